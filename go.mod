@@ -1,0 +1,3 @@
+module github.com/gompi/gompi
+
+go 1.26

@@ -1,0 +1,65 @@
+// Package bootstrap tells a rank who it is and lets the ranks of a job swap
+// addresses before any lane exists: put, fence, get.
+package bootstrap
+
+// Job is what a rank knows about its job. It does not change after joining.
+type Job struct {
+	// ID names the job. It is not secret.
+	ID string
+	// Secret is shared by the job's ranks and nobody else.
+	Secret [32]byte
+	// Rank and Size place this process in the world.
+	Rank, Size int
+	// App is the index of this rank's program in "a : b".
+	App int
+	// Node gives each rank's node, numbered from 0 in order of first rank.
+	// Ranks on different nodes share no memory, even on one machine.
+	Node []int
+	// Hosts gives each node's host name.
+	Hosts []string
+	// OneMachine is true when all nodes are this machine, so that loopback
+	// reaches every rank.
+	OneMachine bool
+	// Crowded is true when this machine runs more of the job's ranks than it
+	// has cores for them.
+	Crowded bool
+	// Reducers is the number of in-network aggregators. They are the peers
+	// Size..Size+Reducers-1: they take part in Fence and have entries in Node,
+	// but belong to no communicator.
+	Reducers int
+}
+
+// Peers is the number of processes that join the job: ranks and reducers.
+func (j *Job) Peers() int { return j.Size + j.Reducers }
+
+// Client is a rank's link to whatever started it. Its methods are safe for
+// concurrent use.
+type Client interface {
+	// Job describes the job. The caller must not change it.
+	Job() *Job
+	// Put publishes value under this rank and key from the next Fence on.
+	Put(key string, value []byte) error
+	// Fence returns once every peer has called it.
+	Fence() error
+	// Get returns what rank put under key before the last Fence.
+	Get(rank int, key string) ([]byte, error)
+	// Listen routes the launcher's notices and questions to l. Launchers that
+	// have none never call it.
+	Listen(l Listener)
+	// Report sends the launcher a note that it did not ask for.
+	Report(topic string, body []byte) error
+	// Abort ends the whole job with the exit code, naming this rank and the
+	// cause. In a job of processes it does not return.
+	Abort(code int, cause string)
+	// Finalize tells the launcher that this rank may now exit, and closes the
+	// link. It does not wait for other ranks.
+	Finalize() error
+}
+
+// Listener is the rank's side of the launcher's notices and questions.
+type Listener interface {
+	// PeerFailed reports that a peer died and the job goes on without it.
+	PeerFailed(rank int, cause string)
+	// Answer replies to a question about this rank's state.
+	Answer(topic string, question []byte) ([]byte, error)
+}
