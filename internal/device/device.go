@@ -1,0 +1,151 @@
+// Package device is what the engine knows of accelerators: the registry that
+// importing package gpu fills, the interface of a device, and each rank's
+// queues, staging buffers and mappings of its peers' memory.
+//
+// A device address is held in an unsafe.Pointer, and never dereferenced.
+package device
+
+import "unsafe"
+
+// Driver finds the devices of a host.
+type Driver interface {
+	// Devices lists what the process can see, without opening anything.
+	Devices() ([]Info, error)
+	// Link says how device index reaches the memory of another.
+	Link(index int, to UUID) Link
+	// Open returns a device, the same one each time. It may be slow.
+	Open(index int) (Device, error)
+	// Find returns the device allocation that holds an address.
+	Find(address uintptr) (Region, bool)
+}
+
+// UUID names a device to every process, however each numbers its devices.
+type UUID [16]byte
+
+// Info describes a device.
+type Info struct {
+	Index  int
+	Name   string
+	UUID   UUID
+	Memory int // bytes
+}
+
+// Link is how one device reaches the memory of another.
+type Link uint8
+
+// The links between devices.
+const (
+	Staged Link = iota // only through the host
+	Hidden             // the process cannot see the other device; mapping may still work
+	Peer               // peer access by other means than NVLink, or by means unknown
+	NVLink
+	Same
+)
+
+func (l Link) String() string {
+	return [...]string{"staged through the host", "not visible", "peer access", "NVLink", "same device"}[l]
+}
+
+// Handle lets another process of the host map an allocation.
+type Handle [80]byte
+
+// Device is one accelerator. Any goroutine may call its methods. All but Info,
+// Link and Export may wait for the device, so never hold a worker's lock.
+type Device interface {
+	Info() Info
+	Link(to UUID) Link
+	Alloc(size int) (Region, error)
+	Free(Region) error
+	// AllocPinned returns host memory that queues copy from and to without blocking.
+	AllocPinned(size int) ([]byte, error)
+	FreePinned([]byte) error
+	Export(Region) (Handle, error)
+	// Map makes an exported allocation addressable by this device's queues.
+	Map(Handle) (unsafe.Pointer, error)
+	Unmap(unsafe.Pointer) error
+	NewQueue() (Queue, error)
+}
+
+// Region is one whole allocation of device memory.
+type Region struct {
+	Base unsafe.Pointer
+	Size int
+	// ID tells this allocation from all others that the process makes, also
+	// from those that later get the same address.
+	ID     uint64
+	Device Device
+}
+
+// Contains reports whether the size bytes at p lie within r.
+func (r Region) Contains(p unsafe.Pointer, size int) bool {
+	offset := uintptr(p) - uintptr(r.Base)
+	return offset <= uintptr(r.Size) && uintptr(size) <= uintptr(r.Size)-offset
+}
+
+// Queue runs work on a device in order, for one goroutine at a time. Addresses
+// are of device memory, mapped memory or pinned memory. After its first error a
+// queue takes no more work, and Reached and Wait return that error.
+type Queue interface {
+	Copy(Move)
+	// Combine stores src[0] op src[1] op ... in every dst, for size bytes. It
+	// takes up to MaxFan of each. A dst may be a src, but not overlap one.
+	Combine(k Kernel, dst, src []unsafe.Pointer, size int)
+	// Zero clears device memory.
+	Zero(p unsafe.Pointer, size int)
+	// Mark names the work queued so far. Marks increase.
+	Mark() Mark
+	// Reached reports, without blocking, whether the work before m has ended.
+	Reached(m Mark) (bool, error)
+	// Wait blocks until all work has ended.
+	Wait() error
+	Close() error
+}
+
+// Mark is a place in a queue. The zero Mark has always been reached.
+type Mark uint64
+
+// MaxFan is the most sources, and the most destinations, of one Combine.
+const MaxFan = 32
+
+// Move copies Size bytes or, if Rows > 1, that many rows of Size bytes whose
+// starts lie a pitch apart.
+type Move struct {
+	Dst, Src           unsafe.Pointer
+	Size               int
+	Rows               int
+	DstPitch, SrcPitch int
+}
+
+// Kernel selects what Combine computes. The zero Kernel copies one source.
+type Kernel struct {
+	Op   Op
+	Elem Elem
+}
+
+// Op is an operation that devices have kernels for.
+type Op uint32
+
+// The operations, numbered as in the kernels' source.
+const (
+	Sum Op = iota
+	Prod
+	Min
+	Max
+)
+
+// Elem is an element type that devices have kernels for.
+type Elem uint8
+
+// The element types.
+const (
+	Byte Elem = iota
+	Float16
+	BFloat16
+	Float32
+	Float64
+	Int32
+	Int64
+)
+
+// Size returns the bytes of one element.
+func (e Elem) Size() int { return [...]int{1, 2, 2, 4, 8, 4, 8}[e] }

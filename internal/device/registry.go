@@ -1,0 +1,173 @@
+package device
+
+import (
+	"errors"
+	"slices"
+	"sort"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// registry is the process's knowledge of device memory. Addresses belong to the
+// process and not to a job, which is why it is a package variable.
+var registry struct {
+	view atomic.Pointer[view] // nil while no address can be a device's
+
+	mu   sync.Mutex // guards load, every entry's users and watchers, and writes of view
+	load func() (Driver, error)
+}
+
+// A view is an immutable state of the registry.
+type view struct {
+	entries []*entry // by address, disjoint
+	foreign Driver   // asked about other addresses, if not nil
+}
+
+type entry struct {
+	Region
+	users    int
+	watchers []Watcher
+}
+
+func (e *entry) end() uintptr { return uintptr(e.Base) + uintptr(e.Size) }
+
+// Watcher learns that a region is about to be freed, and may block.
+type Watcher interface{ Freeing(Region) }
+
+// ErrNotLinked means that the program does not import package gpu.
+var ErrNotLinked = errors.New("the program does not import package gpu")
+
+// Register supplies the function that loads the driver, or returns the one loaded.
+func Register(load func() (Driver, error)) {
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	registry.load = load
+}
+
+// Load returns the registered driver, or why there is none.
+func Load() (Driver, error) {
+	registry.mu.Lock()
+	load := registry.load
+	registry.mu.Unlock()
+	if load == nil {
+		return nil, ErrNotLinked
+	}
+	return load()
+}
+
+// Holds reports whether p is device memory. It does not make p escape, and
+// costs one load in a program that has no such memory.
+func Holds(p unsafe.Pointer) bool {
+	return registry.view.Load() != nil && holds(uintptr(p))
+}
+
+//go:noinline
+func holds(address uintptr) bool {
+	_, ok := locate(address)
+	return ok
+}
+
+// Locate returns the allocation that holds p.
+func Locate(p unsafe.Pointer) (Region, bool) { return locate(uintptr(p)) }
+
+func locate(address uintptr) (Region, bool) {
+	v := registry.view.Load()
+	if v == nil {
+		return Region{}, false
+	}
+	if e := v.find(address); e != nil {
+		return e.Region, true
+	}
+	if v.foreign != nil && address != 0 {
+		return v.foreign.Find(address)
+	}
+	return Region{}, false
+}
+
+func (v *view) find(address uintptr) *entry {
+	if len(v.entries) == 0 || address < uintptr(v.entries[0].Base) {
+		return nil
+	}
+	i := sort.Search(len(v.entries), func(i int) bool { return v.entries[i].end() > address })
+	if i == len(v.entries) || address < uintptr(v.entries[i].Base) {
+		return nil
+	}
+	return v.entries[i]
+}
+
+// lookUp returns the entry of exactly r, if there is one.
+func (v *view) lookUp(r Region) *entry {
+	if e := v.find(uintptr(r.Base)); e != nil && e.Region == r {
+		return e
+	}
+	return nil
+}
+
+// change publishes what edit makes of a copy of the view.
+func change(edit func(v *view)) {
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	v := new(view)
+	if old := registry.view.Load(); old != nil {
+		v.entries, v.foreign = slices.Clone(old.entries), old.foreign
+	}
+	edit(v)
+	if len(v.entries) == 0 && v.foreign == nil {
+		v = nil
+	}
+	registry.view.Store(v)
+}
+
+// AskDriver makes Holds and Locate ask d about every address that was not
+// added. It is for programs that allocate device memory behind our back.
+func AskDriver(d Driver) { change(func(v *view) { v.foreign = d }) }
+
+// Add makes r known until as many calls of Remove. Regions that it overlaps
+// must have been freed, and are forgotten.
+func Add(r Region) {
+	change(func(v *view) {
+		if e := v.lookUp(r); e != nil {
+			e.users++
+			return
+		}
+		e := &entry{Region: r, users: 1}
+		first := sort.Search(len(v.entries), func(i int) bool { return v.entries[i].end() > uintptr(r.Base) })
+		past := sort.Search(len(v.entries), func(i int) bool { return uintptr(v.entries[i].Base) >= e.end() })
+		v.entries = slices.Replace(v.entries, first, past, e)
+	})
+}
+
+// Remove undoes one Add. The last one tells r's watchers, and waits for them.
+func Remove(r Region) {
+	var watchers []Watcher
+	change(func(v *view) {
+		e := v.lookUp(r)
+		if e == nil {
+			return
+		}
+		if e.users--; e.users == 0 {
+			watchers = e.watchers
+			v.entries = slices.DeleteFunc(v.entries, func(other *entry) bool { return other == e })
+		}
+	})
+	for _, w := range watchers {
+		w.Freeing(r)
+	}
+}
+
+// Watch has w told when r is removed. It reports false for a region that was
+// not added, whose end nobody announces.
+func Watch(r Region, w Watcher) bool {
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	v := registry.view.Load()
+	if v == nil {
+		return false
+	}
+	e := v.lookUp(r)
+	if e != nil && !slices.Contains(e.watchers, w) {
+		e.watchers = append(e.watchers, w)
+	}
+	return e != nil
+}
