@@ -1,0 +1,52 @@
+package reduce
+
+import "github.com/gompi/gompi/internal/datatype"
+
+// addPairs adds MinLoc and MaxLoc for every shape of pair whose value is a T.
+func addPairs[T number](t *table, kind datatype.Kind) {
+	addPair[T, int64](t, Loc(kind))
+	addPair[T, int32](t, Pair(kind))
+	addPair[T, int32](t, PackedPair(kind))
+	addPair[T, T](t, Twin(kind))
+}
+
+func addPair[V, I number](t *table, elem Elem) {
+	t.add(elem, funcs{MinLoc: pairKernel[V, I](MinLoc, elem), MaxLoc: pairKernel[V, I](MaxLoc, elem)})
+}
+
+func pairKernel[V, I number](op Op, elem Elem) func(dst, a, b []byte) {
+	index, size := elem.layout()
+	return func(dst, a, b []byte) {
+		for p := 0; p+size <= len(dst); p += size {
+			q := p + index
+			*at[V](dst, p), *at[I](dst, q) = choose(op, *at[V](a, p), *at[V](b, p), *at[I](a, q), *at[I](b, q))
+		}
+	}
+}
+
+func halfLocKernel[H half](op Op, widen func(H) float32, round func(float32) H) func(dst, a, b []byte) {
+	index, size := locShape.layout()
+	return func(dst, a, b []byte) {
+		for p := 0; p+size <= len(dst); p += size {
+			q := p + index
+			v, i := choose(op, widen(*at[H](a, p)), widen(*at[H](b, p)), *at[int64](a, q), *at[int64](b, q))
+			*at[H](dst, p), *at[int64](dst, q) = round(v), i
+		}
+	}
+}
+
+// choose applies MinLoc or MaxLoc to the pairs (x, i) and (y, j).
+func choose[V, I number](op Op, x, y V, i, j I) (V, I) {
+	v := min(x, y)
+	if op == MaxLoc {
+		v = max(x, y)
+	}
+	xWins, yWins := x == v || x != x, y == v || y != y
+	switch {
+	case xWins && yWins:
+		i = min(i, j)
+	case yWins:
+		i = j
+	}
+	return canonical(v), canonical(i)
+}
