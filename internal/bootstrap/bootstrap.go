@@ -2,6 +2,8 @@
 // addresses before any lane exists: put, fence, get.
 package bootstrap
 
+import "sync"
+
 // Job is what a rank knows about its job. It does not change after joining.
 type Job struct {
 	// ID names the job. It is not secret.
@@ -27,6 +29,9 @@ type Job struct {
 	// Size..Size+Reducers-1: they take part in Fence and have entries in Node,
 	// but belong to no communicator.
 	Reducers int
+	// Commons is where lanes find each other when all ranks live in this one
+	// process. It is nil in a job of processes.
+	Commons *sync.Map
 }
 
 // Peers is the number of processes that join the job: ranks and reducers.

@@ -1,0 +1,155 @@
+package bootstrap
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"sync"
+)
+
+// Hub stands in for the launcher of a job whose ranks all live in this process.
+type Hub struct {
+	// OnAbort and OnReport, if set before the ranks start, receive the ranks'
+	// calls. Without OnAbort an abort ends the process.
+	OnAbort  func(rank, code int, cause string)
+	OnReport func(rank int, topic string, body []byte)
+
+	clients []Client
+
+	mu        sync.Mutex
+	changed   sync.Cond
+	values    map[hubKey][]byte
+	listeners []Listener
+	fences    []int // per rank, how many it has entered; -1 once it has failed
+	ended     error
+}
+
+type hubKey struct {
+	rank int
+	key  string
+}
+
+// NewHub makes a job of size ranks, placed in blocks on the given number of nodes.
+func NewHub(size, nodes int) *Hub {
+	h := &Hub{values: map[hubKey][]byte{}, listeners: make([]Listener, size), fences: make([]int, size)}
+	h.changed.L = &h.mu
+	job := Job{ID: rand.Text()[:12], Size: size, OneMachine: true, Crowded: size > 1, Commons: new(sync.Map)}
+	rand.Read(job.Secret[:])
+	host, err := os.Hostname()
+	if err != nil {
+		host = "localhost"
+	}
+	nodes = min(nodes, size)
+	for range nodes {
+		job.Hosts = append(job.Hosts, host)
+	}
+	for rank := range size {
+		job.Node = append(job.Node, rank*nodes/size)
+	}
+	for job.Rank = 0; job.Rank < size; job.Rank++ {
+		h.clients = append(h.clients, &hubClient{h, job})
+	}
+	return h
+}
+
+// InProcess returns the clients of a new Hub.
+func InProcess(size, nodes int) []Client { return NewHub(size, nodes).Clients() }
+
+// Clients returns each rank's client.
+func (h *Hub) Clients() []Client { return h.clients }
+
+// Listener returns what rank listens with, or nil.
+func (h *Hub) Listener(rank int) Listener {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.listeners[rank]
+}
+
+// Fail tells the other ranks that the job goes on without this one.
+func (h *Hub) Fail(rank int, cause string) {
+	h.mu.Lock()
+	h.fences[rank] = -1
+	h.changed.Broadcast()
+	h.mu.Unlock()
+	for other := range h.clients {
+		if l := h.Listener(other); l != nil && other != rank {
+			l.PeerFailed(rank, cause)
+		}
+	}
+}
+
+// End makes every waiting and later Fence return cause.
+func (h *Hub) End(cause error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.ended = cause
+	h.changed.Broadcast()
+}
+
+type hubClient struct {
+	hub *Hub
+	job Job
+}
+
+func (c *hubClient) Job() *Job       { return &c.job }
+func (c *hubClient) Finalize() error { return nil }
+
+func (c *hubClient) Put(key string, value []byte) error {
+	c.hub.mu.Lock()
+	defer c.hub.mu.Unlock()
+	c.hub.values[hubKey{c.job.Rank, key}] = value
+	return nil
+}
+
+func (c *hubClient) Get(rank int, key string) ([]byte, error) {
+	c.hub.mu.Lock()
+	defer c.hub.mu.Unlock()
+	value, ok := c.hub.values[hubKey{rank, key}]
+	if !ok {
+		return nil, fmt.Errorf("rank %d has not put %q", rank, key)
+	}
+	return value, nil
+}
+
+func (c *hubClient) Fence() error {
+	h := c.hub
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.fences[c.job.Rank] < 0 {
+		return fmt.Errorf("rank %d has failed", c.job.Rank)
+	}
+	h.fences[c.job.Rank]++
+	round := h.fences[c.job.Rank]
+	h.changed.Broadcast()
+	for rank := range h.fences {
+		for h.fences[rank] >= 0 && h.fences[rank] < round {
+			if h.ended != nil {
+				return h.ended
+			}
+			h.changed.Wait()
+		}
+	}
+	return nil
+}
+
+func (c *hubClient) Listen(l Listener) {
+	c.hub.mu.Lock()
+	defer c.hub.mu.Unlock()
+	c.hub.listeners[c.job.Rank] = l
+}
+
+func (c *hubClient) Report(topic string, body []byte) error {
+	if c.hub.OnReport != nil {
+		c.hub.OnReport(c.job.Rank, topic, body)
+	}
+	return nil
+}
+
+func (c *hubClient) Abort(code int, cause string) {
+	if c.hub.OnAbort != nil {
+		c.hub.OnAbort(c.job.Rank, code, cause)
+		return
+	}
+	fmt.Fprintf(os.Stderr, "gompi: rank %d: %s\n", c.job.Rank, cause)
+	os.Exit(code)
+}

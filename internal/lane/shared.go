@@ -1,0 +1,32 @@
+package lane
+
+// Segment is memory that several ranks of a node have mapped.
+type Segment struct {
+	Bytes []byte
+	// Handle names the segment to Attach. It is never 0.
+	Handle uint64
+}
+
+// Shared is a Lane that can also share plain memory within the node. Its own
+// methods may be called with or without the worker's lock.
+type Shared interface {
+	Lane
+	// Reaches reports whether peer can attach this rank's segments.
+	Reaches(peer int) bool
+	// Alloc makes a zeroed, page-aligned segment. Pages cost memory only once
+	// they are touched.
+	Alloc(size int) (Segment, error)
+	// Attach maps a segment that peer allocated with this size. It fails if
+	// every holder has already let go of it.
+	Attach(peer int, handle uint64, size int) (Segment, error)
+	// Detach lets go of an attached segment.
+	Detach(s Segment)
+	// Free lets go of an allocated segment. The memory lasts until its last
+	// holder has let go.
+	Free(s Segment)
+	// Notify follows a store that peer may be waiting for. It wakes the peer
+	// if it sleeps, and otherwise costs a fence and a load.
+	Notify(peer int)
+	// NotifyAll is Notify for several peers, with one fence.
+	NotifyAll(peers []int)
+}

@@ -1,0 +1,24 @@
+//go:build !race
+
+package release
+
+// Store32 stores v after all earlier loads and stores.
+//
+//go:noescape
+func Store32(p *uint32, v uint32)
+
+// Store64 stores v after all earlier loads and stores.
+//
+//go:noescape
+func Store64(p *uint64, v uint64)
+
+// Publish is Store64 followed by Fence.
+//
+//go:noescape
+func Publish(p *uint64, v uint64)
+
+// Fence keeps later loads after earlier stores.
+func Fence()
+
+// Pause tells the processor that the caller is spinning.
+func Pause()

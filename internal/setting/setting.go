@@ -1,0 +1,121 @@
+// Package setting reads and describes the GOMPI_ environment variables that
+// steer a rank.
+package setting
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Settings are one rank's settings.
+type Settings struct {
+	// Lanes names the lanes that may be used. Nil allows all.
+	Lanes []string
+	// Iface and PortRange restrict the sockets of the network lanes.
+	Iface, PortRange string
+	// ShowLanes prints the choice of lanes for each peer.
+	ShowLanes bool
+	// UnexpectedLimit bounds the bytes held for messages that no receive has
+	// matched yet.
+	UnexpectedLimit int
+	// Portable avoids everything that only Linux has.
+	Portable bool
+	// Algorithm forces collective algorithms.
+	Algorithm string
+	// Tuning is the path of a tuning file.
+	Tuning string
+}
+
+// Variable describes one setting.
+type Variable struct {
+	Name, Default, Meaning string
+	parse                  func(s *Settings, value string) error
+}
+
+// Variables lists every setting.
+func Variables() []Variable {
+	return []Variable{
+		{"GOMPI_LANES", "", "lanes that may be used: any of shm,tcp,rdma (default all)",
+			func(s *Settings, v string) (err error) { s.Lanes, err = ParseLanes(v); return }},
+		{"GOMPI_IFACE", "", "interfaces to use, as names or CIDRs (default all)",
+			func(s *Settings, v string) error { s.Iface = v; return nil }},
+		{"GOMPI_PORT_RANGE", "", "ports to listen on, as LOW-HIGH (default any)",
+			func(s *Settings, v string) error { s.PortRange = v; return nil }},
+		{"GOMPI_SHOW_LANES", "0", "print what each pair of ranks chose, and why",
+			func(s *Settings, v string) (err error) { s.ShowLanes, err = parseSwitch(v); return }},
+		{"GOMPI_UNEXPECTED_LIMIT", "64MiB", "most memory held for messages not yet received",
+			func(s *Settings, v string) (err error) { s.UnexpectedLimit, err = ParseSize(v); return }},
+		{"GOMPI_PORTABLE", "0", "use only what systems other than Linux have",
+			func(s *Settings, v string) (err error) { s.Portable, err = parseSwitch(v); return }},
+		{"GOMPI_ALGORITHM", "", "collective algorithms to force, as OPERATION=NAME,...",
+			func(s *Settings, v string) error { s.Algorithm = v; return nil }},
+		{"GOMPI_TUNING", "", "tuning file written by gompi tune",
+			func(s *Settings, v string) error { s.Tuning = v; return nil }},
+	}
+}
+
+// Read parses the settings that getenv supplies.
+func Read(getenv func(name string) string) (Settings, error) {
+	var s Settings
+	for _, v := range Variables() {
+		value := getenv(v.Name)
+		if value == "" {
+			value = v.Default
+		}
+		if value == "" {
+			continue
+		}
+		if err := v.parse(&s, value); err != nil {
+			return Settings{}, fmt.Errorf("%s=%q: %w", v.Name, value, err)
+		}
+	}
+	return s, nil
+}
+
+// Allows reports whether the named lane may be used.
+func (s *Settings) Allows(lane string) bool {
+	return s.Lanes == nil || slices.Contains(s.Lanes, lane)
+}
+
+// ParseLanes reads a comma-separated list of lanes.
+func ParseLanes(list string) ([]string, error) {
+	var lanes []string
+	for name := range strings.SplitSeq(strings.ToLower(list), ",") {
+		switch name = strings.TrimSpace(name); name {
+		case "self", "shm", "tcp", "rdma", "cuda":
+			lanes = append(lanes, name)
+		default:
+			return nil, fmt.Errorf("no lane is called %q; there are shm, tcp, rdma and cuda", name)
+		}
+	}
+	return lanes, nil
+}
+
+// ParseSize reads a number of bytes such as 4096, 64K or 16MiB. Units are
+// powers of 1024.
+func ParseSize(text string) (int, error) {
+	digits := strings.ToUpper(strings.TrimSpace(text))
+	digits = strings.TrimSuffix(digits, "B")
+	shift := 0
+	for i, unit := range []string{"K", "M", "G", "T"} {
+		if rest, ok := strings.CutSuffix(strings.TrimSuffix(digits, "I"), unit); ok {
+			digits, shift = rest, 10*(i+1)
+			break
+		}
+	}
+	n, err := strconv.ParseUint(strings.TrimSpace(digits), 10, 62-shift)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a size such as 4096, 64KiB or 16MiB", text)
+	}
+	return int(n) << shift, nil
+}
+
+func parseSwitch(text string) (bool, error) {
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fmt.Errorf("want 0 or 1")
+	}
+	return on, nil
+}
