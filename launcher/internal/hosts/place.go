@@ -1,0 +1,223 @@
+package hosts
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Policy says how ranks are dealt to hosts. Its zero value is --map-by slot:
+// each host takes consecutive ranks until its slots are full. Ranks beyond all
+// slots are shared out in proportion to slots, and stay consecutive.
+type Policy struct {
+	// ByNode deals ranks to the hosts in turn, skipping full ones while any
+	// has a free slot.
+	ByNode bool
+	// PerNode, unless zero, replaces every host's slots, and more ranks than
+	// that are an error (-N, ppr:N:node).
+	PerNode int
+	// Wrap makes PerNode start again at the first host instead (-ppn).
+	Wrap bool
+}
+
+// ParseMapBy reads the value of --map-by.
+func ParseMapBy(text string) (p Policy, err error) {
+	// Oversubscribing needs no permission.
+	fields := strings.Split(strings.TrimSuffix(strings.ToLower(text), ":oversubscribe"), ":")
+	switch {
+	case len(fields) == 1 && (fields[0] == "slot" || fields[0] == ""):
+	case len(fields) == 1 && fields[0] == "node":
+		p.ByNode = true
+	case len(fields) == 3 && fields[0] == "ppr" && fields[2] == "node":
+		p.PerNode, err = number("N in --map-by ppr:N:node", fields[1], 1, MaxRanks)
+	default:
+		err = fmt.Errorf("--map-by takes slot, node or ppr:N:node, not %s", quote(text))
+	}
+	return p, err
+}
+
+// Program is one part of "a : b".
+type Program struct {
+	// Name is shown in the map and in errors.
+	Name string
+	// Count is its number of ranks. Zero means one for each slot still free.
+	Count int
+	// Hosts, if not empty, replaces the job's hosts for this program.
+	Hosts []Host
+}
+
+// Map says where each rank runs.
+type Map struct {
+	// Hosts are those that got ranks, in order of first rank.
+	Hosts []Host
+	// Node and App give each rank's index in Hosts and in the programs.
+	Node, App []int
+
+	names []string
+}
+
+// Place numbers the ranks of the programs in order and gives each a host.
+func Place(hosts []Host, programs []Program, p Policy) (*Map, error) {
+	if p.PerNode < 0 || p.PerNode > MaxRanks {
+		return nil, fmt.Errorf("%d ranks per host: the limits are 1 and %d", p.PerNode, MaxRanks)
+	}
+	m := &Map{}
+	var used list
+	load := map[string]*int{} // ranks so far, by host
+	last := -1                // the position in hosts of the latest rank
+	for app, program := range programs {
+		d := dealer{Policy: p, last: last}
+		candidates := hosts
+		if len(program.Hosts) > 0 {
+			candidates, d.last = program.Hosts, -1
+		}
+		for _, h := range candidates {
+			if load[h.key()] == nil {
+				load[h.key()] = new(int)
+			}
+			d.seat(h, load[h.key()])
+		}
+		order, err := d.deal(program.Count, MaxRanks-len(m.Node))
+		if err != nil {
+			if len(programs) > 1 {
+				err = fmt.Errorf("%s: %w", program.Name, err)
+			}
+			return nil, err
+		}
+		for _, i := range order {
+			s := &d.seats[i]
+			if s.node < 0 {
+				s.node, _ = used.find(s.host)
+			}
+			m.Node, m.App = append(m.Node, s.node), append(m.App, app)
+		}
+		if len(program.Hosts) == 0 {
+			last = order[len(order)-1]
+		}
+		m.names = append(m.names, program.Name)
+	}
+	m.Hosts = used.hosts
+	return m, nil
+}
+
+// seat is a host as one program sees it.
+type seat struct {
+	host         Host
+	slots, limit int
+	load         *int
+	node         int // its index in the map, once known
+}
+
+// dealer places one program.
+type dealer struct {
+	Policy
+	seats []seat
+	last  int
+}
+
+func (d *dealer) seat(h Host, load *int) {
+	if h.Slots == 0 {
+		return
+	}
+	s := seat{host: h, slots: cmp.Or(d.PerNode, h.Slots), limit: cmp.Or(h.MaxSlots, MaxRanks), load: load, node: -1}
+	s.slots = min(s.slots, s.limit)
+	if d.PerNode > 0 && !d.Wrap {
+		s.limit = s.slots
+	}
+	d.seats = append(d.seats, s)
+}
+
+func (s *seat) free() int { return max(s.slots-*s.load, 0) }
+func (s *seat) room() int { return max(s.limit-*s.load, 0) }
+
+// deal returns the seat of each of count ranks.
+func (d *dealer) deal(count, most int) ([]int, error) {
+	var free, room int
+	for _, s := range d.seats {
+		free, room = free+s.free(), room+s.room()
+	}
+	count = cmp.Or(count, free)
+	switch {
+	case len(d.seats) == 0:
+		return nil, errors.New("no host has any slots")
+	case count == 0:
+		return nil, errors.New("no slot is left: give each program its own -np")
+	case count < 0 || count > most:
+		return nil, fmt.Errorf("cannot start %d ranks: a job has 1 to %d", count, MaxRanks)
+	case count > room && d.PerNode > 0 && !d.Wrap:
+		return nil, fmt.Errorf("%d ranks do not fit: at %d per host there is room for %d", count, d.PerNode, room)
+	case count > room:
+		return nil, fmt.Errorf("%d ranks do not fit: max_slots leaves room for %d", count, room)
+	}
+	switch {
+	case d.ByNode:
+		return d.inTurn(count, 1), nil
+	case d.Wrap && d.PerNode > 0:
+		d.last = -1
+		return d.inTurn(count, d.PerNode), nil
+	}
+	return d.inBlocks(count), nil
+}
+
+// inTurn goes round the seats, giving each up to step ranks at a time: first
+// into free slots, then beyond them.
+func (d *dealer) inTurn(count, step int) []int {
+	order := make([]int, 0, count)
+	for _, space := range []func(*seat) int{(*seat).free, (*seat).room} {
+		open := make([]int, len(d.seats))
+		for i := range open {
+			open[i] = (d.last + 1 + i) % len(open)
+		}
+		for len(open) > 0 && len(order) < count {
+			for _, i := range open {
+				for range min(step, space(&d.seats[i]), count-len(order)) {
+					order, d.last = append(order, i), i
+					*d.seats[i].load++
+				}
+			}
+			open = slices.DeleteFunc(open, func(i int) bool { return space(&d.seats[i]) == 0 })
+		}
+	}
+	return order
+}
+
+func (d *dealer) inBlocks(count int) []int {
+	shares := make([]int, len(d.seats))
+	left := count
+	give := func(i, n int) {
+		n = min(n, left, d.seats[i].room())
+		shares[i] += n
+		*d.seats[i].load += n
+		left -= n
+	}
+	open := make([]int, len(d.seats))
+	for i := range d.seats {
+		open[i] = i
+		give(i, d.seats[i].free())
+	}
+	for left > 0 {
+		open = slices.DeleteFunc(open, func(i int) bool { return d.seats[i].room() == 0 })
+		extra, slots := left, 0
+		for _, i := range open {
+			slots += d.seats[i].slots
+		}
+		for _, i := range open {
+			give(i, extra*d.seats[i].slots/slots)
+		}
+		// What rounding left over goes where it crowds least.
+		slices.SortStableFunc(open, func(i, j int) int {
+			a, b := d.seats[i], d.seats[j]
+			return cmp.Compare((*a.load+1)*b.slots, (*b.load+1)*a.slots)
+		})
+		for _, i := range open {
+			give(i, 1)
+		}
+	}
+	order := make([]int, 0, count)
+	for i, share := range shares {
+		order = append(order, slices.Repeat([]int{i}, share)...)
+	}
+	return order
+}
