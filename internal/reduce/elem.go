@@ -100,3 +100,18 @@ func (e Elem) String() string {
 	}
 	return fmt.Sprintf("element %d", uint8(e))
 }
+
+// ElemOf returns the element that the packed form of a predefined type is made
+// of, or the zero Elem if there are no kernels for it.
+func ElemOf(b datatype.Basic) Elem {
+	switch {
+	case b.Kind == datatype.KindNone:
+	case b.Index == datatype.KindNone:
+		return Scalar(b.Kind)
+	case b.Index == datatype.KindInt32:
+		return PackedPair(b.Kind)
+	case b.Index == b.Kind:
+		return Twin(b.Kind)
+	}
+	return 0
+}
