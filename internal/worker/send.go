@@ -1,0 +1,104 @@
+package worker
+
+import (
+	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/lane"
+)
+
+// TrySend sends data at once if it fits one piece and nothing is in its way,
+// and otherwise does nothing. It may make progress, so Tasks and OnDone must
+// not call it.
+func (w *Worker) TrySend(rank int, context uint64, source, tag int, sig uint32, data []byte) bool {
+	p := w.peer(rank)
+	if len(data) > p.piece {
+		return false
+	}
+	cost := charge(len(data))
+	if p.credit < cost {
+		w.Progress() // credit may be waiting in a lane
+	}
+	if p.credit < cost || p.sends.head != nil || p.failure != nil || len(w.revoked) > 0 && w.Revoked(context) != nil {
+		return false
+	}
+	if !w.put(p, envelopeHeader(kindEager, context, source, tag, len(data), sig), data) {
+		return false
+	}
+	p.credit -= cost
+	p.traffic.Messages++
+	p.traffic.Bytes += uint64(len(data))
+	return true
+}
+
+// Send starts sending r.Buffer to r.Peer.
+func (w *Worker) Send(r *Request) {
+	p := w.peer(r.Peer)
+	if err := w.obstacle(r.Context, p); err != nil {
+		w.Complete(r, err)
+		return
+	}
+	r.phase = queued
+	if p.sends.head == nil && w.emit(p, r) {
+		w.emitted(r)
+		return
+	}
+	p.sends.push(r)
+	w.postpone(p)
+}
+
+// emit sends as much of a message's envelope and eager data as the link takes,
+// and reports whether that was all. Flow control limits payload, never
+// envelopes: without credit, a message of any size becomes an offer.
+func (w *Worker) emit(p *peer, r *Request) bool {
+	size := r.Buffer.Size()
+	if r.phase == queued {
+		cost := charge(size)
+		if r.Sync || size > p.eagerLimit || cost > p.credit {
+			if !w.offer(p, r, size) {
+				return false
+			}
+		} else {
+			n := min(size, p.piece)
+			if !w.putPiece(p, envelopeHeader(kindEager, r.Context, r.Source, r.Tag, size, r.Sig), &r.Buffer, 0, n) {
+				return false
+			}
+			p.credit -= cost
+			r.phase, r.sent = unlisted, n
+		}
+		p.traffic.Messages++
+		p.traffic.Bytes += uint64(size)
+	}
+	for r.phase == unlisted && r.sent < size {
+		n := min(size-r.sent, p.piece)
+		if !w.putPiece(p, lane.Header{Kind: kindMore}, &r.Buffer, r.sent, n) {
+			return false
+		}
+		r.sent += n
+	}
+	return true
+}
+
+// emitted finishes a send that emit is done with, unless it was only offered.
+func (w *Worker) emitted(r *Request) {
+	if r.phase != announced {
+		w.Complete(r, nil)
+	}
+}
+
+// putPiece sends n bytes from an offset of b. A scattered layout is packed
+// straight into the link.
+func (w *Worker) putPiece(p *peer, h lane.Header, b *datatype.Buffer, offset, n int) bool {
+	if n == 0 {
+		return w.put(p, h, nil)
+	}
+	if memory, ok := b.Bytes(); ok {
+		return w.put(p, h, memory[offset:offset+n])
+	}
+	room := p.link.Reserve(n)
+	if room == nil {
+		return false
+	}
+	b.Pack(room[:n], offset)
+	p.link.Commit(h)
+	w.unflushed = w.unflushed || p.coalesces
+	return true
+}

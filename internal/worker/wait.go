@@ -1,0 +1,208 @@
+package worker
+
+import (
+	"runtime"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/lane"
+	"github.com/gompi/gompi/tagmatch"
+)
+
+// driver says who makes progress.
+//
+// One waiting caller polls for all: it spins, then yields, then parks. Other
+// waiters park at once. Whoever parks with no poller left summons the offload
+// worker, the only goroutine that ever sleeps on the lanes.
+type driver struct {
+	pace    pace
+	polling bool   // a caller is in spin
+	polls   uint64 // rises whenever a caller makes progress
+	moves   uint64
+	parked  []*waiter
+	idle    []*waiter // for reuse
+	// spinsSinceParking counts the waits that have ended since a waiter last parked.
+	spinsSinceParking int
+
+	offload   *tagmatch.Offload
+	summoned  atomic.Bool
+	armed     bool // the lanes are armed, and the offload worker sleeps or is about to
+	seenPolls uint64
+	watch     []lane.Watch
+}
+
+// pace is how many fruitless steps a waiter spins, and then yields, before it parks.
+type pace struct {
+	spins, yields int
+	// goYield is true where the peers are goroutines of this process.
+	goYield bool
+}
+
+func paceFor(job *bootstrap.Job) pace {
+	switch {
+	case job.Commons != nil:
+		return pace{yields: 32, goYield: true}
+	case job.Crowded:
+		return pace{yields: 400}
+	}
+	return pace{spins: 1000, yields: 4000}
+}
+
+// waiter is a parked goroutine, or a channel that someone may select on.
+type waiter struct {
+	r      *Request
+	wake   chan struct{}
+	closes bool // wake belongs to the program and is closed, not sent on
+	at     int  // in driver.parked
+	next   *waiter
+}
+
+// Wait takes the lock and returns when r has finished.
+func (w *Worker) Wait(r *Request) {
+	w.Lock()
+	w.Await(r, nil)
+	w.Unlock()
+}
+
+// Await makes progress until r has finished, and returns true, or until cancel
+// is closed. It releases the lock in between.
+func (w *Worker) Await(r *Request, cancel <-chan struct{}) bool {
+	if r.done == 0 && !w.polling {
+		w.spin(r, cancel)
+	}
+	w.Flush()
+	if r.done == 0 && !closed(cancel) {
+		w.park(r, cancel)
+	}
+	return r.done != 0
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func (w *Worker) spin(r *Request, cancel <-chan struct{}) {
+	w.polling = true
+	w.polls++
+	for idle := 0; idle < w.pace.spins+w.pace.yields; idle++ {
+		if w.progress() {
+			idle = -1
+		}
+		if r.done != 0 || cancel != nil && closed(cancel) {
+			break
+		}
+		if idle >= w.pace.spins {
+			w.yield(idle - w.pace.spins)
+		} else if w.wanted.Load() > 0 {
+			w.giveWay()
+		}
+	}
+	w.polling = false
+	// Waiters that parked behind this one need a new poller now. One that has
+	// been parked through many waits can do with the offload worker's next look,
+	// which spares a busy program a wake-up per call.
+	if len(w.parked) > 0 {
+		if w.spinsSinceParking++; w.spinsSinceParking < 16 {
+			w.Summon()
+		}
+	}
+}
+
+// yield lets other threads run, and now and then other goroutines.
+func (w *Worker) yield(nth int) {
+	if w.pace.goYield || nth%64 == 63 || w.wanted.Load() > 0 {
+		w.giveWay()
+		return
+	}
+	w.mu.Unlock()
+	yieldThread()
+	w.Lock()
+}
+
+func (w *Worker) giveWay() {
+	w.mu.Unlock()
+	runtime.Gosched()
+	w.Lock()
+}
+
+// Idle is for a caller that polls in a loop of its own and has found nothing.
+// Where ranks outnumber cores it lets the others run. It must not hold the lock.
+func (w *Worker) Idle() {
+	switch {
+	case w.pace.goYield:
+		runtime.Gosched()
+	case w.pace.spins == 0:
+		yieldThread()
+	}
+}
+
+func (w *Worker) park(r *Request, cancel <-chan struct{}) {
+	var me *waiter
+	if n := len(w.idle); n > 0 {
+		me, w.idle = w.idle[n-1], w.idle[:n-1]
+	} else {
+		me = &waiter{wake: make(chan struct{}, 1)}
+	}
+	w.enlist(me, r)
+	w.mu.Unlock()
+	select {
+	case <-me.wake:
+		w.Lock()
+	case <-cancel:
+		w.Lock()
+		if me.r == nil {
+			<-me.wake
+			break
+		}
+		at := &r.waiters
+		for *at != me {
+			at = &(*at).next
+		}
+		*at = me.next
+		w.delist(me)
+	}
+	w.idle = append(w.idle, me)
+}
+
+// Signal closes done when r finishes, and keeps progress going until then.
+func (w *Worker) Signal(r *Request, done chan struct{}) {
+	w.Flush()
+	if r.done != 0 {
+		close(done)
+		return
+	}
+	w.enlist(&waiter{wake: done, closes: true}, r)
+}
+
+func (w *Worker) enlist(me *waiter, r *Request) {
+	me.r, me.at, me.next, r.waiters = r, len(w.parked), r.waiters, me
+	w.parked = append(w.parked, me)
+	w.spinsSinceParking = 0
+	if !w.polling {
+		w.Summon()
+	}
+}
+
+func (w *Worker) delist(me *waiter) {
+	last := w.parked[len(w.parked)-1]
+	w.parked[me.at], last.at = last, me.at
+	w.parked = w.parked[:len(w.parked)-1]
+	me.r, me.next = nil, nil
+}
+
+func (w *Worker) wakeWaiters(r *Request) {
+	for me := r.waiters; me != nil; me = r.waiters {
+		r.waiters = me.next
+		w.delist(me)
+		if me.closes {
+			close(me.wake)
+		} else {
+			me.wake <- struct{}{}
+		}
+	}
+}

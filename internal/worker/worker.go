@@ -1,0 +1,131 @@
+// Package worker is a rank's message engine: it matches messages, runs the
+// eager and rendezvous protocols over the lanes, limits unexpected data, and
+// drives progress from waiting callers or from the offload worker.
+//
+// One mutex guards all of it. Methods need that lock unless they say otherwise.
+package worker
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/errs"
+	"github.com/gompi/gompi/internal/lane"
+	"github.com/gompi/gompi/tagmatch"
+)
+
+// Worker is the engine of one rank.
+type Worker struct {
+	mu sync.Mutex
+	// wanted counts the goroutines blocked in Lock. The poller spins with the
+	// lock held, and gives way when it sees one.
+	wanted atomic.Int32
+
+	job    *bootstrap.Job
+	lanes  []lane.Lane
+	shared lane.Shared
+	peers  []*peer // by world rank, nil until first used
+	window int     // each sender's share of the unexpected budget
+
+	posted     tagmatch.Receives[*Request]
+	unexpected tagmatch.Messages[*Message]
+	probes     []*Request
+	transfers  transferTable
+	backlog    []*peer // peers with something that their link had no room for
+	tasks      []Task
+	unflushed  bool // a lane may be holding sends back to coalesce them
+	completed  uint64
+	holding    int // bytes of unexpected data
+
+	driver
+	trouble
+
+	spare    *Request
+	spares   int
+	messages [messageClasses]sync.Pool
+}
+
+// New starts a worker on lanes that have not been started yet. Cards returns a
+// peer's card for the lane with the given index. The worker holds at most limit
+// bytes of unexpected data.
+func New(job *bootstrap.Job, lanes []lane.Lane, cards func(lane, peer int) []byte, limit int) (*Worker, error) {
+	w := &Worker{job: job, lanes: lanes, peers: make([]*peer, job.Peers()), window: limit / job.Peers()}
+	w.pace = paceFor(job)
+	w.mu.Lock()
+	offload, err := tagmatch.StartOffload(w.serve)
+	if err != nil {
+		w.mu.Unlock()
+		return nil, err
+	}
+	w.offload = offload
+	for i, l := range lanes {
+		if shared, ok := l.(lane.Shared); ok {
+			w.shared = shared
+		}
+		if err = l.Start(func(peer int) []byte { return cards(i, peer) }, (*sink)(w)); err != nil {
+			w.lanes = nil
+			break
+		}
+	}
+	w.mu.Unlock()
+	if err != nil {
+		offload.Stop()
+		return nil, err
+	}
+	return w, nil
+}
+
+// Lock takes the worker's lock.
+func (w *Worker) Lock() {
+	if !w.mu.TryLock() {
+		w.queueForLock()
+	}
+}
+
+func (w *Worker) queueForLock() {
+	w.wanted.Add(1)
+	w.mu.Lock()
+	w.wanted.Add(-1)
+}
+
+// Unlock releases the lock, and leaves unfinished work to the offload worker.
+func (w *Worker) Unlock() {
+	if w.armed {
+		w.handOver()
+	}
+	w.mu.Unlock()
+}
+
+// Job describes the job. It needs no lock.
+func (w *Worker) Job() *bootstrap.Job { return w.job }
+
+// Node returns the node of a peer. It needs no lock.
+func (w *Worker) Node(peer int) int { return w.job.Node[peer] }
+
+// Shared returns the node's shared memory, or nil without the shm lane. It
+// needs no lock.
+func (w *Worker) Shared() lane.Shared { return w.shared }
+
+// Close ends whatever is pending with an error and closes the lanes. It takes
+// the lock itself. Data that has not left yet is lost, so all ranks must first
+// agree that they are done.
+func (w *Worker) Close() error {
+	w.Lock()
+	w.Halt(errs.Finalized)
+	for w.progress() {
+	}
+	w.Unlock()
+	w.offload.Stop()
+
+	w.Lock()
+	defer w.mu.Unlock()
+	w.disarm()
+	var err error
+	for _, l := range w.lanes {
+		err = errors.Join(err, l.Close())
+	}
+	w.lanes = nil
+	return err
+}

@@ -1,0 +1,7 @@
+package worker
+
+import "golang.org/x/sys/unix"
+
+// yieldThread lets the system run another thread. The call is raw, because
+// telling the Go runtime would cost more than the call.
+func yieldThread() { _, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
