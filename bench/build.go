@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+)
+
+// A checkout is the source tree and the folder for what is built from it.
+type checkout struct{ root, out string }
+
+// findCheckout looks for the tree in the current folder and those above it.
+func findCheckout(out string) (checkout, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return checkout{}, err
+	}
+	for !(checkout{root: dir}).has("bench/ctwin") {
+		if dir == filepath.Dir(dir) {
+			return checkout{}, errors.New("run the benchmark from a checkout of gompi")
+		}
+		dir = filepath.Dir(dir)
+	}
+	if out == "" {
+		out = filepath.Join(dir, "build", "bench")
+	}
+	if out, err = filepath.Abs(out); err != nil {
+		return checkout{}, err
+	}
+	return checkout{dir, out}, os.MkdirAll(out, 0o755)
+}
+
+func (c checkout) has(path string) bool {
+	_, err := os.Stat(filepath.Join(c.root, path))
+	return err == nil
+}
+
+type buildStep func(context.Context) error
+
+func (first buildStep) then(second buildStep) buildStep {
+	return func(ctx context.Context) error {
+		if err := first(ctx); err != nil {
+			return err
+		}
+		return second(ctx)
+	}
+}
+
+func (c checkout) command(name string, args ...string) buildStep {
+	return func(ctx context.Context) error {
+		cmd := exec.CommandContext(ctx, name, args...)
+		cmd.Dir = c.root
+		// The peers' wrappers may name a compiler that only their packager had.
+		cmd.Env = append([]string{"OMPI_CC=cc", "MPICH_CC=cc"}, os.Environ()...)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+		}
+		return nil
+	}
+}
+
+// compileTwin builds the C twin with a library's compiler wrapper, unless the
+// sources, the library's header and the prefix are what they were last time.
+func (c checkout) compileTwin(prefix, wrapper, twin string) buildStep {
+	return func(ctx context.Context) error {
+		folder := filepath.Join(c.root, "bench", "ctwin")
+		sources := []string{filepath.Join(folder, "main.c"), filepath.Join(folder, "works.c")}
+		args := slices.Concat([]string{"-O2", "-o", twin, "-Wl,-rpath," + filepath.Join(prefix, "lib")}, sources)
+		sum := sha256.New()
+		fmt.Fprintln(sum, args)
+		for _, input := range append(sources, filepath.Join(folder, "twin.h"), filepath.Join(prefix, "include", "mpi.h")) {
+			text, _ := os.ReadFile(input) // the compiler reports what is missing
+			sum.Write(text)
+		}
+		stamp, want := twin+".sum", sum.Sum(nil)
+		have, _ := os.ReadFile(stamp) // absent before the first build
+		if _, err := os.Stat(twin); err == nil && slices.Equal(have, want) {
+			return nil
+		}
+		if err := c.command(filepath.Join(prefix, "bin", wrapper), args...)(ctx); err != nil {
+			return err
+		}
+		return os.WriteFile(stamp, want, 0o644)
+	}
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"encoding/xml"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// fake is a library whose twin runs a shell fragment for each $spec.
+func fake(name, fragment string) library {
+	script := `echo library fake; shift; for spec; do ` + fragment + `; done`
+	return library{name: name, title: name, identity: "fake", twin: "twin", launcher: func(setup) []string { return []string{"sh", "-c", script} }}
+}
+
+func steady(name, seconds string) library { return fake(name, "echo result $spec "+seconds) }
+
+func newContest(rows []row, libs ...library) *contest {
+	return &contest{
+		options: options{rounds: 3, budget: time.Millisecond, timeout: time.Minute},
+		rows:    rows, libraries: libs, results: results{}, versions: map[string]string{}, log: io.Discard,
+	}
+}
+
+func twoRows() []row {
+	return []row{
+		{name: "a", title: "A", work: "a", meter: elapsed, ratio: 0.7},
+		{name: "b", title: "B", work: "b", meter: elapsed, ratio: 0.4},
+	}
+}
+
+func wantLines(t *testing.T, c *contest, lines ...string) {
+	t.Helper()
+	var text strings.Builder
+	c.report(&text)
+	for _, line := range lines {
+		if !strings.Contains(text.String(), line+"\n") {
+			t.Errorf("no line %q in:\n%s", line, &text)
+		}
+	}
+}
+
+func TestRatioIsToTheBestPeer(t *testing.T) {
+	c := newContest(twoRows(), steady(goFace, "1e-6"), steady(cFace, "1.5e-6"), steady("slow", "4e-6"), steady("fast", "2e-6"), steady("lost", "1e-3"))
+	if err := c.run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	wantLines(t, c,
+		"| A | 1 µs | 1.5 µs | 4 µs | 2 µs | 1 ms (over 100x) | 0.5 | 0.7 | yes |",
+		"| B | 1 µs | 1.5 µs | 4 µs | 2 µs | 1 ms (over 100x) | 0.5 | 0.4 | **no** |")
+	for name, want := range map[string]int{"slow": 3, "lost": 1} {
+		if got := len(c.results[cell{"a", name}].samples); got != want {
+			t.Errorf("%s ran %d rounds, want %d", name, got, want)
+		}
+	}
+}
+
+func TestFailureCostsOneRow(t *testing.T) {
+	for name, fatal := range map[string]bool{goFace: true, "peer": false} {
+		c := newContest(twoRows(), fake(name, `case $spec in a:*) exit 1;; esac; echo result $spec 2`))
+		if err := c.run(t.Context()); (err != nil) != fatal {
+			t.Errorf("%s: error %v", name, err)
+		}
+		wantLines(t, c, "| A | failed |  | 0.7 |  |", "| B | 2 s |  | 0.4 |  |")
+	}
+}
+
+func TestSilentPeerIsDropped(t *testing.T) {
+	c := newContest(twoRows()[:1], fake("peer", "exec sleep 600"))
+	c.timeout = 50 * time.Millisecond
+	if err := c.run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	wantLines(t, c, "| A | timed out |  | 0.7 |  |")
+}
+
+func TestTwinOnTheWrongLibraryIsRefused(t *testing.T) {
+	l := steady(cFace, "1")
+	l.identity = "gompi"
+	if err := newContest(twoRows(), l).run(t.Context()); err == nil {
+		t.Error("a twin that is not on gompi counted as gompi")
+	}
+}
+
+func TestMedian(t *testing.T) {
+	r, at := results{}, cell{"a", goFace}
+	for _, step := range []struct{ sample, median float64 }{{9, 9}, {1, 5}, {2, 2}, {100, 5.5}} {
+		r.add(at, step.sample)
+		if got, _ := r.median(at); got != step.median {
+			t.Errorf("median of %v is %v", r[at].samples, got)
+		}
+	}
+}
+
+func TestComparisonsNameRows(t *testing.T) {
+	rows := map[string]row{}
+	for _, r := range table() {
+		if _, taken := rows[r.name]; taken {
+			t.Errorf("two rows are named %s", r.name)
+		}
+		rows[r.name] = r
+	}
+	for _, k := range comparisons() {
+		for _, at := range []cell{k.of, k.over} {
+			if r, ok := rows[at.row]; !ok || !r.runsOn(at.library) {
+				t.Errorf("%s: %v is never measured", k.title, at)
+			}
+		}
+	}
+}
+
+func TestPlotsHaveEveryCurve(t *testing.T) {
+	c := newContest(sweep(), steady(goFace, "1e-6"), steady("mpich", "3e-6"))
+	folder := t.TempDir()
+	if err := c.run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if err := c.plot(folder); err != nil {
+		t.Fatal(err)
+	}
+	for name, sizes := range map[string]int{"sweep-pingpong.svg": 27, "sweep-allreduce.svg": 25} {
+		text, err := os.ReadFile(filepath.Join(folder, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var svg struct {
+			Curves []struct {
+				Points string `xml:"points,attr"`
+			} `xml:"polyline"`
+		}
+		if err := xml.Unmarshal(text, &svg); err != nil || len(svg.Curves) != 3 {
+			t.Fatalf("%s: %d curves, want two times and a ratio; error %v", name, len(svg.Curves), err)
+		}
+		for _, curve := range svg.Curves {
+			if len(strings.Fields(curve.Points)) != sizes || strings.ContainsAny(curve.Points, "NI-") {
+				t.Errorf("%s: want %d points on the page, got %s", name, sizes, curve.Points)
+			}
+		}
+	}
+}

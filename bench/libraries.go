@@ -1,0 +1,165 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The names of gompi's own two entries. Every other library is a peer.
+const (
+	goFace = "go"
+	cFace  = "c"
+)
+
+// A library is one column of the table: a twin and the way to start it.
+type library struct {
+	name, title string
+	identity    string // how the twin's "library" line must begin
+	twin        string
+	build       buildStep
+	// launcher gives the command line up to the program's name.
+	launcher func(setup) []string
+}
+
+func (l library) peer() bool { return l.name != goFace && l.name != cFace }
+
+func selectLibraries(o options, tree checkout) ([]library, error) {
+	var libs []library
+	absent := map[string]string{}
+	offer := func(l library, present bool, reason string) {
+		if present {
+			libs = append(libs, l)
+		} else {
+			absent[l.name] = reason
+		}
+	}
+	openMPI, err := filepath.Abs(o.openMPI)
+	if err != nil {
+		return nil, err
+	}
+	mpich, err := filepath.Abs(o.mpich)
+	if err != nil {
+		return nil, err
+	}
+	offer(tree.gompiGo(), true, "")
+	offer(tree.gompiC(), tree.has("Makefile"), "the checkout has no Makefile")
+	offer(tree.openMPI(openMPI, "ob1", "Open MPI"), o.openMPI != "", "give its prefix with -openmpi")
+	offer(tree.openMPI(openMPI, "ucx", "Open MPI, UCX"), o.openMPI != "", "give its prefix with -openmpi")
+	offer(tree.mpich(mpich), o.mpich != "", "give its prefix with -mpich")
+	if o.libraries == "" {
+		return libs, nil
+	}
+	wanted := strings.Split(o.libraries, ",")
+	for _, name := range wanted {
+		if reason, ok := absent[name]; ok {
+			return nil, fmt.Errorf("library %s: %s", name, reason)
+		}
+		if !slices.ContainsFunc(libs, func(l library) bool { return l.name == name }) {
+			return nil, fmt.Errorf("unknown library %q: the names are go, c, ob1, ucx and mpich", name)
+		}
+	}
+	return slices.DeleteFunc(libs, func(l library) bool { return !slices.Contains(wanted, l.name) }), nil
+}
+
+func (c checkout) gompiGo() library {
+	return library{
+		name: goFace, title: "gompi", identity: "gompi", twin: filepath.Join(c.out, "gotwin"),
+		build:    c.command("go", "build", "-o", c.out+"/", "./cmd/gompirun", "./bench/gotwin"),
+		launcher: gompirun(filepath.Join(c.out, "gompirun")),
+	}
+}
+
+func (c checkout) gompiC() library {
+	prefix, twin := filepath.Join(c.out, "prefix"), filepath.Join(c.out, "ctwin-gompi")
+	return library{
+		name: cFace, title: "gompi, C", identity: "gompi", twin: twin,
+		build:    c.command("make", "install", "PREFIX="+prefix).then(c.compileTwin(prefix, "gompicc", twin)),
+		launcher: gompirun(filepath.Join(prefix, "bin", "gompirun")),
+	}
+}
+
+// gompirun says where ranks run and nothing else: gompi competes on its defaults.
+func gompirun(path string) func(setup) []string {
+	return func(s setup) []string {
+		args := []string{path, "-np", strconv.Itoa(s.ranks)}
+		if s.tcp {
+			args = append(args, "--lanes", "tcp")
+		}
+		if s.hosts > 0 {
+			args = append(args, "-H", s.hostList())
+		}
+		if s.reducers > 0 {
+			args = append(args, "--reducers", nodes(s.hosts+1, s.reducers, ""))
+		}
+		return args
+	}
+}
+
+func (c checkout) openMPI(prefix, pml, title string) library {
+	twin := filepath.Join(c.out, "ctwin-openmpi")
+	launcher := func(s setup) []string {
+		args := []string{filepath.Join(prefix, "bin", "mpirun"), "--allow-run-as-root", "-np", strconv.Itoa(s.ranks)}
+		add := func(words string) { args = append(args, strings.Fields(words)...) }
+		if s.oversubscribed() {
+			add("--oversubscribe --bind-to none --mca mpi_yield_when_idle 1")
+		} else {
+			add("--bind-to core")
+		}
+		if s.hosts > 0 {
+			args = append(args, "--prefix", prefix, "-H", s.hostList())
+		}
+		// Naming the components also spares Open MPI the start-up of the others.
+		add("--mca osc sm --mca pml " + pml)
+		switch {
+		case pml == "ucx":
+			add("--mca pml_ucx_tls any --mca pml_ucx_devices any --mca btl self")
+		case s.tcp:
+			add("--mca btl self,tcp --mca btl_tcp_if_include lo")
+		case s.hosts > 0:
+			add("--mca btl self,sm,tcp")
+		default:
+			add("--mca btl self,sm")
+		}
+		return args
+	}
+	return library{name: pml, title: title, identity: "Open MPI", twin: twin, build: c.compileTwin(prefix, "mpicc", twin), launcher: launcher}
+}
+
+func (c checkout) mpich(prefix string) library {
+	twin := filepath.Join(c.out, "ctwin-mpich")
+	launcher := func(s setup) []string {
+		args := []string{filepath.Join(prefix, "bin", "mpiexec"), "-np", strconv.Itoa(s.ranks),
+			"-genv", "MPIR_CVAR_CH4_RMA_ENABLE_DYNAMIC_AM_PROGRESS", "1"}
+		if s.oversubscribed() {
+			// The throttle is the only setting under which a waiting rank gives up its core soon.
+			args = append(args, "-genv", "MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1",
+				"-genv", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "16")
+		} else {
+			args = append(args, "-bind-to", "core")
+		}
+		if s.hosts > 0 {
+			args = append(args, "-launcher", "ssh", "-hosts", s.hostList())
+		}
+		return args
+	}
+	return library{name: "mpich", title: "MPICH", identity: "MPICH", twin: twin, build: c.compileTwin(prefix, "mpicc", twin), launcher: launcher}
+}
+
+// oversubscribed tells whether ranks must share cores. Emulated hosts always
+// count as such: each would bind its ranks to the same first cores.
+func (s setup) oversubscribed() bool { return s.ranks > runtime.NumCPU() || s.hosts > 0 }
+
+func (s setup) hostList() string { return nodes(1, s.hosts, fmt.Sprint(":", s.ranks/s.hosts)) }
+
+// nodes lists count emulated hosts from number first on.
+func nodes(first, count int, suffix string) string {
+	names := make([]string, count)
+	for i := range names {
+		names[i] = fmt.Sprint("node", first+i, suffix)
+	}
+	return strings.Join(names, ",")
+}
