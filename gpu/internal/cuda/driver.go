@@ -1,0 +1,189 @@
+package cuda
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/gompi/gompi/internal/device"
+	"golang.org/x/sys/unix"
+)
+
+// Driver is the device.Driver of NVIDIA GPUs.
+type Driver struct {
+	api     *api
+	process [7]byte // tells this process's handles from others'
+	cards   func() ([]*card, error)
+}
+
+// A card is a device that may not be open yet.
+type card struct {
+	info   device.Info
+	handle uintptr // CUdevice
+	open   func() (*gpu, error)
+}
+
+// Load loads the driver. It does not initialise it.
+func Load() (device.Driver, error) { return load(library) }
+
+func load(name string) (device.Driver, error) {
+	a, err := loadAPI(name)
+	if err != nil {
+		return nil, err
+	}
+	d := &Driver{api: a}
+	rand.Read(d.process[:])
+	d.cards = sync.OnceValues(d.enumerate)
+	return d, nil
+}
+
+func (d *Driver) enumerate() ([]*card, error) {
+	f := d.api.frame()
+	defer f.release()
+	r := f.try(cuInit, 0)
+	if r != noDevice {
+		if err := f.check(cuInit, r); err != nil {
+			return nil, fmt.Errorf("the NVIDIA driver does not start: %w", err)
+		}
+		if err := f.call(cuDeviceGetCount, address(&f.word[0])); err != nil {
+			return nil, err
+		}
+	}
+	cards := make([]*card, f.word[0])
+	if len(cards) == 0 {
+		if visible, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
+			return nil, fmt.Errorf("no CUDA device: CUDA_VISIBLE_DEVICES is %q", visible)
+		}
+		return nil, errors.New("no CUDA device: the driver finds none")
+	}
+	for i := range cards {
+		c, err := describe(f, i)
+		if err != nil {
+			return nil, err
+		}
+		c.open = sync.OnceValues(func() (*gpu, error) { return d.open(c) })
+		cards[i] = c
+	}
+	return cards, nil
+}
+
+func describe(f *frame, index int) (*card, error) {
+	f.word[0] = 0
+	if err := f.call(cuDeviceGet, address(&f.word[0]), uintptr(index)); err != nil {
+		return nil, err
+	}
+	c := &card{handle: f.word[0], info: device.Info{Index: index}}
+	if err := f.call(cuDeviceGetName, address(&f.bytes), uintptr(len(f.bytes)), c.handle); err != nil {
+		return nil, err
+	}
+	c.info.Name = unix.ByteSliceToString(f.bytes[:])
+	if err := f.call(cuDeviceGetUuid, address(&f.bytes), c.handle); err != nil {
+		return nil, err
+	}
+	copy(c.info.UUID[:], f.bytes[:])
+	err := f.call(cuDeviceTotalMem, address(&f.word[0]), c.handle)
+	c.info.Memory = int(f.word[0])
+	return c, err
+}
+
+// Devices implements device.Driver.
+func (d *Driver) Devices() ([]device.Info, error) {
+	cards, err := d.cards()
+	infos := make([]device.Info, len(cards))
+	for i, c := range cards {
+		infos[i] = c.info
+	}
+	return infos, err
+}
+
+// Open implements device.Driver.
+func (d *Driver) Open(index int) (device.Device, error) {
+	cards, err := d.cards()
+	if err != nil {
+		return nil, err
+	}
+	if index < 0 || index >= len(cards) {
+		return nil, fmt.Errorf("no CUDA device %d: the process sees %d", index, len(cards))
+	}
+	g, err := cards[index].open()
+	if err != nil {
+		return nil, fmt.Errorf("CUDA device %d: %w", index, err)
+	}
+	return g, nil
+}
+
+// Link implements device.Driver.
+func (d *Driver) Link(index int, to device.UUID) device.Link {
+	link := d.access(index, to)
+	if link == device.Peer {
+		if cards, _ := d.cards(); d.hasNVLink(cards[index].info.UUID, to) {
+			return device.NVLink
+		}
+	}
+	return link
+}
+
+// access is Link without the slow question of which wires peer access takes.
+func (d *Driver) access(index int, to device.UUID) device.Link {
+	cards, _ := d.cards()
+	from := cards[index]
+	if from.info.UUID == to {
+		return device.Same
+	}
+	for _, c := range cards {
+		if c.info.UUID != to {
+			continue
+		}
+		f := d.api.frame()
+		defer f.release()
+		if f.try(cuDeviceCanAccessPeer, address(&f.word[0]), from.handle, c.handle) == success && f.word[0] != 0 {
+			return device.Peer
+		}
+		return device.Staged
+	}
+	return device.Hidden
+}
+
+// The attributes of a pointer.
+const (
+	attrMemoryType = 2
+	attrSyncMemops = 6
+	attrBufferID   = 7
+	attrOrdinal    = 9
+	attrRangeStart = 11
+	attrRangeSize  = 12
+)
+
+// The types of memory.
+const (
+	memoryDevice  = 2
+	memoryUnified = 4
+)
+
+// Find implements device.Driver. It does not start a driver that the program
+// has not started.
+func (d *Driver) Find(p uintptr) (device.Region, bool) {
+	f := d.api.frame()
+	defer f.release()
+	f.keys = [...]uint32{attrMemoryType, attrOrdinal, attrRangeStart, attrRangeSize, attrBufferID, attrSyncMemops}
+	for i := range f.refs {
+		f.refs[i] = address(&f.word[i])
+	}
+	r := f.try(cuPointerGetAttributes, uintptr(len(f.keys)), address(&f.keys), address(&f.refs), p)
+	if r != success || f.word[0] != memoryDevice {
+		return device.Region{}, false
+	}
+	region := device.Region{Base: foreign(f.word[2]), Size: int(f.word[3]), ID: uint64(f.word[4])}
+	dev, err := d.Open(int(int32(f.word[1])))
+	if err != nil {
+		region.Device = device.Broken{Err: err}
+		return region, true
+	}
+	if f.word[5] == 0 {
+		dev.(*gpu).adopt(p)
+	}
+	region.Device = dev
+	return region, true
+}

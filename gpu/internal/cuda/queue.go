@@ -1,0 +1,143 @@
+package cuda
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/gompi/gompi/internal/device"
+)
+
+// queue is a stream that does not wait for the program's default stream. Its
+// marks are events.
+type queue struct {
+	gpu     *gpu
+	stream  uintptr
+	err     error
+	reached device.Mark
+	pending []uintptr // the events of the marks after reached
+	spare   []uintptr
+
+	// Arguments that the driver takes by address.
+	job    job
+	params [1]uintptr
+	rows   memcpy2D
+}
+
+// memcpy2D is CUDA_MEMCPY2D.
+type memcpy2D struct {
+	src, dst      rectangle
+	width, height uintptr
+}
+
+type rectangle struct {
+	x, y, memoryType, host, device, array, pitch uintptr
+}
+
+// maxPitch is the largest pitch that every device takes.
+const maxPitch = 1<<31 - 1
+
+func (g *gpu) NewQueue() (device.Queue, error) {
+	const nonBlocking = 1
+	q := &queue{gpu: g}
+	err := g.with(func(f *frame) error {
+		err := f.call(cuStreamCreate, address(&f.word[0]), nonBlocking)
+		q.stream = f.word[0]
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return q, nil
+}
+
+func (q *queue) call(fn function, args ...uintptr) {
+	if q.err == nil {
+		q.err = q.gpu.call(fn, args...)
+	}
+}
+
+func (q *queue) Copy(m device.Move) {
+	switch {
+	case m.Size == 0:
+	case m.Rows > 1 && min(m.DstPitch, m.SrcPitch) >= m.Size && max(m.DstPitch, m.SrcPitch) <= maxPitch:
+		q.rows = memcpy2D{
+			src:   rectangle{memoryType: memoryUnified, device: uintptr(m.Src), pitch: uintptr(m.SrcPitch)},
+			dst:   rectangle{memoryType: memoryUnified, device: uintptr(m.Dst), pitch: uintptr(m.DstPitch)},
+			width: uintptr(m.Size), height: uintptr(m.Rows),
+		}
+		q.call(cuMemcpy2DAsync, address(&q.rows), q.stream)
+	default:
+		for row := range max(m.Rows, 1) {
+			dst, src := unsafe.Add(m.Dst, row*m.DstPitch), unsafe.Add(m.Src, row*m.SrcPitch)
+			q.call(cuMemcpyAsync, uintptr(dst), uintptr(src), uintptr(m.Size), q.stream)
+		}
+	}
+}
+
+func (q *queue) Combine(k device.Kernel, dst, src []unsafe.Pointer, size int) {
+	if size == 0 || len(dst) == 0 {
+		return
+	}
+	elem, blocks := q.job.set(k, dst, src, size)
+	q.params[0] = address(&q.job)
+	q.call(cuLaunchKernel, q.gpu.kernels[elem], uintptr(blocks), 1, 1, blockSize, 1, 1, 0, q.stream, address(&q.params), 0)
+}
+
+func (q *queue) Zero(p unsafe.Pointer, size int) {
+	q.call(cuMemsetD8Async, uintptr(p), 0, uintptr(size), q.stream)
+}
+
+func (q *queue) Mark() device.Mark {
+	const noTiming = 2
+	if q.err == nil {
+		q.err = q.gpu.with(func(f *frame) error {
+			if n := len(q.spare); n > 0 {
+				f.word[0], q.spare = q.spare[n-1], q.spare[:n-1]
+			} else if err := f.call(cuEventCreate, address(&f.word[0]), noTiming); err != nil {
+				return err
+			}
+			q.pending = append(q.pending, f.word[0])
+			return f.call(cuEventRecord, f.word[0], q.stream)
+		})
+	}
+	return q.reached + device.Mark(len(q.pending))
+}
+
+func (q *queue) Reached(m device.Mark) (bool, error) {
+	if q.err != nil || m <= q.reached {
+		return q.err == nil, q.err
+	}
+	n := int(m - q.reached)
+	f := q.gpu.driver.api.frame()
+	defer f.release()
+	r := f.try(cuEventQuery, q.pending[n-1])
+	if r == notReady {
+		return false, nil
+	}
+	q.err = f.check(cuEventQuery, r)
+	q.retire(n)
+	return q.err == nil, q.err
+}
+
+func (q *queue) retire(n int) {
+	q.spare = append(q.spare, q.pending[:n]...)
+	q.pending = q.pending[:copy(q.pending, q.pending[n:])]
+	q.reached += device.Mark(n)
+}
+
+func (q *queue) Wait() error {
+	// Also after an error, so that no earlier work outlives the call.
+	if err := q.gpu.call(cuStreamSynchronize, q.stream); q.err == nil {
+		q.err = err
+	}
+	q.retire(len(q.pending))
+	return q.err
+}
+
+func (q *queue) Close() error {
+	err := q.Wait()
+	for _, event := range q.spare {
+		err = errors.Join(err, q.gpu.call(cuEventDestroy, event))
+	}
+	return errors.Join(err, q.gpu.call(cuStreamDestroy, q.stream))
+}
