@@ -54,8 +54,11 @@ type Handle [80]byte
 type Device interface {
 	Info() Info
 	Link(to UUID) Link
+	// Alloc returns zeroed memory. Size is positive.
 	Alloc(size int) (Region, error)
 	Free(Region) error
+	// Copy moves bytes between any kinds of memory, and waits.
+	Copy(dst, src unsafe.Pointer, size int) error
 	// AllocPinned returns host memory that queues copy from and to without blocking.
 	AllocPinned(size int) ([]byte, error)
 	FreePinned([]byte) error
@@ -90,8 +93,6 @@ type Queue interface {
 	// Combine stores src[0] op src[1] op ... in every dst, for size bytes. It
 	// takes up to MaxFan of each. A dst may be a src, but not overlap one.
 	Combine(k Kernel, dst, src []unsafe.Pointer, size int)
-	// Zero clears device memory.
-	Zero(p unsafe.Pointer, size int)
 	// Mark names the work queued so far. Marks increase.
 	Mark() Mark
 	// Reached reports, without blocking, whether the work before m has ended.

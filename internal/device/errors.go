@@ -1,18 +1,16 @@
 package device
 
 import (
-	"errors"
 	"fmt"
 	"unsafe"
-)
 
-// ErrOutOfMemory means that a device has too little free memory.
-var ErrOutOfMemory = errors.New("out of device memory")
+	"github.com/gompi/gompi/internal/errs"
+)
 
 // OutOfMemory returns the error of an allocation that does not fit.
 func OutOfMemory(on Info, size, free int) error {
-	return fmt.Errorf("%w: %s wanted, %s of %s free on device %d (%s)",
-		ErrOutOfMemory, Amount(size), Amount(free), Amount(on.Memory), on.Index, on.Name)
+	return errs.New(errs.NoMemory, "%s wanted, but device %d (%s) has %s of %s free",
+		Amount(size), on.Index, on.Name, Amount(free), Amount(on.Memory))
 }
 
 // Amount formats a number of bytes.
@@ -30,13 +28,14 @@ func Amount(bytes int) string {
 // memory is still not taken for the host's. Every operation fails with Err.
 type Broken struct{ Err error }
 
-func (Broken) Info() Info                           { return Info{Index: -1} }
-func (Broken) Link(UUID) Link                       { return Staged }
-func (b Broken) Alloc(int) (Region, error)          { return Region{}, b.Err }
-func (b Broken) Free(Region) error                  { return b.Err }
-func (b Broken) AllocPinned(int) ([]byte, error)    { return nil, b.Err }
-func (b Broken) FreePinned([]byte) error            { return b.Err }
-func (b Broken) Export(Region) (Handle, error)      { return Handle{}, b.Err }
-func (b Broken) Map(Handle) (unsafe.Pointer, error) { return nil, b.Err }
-func (b Broken) Unmap(unsafe.Pointer) error         { return b.Err }
-func (b Broken) NewQueue() (Queue, error)           { return nil, b.Err }
+func (Broken) Info() Info                              { return Info{Index: -1} }
+func (Broken) Link(UUID) Link                          { return Staged }
+func (b Broken) Alloc(int) (Region, error)             { return Region{}, b.Err }
+func (b Broken) Free(Region) error                     { return b.Err }
+func (b Broken) Copy(_, _ unsafe.Pointer, _ int) error { return b.Err }
+func (b Broken) AllocPinned(int) ([]byte, error)       { return nil, b.Err }
+func (b Broken) FreePinned([]byte) error               { return b.Err }
+func (b Broken) Export(Region) (Handle, error)         { return Handle{}, b.Err }
+func (b Broken) Map(Handle) (unsafe.Pointer, error)    { return nil, b.Err }
+func (b Broken) Unmap(unsafe.Pointer) error            { return b.Err }
+func (b Broken) NewQueue() (Queue, error)              { return nil, b.Err }

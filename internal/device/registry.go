@@ -171,3 +171,18 @@ func Watch(r Region, w Watcher) bool {
 	}
 	return e != nil
 }
+
+// Alloc allocates memory on d, and adds it.
+func Alloc(d Device, size int) (Region, error) {
+	r, err := d.Alloc(size)
+	if err == nil {
+		Add(r)
+	}
+	return r, err
+}
+
+// Free undoes Alloc.
+func Free(r Region) error {
+	Remove(r)
+	return r.Device.Free(r)
+}

@@ -15,6 +15,7 @@ type gpu struct {
 	driver  *Driver
 	info    device.Info
 	context uintptr
+	stream  uintptr // for the calls that wait
 	kernels [len(kernelNames)]uintptr
 
 	mu     sync.Mutex
@@ -30,6 +31,10 @@ func (d *Driver) open(c *card) (*gpu, error) {
 	}
 	g.context = f.word[0]
 	return g, g.with(func(f *frame) error {
+		if err := f.call(cuStreamCreate, address(&f.word[0]), nonBlocking); err != nil {
+			return err
+		}
+		g.stream = f.word[0]
 		if err := f.callWithText(cuModuleLoadData, ptx, address(&f.word[0])); err != nil {
 			return err
 		}
@@ -94,7 +99,29 @@ func (g *gpu) Alloc(size int) (device.Region, error) {
 		region.ID = uint64(f.word[0])
 		return err
 	})
+	if err == nil {
+		err = g.finish(cuMemsetD8Async, uintptr(region.Base), 0, uintptr(size), g.stream)
+	}
+	if err != nil && region.Base != nil {
+		_ = g.Free(region) // the first error says more
+	}
 	return region, err
+}
+
+// finish makes a call on g.stream, and waits for it.
+func (g *gpu) finish(fn function, args ...uintptr) error {
+	if err := g.call(fn, args...); err != nil {
+		return err
+	}
+	return g.call(cuStreamSynchronize, g.stream)
+}
+
+func (g *gpu) Copy(dst, src unsafe.Pointer, size int) error {
+	var pin runtime.Pinner
+	defer pin.Unpin()
+	pin.Pin(dst)
+	pin.Pin(src)
+	return g.finish(cuMemcpyAsync, uintptr(dst), uintptr(src), uintptr(size), g.stream)
 }
 
 func (g *gpu) Free(r device.Region) error { return g.call(cuMemFree, uintptr(r.Base)) }

@@ -33,11 +33,13 @@ type rectangle struct {
 	x, y, memoryType, host, device, array, pitch uintptr
 }
 
+// nonBlocking is the flag of a stream that does not wait for the default one.
+const nonBlocking = 1
+
 // maxPitch is the largest pitch that every device takes.
 const maxPitch = 1<<31 - 1
 
 func (g *gpu) NewQueue() (device.Queue, error) {
-	const nonBlocking = 1
 	q := &queue{gpu: g}
 	err := g.with(func(f *frame) error {
 		err := f.call(cuStreamCreate, address(&f.word[0]), nonBlocking)
@@ -81,10 +83,6 @@ func (q *queue) Combine(k device.Kernel, dst, src []unsafe.Pointer, size int) {
 	elem, blocks := q.job.set(k, dst, src, size)
 	q.params[0] = address(&q.job)
 	q.call(cuLaunchKernel, q.gpu.kernels[elem], uintptr(blocks), 1, 1, blockSize, 1, 1, 0, q.stream, address(&q.params), 0)
-}
-
-func (q *queue) Zero(p unsafe.Pointer, size int) {
-	q.call(cuMemsetD8Async, uintptr(p), 0, uintptr(size), q.stream)
 }
 
 func (q *queue) Mark() device.Mark {

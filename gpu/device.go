@@ -1,0 +1,78 @@
+// Package gpu puts MPI buffers in the memory of NVIDIA GPUs.
+//
+// It loads the CUDA driver when it is first used, and needs neither cgo nor the
+// CUDA toolkit. A Buffer's DeviceSlice goes to the ordinary calls of package
+// mpi, mixed freely with host slices:
+//
+//	dev, err := gpu.Select(world)
+//	...
+//	buf, err := gpu.Alloc[float32](dev, n)
+//	...
+//	err = mpi.Allreduce(world, buf.DeviceSlice(), buf.DeviceSlice(), mpi.Sum)
+//
+// # Ordering
+//
+// The library works in each device's primary context, on streams of its own
+// that wait for none of the program's. Finish the work that uses a buffer, by
+// synchronizing its stream, before you pass the buffer to a call. When the call
+// or its Wait returns, the data is in place for work on any stream.
+package gpu
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/gompi/gompi/gpu/internal/cuda"
+	"github.com/gompi/gompi/internal/device"
+	"github.com/gompi/gompi/internal/errs"
+)
+
+func init() { device.Register(sync.OnceValues(cuda.Load)) }
+
+// ErrOutOfMemory is in the error of an allocation that does not fit its device.
+var ErrOutOfMemory error = errs.NoMemory
+
+// Device is a GPU. It stays open until the process ends, and is safe to use from
+// any goroutine.
+type Device struct{ dev device.Device }
+
+// Count returns the number of devices that the process sees. If there are none,
+// the error says why.
+func Count() (int, error) {
+	driver, err := device.Load()
+	if err != nil {
+		return 0, fail("Count", err)
+	}
+	infos, err := driver.Devices()
+	return len(infos), fail("Count", err)
+}
+
+// Open returns the device with a CUDA device number, from 0 to Count-1.
+func Open(index int) (*Device, error) {
+	driver, err := device.Load()
+	if err != nil {
+		return nil, fail("Open", err)
+	}
+	dev, err := driver.Open(index)
+	if err != nil {
+		return nil, fail("Open", err)
+	}
+	return &Device{dev}, nil
+}
+
+// Index returns the CUDA device number.
+func (d *Device) Index() int { return d.dev.Info().Index }
+
+// Name returns the name of the model.
+func (d *Device) Name() string { return d.dev.Info().Name }
+
+// Memory returns the size of the device's memory in bytes.
+func (d *Device) Memory() int { return d.dev.Info().Memory }
+
+// fail names the call in an error that is not nil.
+func fail(call string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("gpu.%s: %w", call, err)
+}
