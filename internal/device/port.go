@@ -23,6 +23,8 @@ type Peers interface {
 	Watcher
 	// Recall has a peer call Forget for an allocation of this rank.
 	Recall(peer int, id uint64)
+	// Wake, called without the lock, says that a mapping has opened or closed.
+	Wake()
 }
 
 // NewPort returns a port that has touched no device yet.
@@ -86,11 +88,12 @@ func (p *Port) background(call func()) <-chan struct{} {
 	before, done := p.tail, make(chan struct{})
 	p.tail = done
 	go func() {
-		defer close(done)
 		if before != nil {
 			<-before
 		}
 		call()
+		close(done)
+		p.peers.Wake()
 	}()
 	return done
 }

@@ -22,6 +22,7 @@ type peers struct {
 }
 
 func (p *peers) Freeing(r device.Region)   { p.port.Retire(r) }
+func (p *peers) Wake()                     {}
 func (p *peers) Recall(peer int, _ uint64) { p.recalled = append(p.recalled, peer) }
 
 func must[T any](v T, err error) T {

@@ -51,6 +51,10 @@ func (r *Reader) Peek() ([]byte, error) {
 	return c.pinned[:c.size], nil
 }
 
+// Busy reports whether the reader holds chunks. If it has none, other readers
+// have them all.
+func (r *Reader) Busy() bool { return r.used > 0 }
+
 // Drop gives up the chunk that Peek returned.
 func (r *Reader) Drop() {
 	r.station.spare = append(r.station.spare, r.chunks[r.head].pinned)

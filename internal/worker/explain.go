@@ -75,7 +75,10 @@ func (w *Worker) Sent() map[string]uint64 {
 		if p == nil || p.lane == nil {
 			continue
 		}
-		sent[p.lane.Name()] += p.traffic.Bytes - p.traffic.Remote
+		sent[p.lane.Name()] += p.traffic.Bytes - p.traffic.Remote - p.traffic.Mapped
+		if p.traffic.Mapped > 0 {
+			sent["cuda"] += p.traffic.Mapped
+		}
 		if p.traffic.Remote > 0 {
 			sent[p.registrar.Name()] += p.traffic.Remote
 		}

@@ -31,6 +31,8 @@ type Traffic struct {
 	Messages, Bytes uint64
 	// Remote is the part of Bytes that moved by remote reads and writes.
 	Remote uint64
+	// Mapped is the part that the peer's device copied from this rank's.
+	Mapped uint64
 }
 
 // notice is a control message that waits for room.

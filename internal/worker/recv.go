@@ -39,7 +39,7 @@ func (w *Worker) RecvMessage(r *Request, m *Message) {
 		w.fetch(p, r, id, key)
 		return
 	}
-	store(r, m.data, 0)
+	w.store(r, m.data, 0)
 	whole := len(m.data) == m.Size
 	w.recycle(m)
 	switch {
@@ -71,8 +71,10 @@ func accept(r *Request, source, tag, size int, sig uint32) {
 }
 
 // store writes the part of a piece that the receive has room for.
-func store(r *Request, piece []byte, offset int) {
-	if n := min(len(piece), r.Status.Bytes-offset); n > 0 {
+func (w *Worker) store(r *Request, piece []byte, offset int) {
+	if n := min(len(piece), r.Status.Bytes-offset); n > 0 && r.Buffer.Memory == datatype.Device {
+		w.storeDevice(r, piece[:n], offset)
+	} else if n > 0 {
 		r.Buffer.Unpack(piece[:n], offset)
 	}
 }
@@ -86,7 +88,7 @@ func (w *Worker) arriveEager(p *peer, h *lane.Header, payload []byte) bool {
 	if r, ok := w.posted.Take(e); ok {
 		r.Peer = p.rank
 		accept(r, int(e.Source), int(e.Tag), size, h.Sig)
-		store(r, payload, 0)
+		w.store(r, payload, 0)
 		w.refund(p, size)
 		if len(payload) == size {
 			w.Complete(r, r.Err)
@@ -118,7 +120,7 @@ func (w *Worker) arriveMore(p *peer, payload []byte) bool {
 	}
 	r := in.r
 	if r != nil {
-		store(r, payload, in.offset)
+		w.store(r, payload, in.offset)
 	} else if in.m != nil {
 		in.m.data = append(in.m.data, payload...)
 	}

@@ -36,6 +36,9 @@ func (w *Worker) Send(r *Request) {
 		w.Complete(r, err)
 		return
 	}
+	if r.Buffer.Memory == datatype.Device && w.sendDevice(p, r) {
+		return
+	}
 	r.phase = queued
 	if p.sends.head == nil && w.emit(p, r) {
 		w.emitted(r)

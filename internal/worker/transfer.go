@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gompi/gompi/internal/datatype"
 	"github.com/gompi/gompi/internal/errs"
 	"github.com/gompi/gompi/internal/lane"
 )
@@ -25,6 +26,7 @@ type transfer struct {
 	method     method
 	key        lane.Key // this side's registered buffer, or 0
 	words      words
+	device     *deviceTransfer // nil for a host buffer
 
 	size     int  // bytes to move
 	offset   int  // bytes that a sender has pushed as pieces
@@ -74,6 +76,9 @@ func (tt *transferTable) active() bool { return len(tt.free) < len(tt.all) }
 func (t *transfer) free() {
 	if t.key != 0 {
 		t.p.registrar.Deregister(t.key)
+	}
+	if t.device != nil {
+		t.dropDevice()
 	}
 	t.r.transfer, t.r = nil, nil
 	t.w.transfers.free = append(t.w.transfers.free, t)
@@ -125,6 +130,10 @@ func (w *Worker) fetch(p *peer, r *Request, theirs uint64, key lane.Key) {
 	}
 	t := w.newTransfer(p, r)
 	t.theirs, t.size = theirs, size
+	if r.Buffer.Memory == datatype.Device {
+		t.fetchDevice()
+		return
+	}
 	memory, contiguous := r.Buffer.Bytes()
 	// Only a transfer that has the machine to itself says what its method costs.
 	timed := w.transfers.receiving == 0 && contiguous && key != 0 && p.direct
@@ -165,7 +174,11 @@ func (w *Worker) remote(p *peer) lane.Remote {
 func (t *transfer) deliver(h *lane.Header, payload []byte) bool {
 	switch {
 	case h.Kind == kindData && t.expects(int(h.B), len(payload)):
-		t.r.Buffer.Unpack(payload, int(h.B))
+		if t.device != nil {
+			t.device.upload(payload, int(h.B))
+		} else {
+			t.r.Buffer.Unpack(payload, int(h.B))
+		}
 		t.arrived(len(payload))
 		return true
 	case h.Kind == kindAsk && t.r.phase == announced && h.C <= uint64(t.size):
@@ -184,7 +197,7 @@ func (t *transfer) deliver(h *lane.Header, payload []byte) bool {
 			t.err = errs.New(errs.Revoked, "rank %d refused the message", t.p.rank)
 		}
 	default:
-		return false
+		return t.deliverDevice(h, payload)
 	}
 	t.awaiting = false
 	t.settle()
@@ -196,6 +209,8 @@ func (t *transfer) supply(payload []byte) bool {
 	memory, contiguous := t.r.Buffer.Bytes()
 	streamer, streams := t.p.link.(lane.Streamer)
 	switch {
+	case t.r.Buffer.Memory == datatype.Device:
+		t.supplyDevice()
 	case t.method == bySplit:
 		key, half := readWords(payload)
 		if t.key == 0 || half >= uint64(t.size) {

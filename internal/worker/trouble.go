@@ -124,6 +124,9 @@ func (w *Worker) FailPeer(rank int, cause error) {
 	for _, l := range w.lanes {
 		l.Drop(rank, cause)
 	}
+	if w.port != nil {
+		w.port.ForgetPeer(rank)
+	}
 	for _, t := range p.bulk {
 		t.busy--
 	}

@@ -81,6 +81,8 @@ func (s *sink) Deliver(rank int, h *lane.Header, payload []byte) {
 		w.arriveRecall(p, h.A)
 	case kindRevoke:
 		w.arriveRevoke(h.A, payload)
+	case kindForget, kindForgotten:
+		w.arriveForget(p, h)
 	default:
 		t := w.transfers.find(p, h.A)
 		ok = t != nil && t.deliver(h, payload)

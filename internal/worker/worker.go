@@ -41,6 +41,7 @@ type Worker struct {
 
 	driver
 	trouble
+	devices
 
 	spare    *Request
 	spares   int
@@ -122,7 +123,7 @@ func (w *Worker) Close() error {
 	w.Lock()
 	defer w.mu.Unlock()
 	w.disarm()
-	var err error
+	err := w.closeDevices()
 	for _, l := range w.lanes {
 		err = errors.Join(err, l.Close())
 	}
