@@ -1,0 +1,64 @@
+// Package tcp is the lane over plain sockets. It sends messages, and streams
+// long runs of bytes between the two ranks' own buffers over every interface
+// that joins them.
+package tcp
+
+import (
+	"errors"
+	"math"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/lane"
+	"github.com/gompi/gompi/ucx/internal/fabric"
+)
+
+// New returns the lane, or why it cannot be used.
+func New(job *bootstrap.Job, o fabric.Options) (lane.Lane, error) {
+	l := new(tcpLane)
+	var err error
+	if l.Mesh, err = fabric.New(job, "tcp", o, &l.receiver); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+type tcpLane struct {
+	*fabric.Mesh
+	receiver receiver
+}
+
+func (l *tcpLane) Start(cards func(peer int) []byte, sink lane.Sink) error {
+	l.receiver.sink = sink
+	return l.Mesh.Start(cards, sink)
+}
+
+func (l *tcpLane) Link(peer int) lane.Link { return link{l.Peer(peer)} }
+
+// link is a lane.Streamer. A stream is a transfer with the id in A.
+type link struct{ *fabric.Link }
+
+func (l link) Stream(id uint64, offset int, data []byte, done lane.Completion) {
+	l.Transfer(lane.Header{A: id, B: uint64(offset)}, data, done)
+}
+
+// receiver hands the pieces of streams to the sink.
+type receiver struct{ sink lane.Sink }
+
+func (r *receiver) Place(peer int, p *fabric.Piece, n int) []byte {
+	if p.Header.B > math.MaxInt-fabric.MaxPiece {
+		return nil
+	}
+	return r.sink.Place(peer, p.Header.A, int(p.Header.B)+p.Done, n)
+}
+
+func (r *receiver) Arrived(peer int, p *fabric.Piece, n int) {
+	if n > 0 && !p.Skipped {
+		r.sink.Placed(peer, p.Header.A, n)
+	}
+}
+
+func (*receiver) Control(int, *lane.Header, []byte) error {
+	return errors.New("the peer sent a control frame, which this lane does not use")
+}
+
+func (*receiver) Lost(int, error) {}
