@@ -1,0 +1,137 @@
+package cuda
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"unsafe"
+
+	"github.com/gompi/gompi/internal/device"
+)
+
+func TestMissingDriverIsOneLine(t *testing.T) {
+	_, err := load("libcuda-that-is-not-there.so.1")
+	if err == nil || !strings.HasPrefix(err.Error(), "no NVIDIA driver: ") || strings.Contains(err.Error(), "\n") {
+		t.Errorf("got %q", err)
+	}
+}
+
+func TestPTXTakesOurArgument(t *testing.T) {
+	for _, name := range kernelNames {
+		if want := fmt.Sprintf("%s_param_0[%d]", name, unsafe.Sizeof(job{})); !strings.Contains(ptx, want) {
+			t.Errorf("the PTX does not declare %s", want)
+		}
+	}
+	if !strings.Contains(ptx, ".version 6.0\n.target sm_50\n") {
+		t.Error("the PTX needs a newer driver or card than the manual says")
+	}
+}
+
+func TestJobCoversEveryByteWithLegalAccesses(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 20000 {
+		k := device.Kernel{Elem: device.Elem(1 + rng.IntN(6))}
+		size, sources := rng.IntN(100)*k.Elem.Size()+k.Elem.Size(), 1+rng.IntN(3)
+		shared, step := rng.IntN(16), 1<<rng.IntN(5)
+		all := make([]unsafe.Pointer, sources+2)
+		for i := range all {
+			all[i] = foreign(uintptr(1<<46 + shared + step*rng.IntN(32)))
+		}
+		var j job
+		elem, blocks := j.set(k, all[sources:], all[:sources], size)
+		width := uint64(elem.Size())
+		if sources > 1 && elem != k.Elem || j.count*width != uint64(size) || j.head*width+j.vectors*vectorSize > uint64(size) || blocks < 1 {
+			t.Fatalf("%d bytes of %v at %v: %v in %d blocks, %+v", size, k, all, elem, blocks, j)
+		}
+		for _, p := range all {
+			at := uint64(uintptr(p))
+			if j.aligned != 0 && at%width != 0 || j.vectors > 0 && (at+j.head*width)%vectorSize != 0 {
+				t.Fatalf("misaligned access of %v at %v: %+v", elem, all, j)
+			}
+		}
+	}
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func realDevice(t *testing.T) device.Device {
+	driver, err := Load()
+	if err == nil {
+		_, err = driver.Devices()
+	}
+	if err != nil {
+		t.Skipf("needs a GPU: %v", err)
+	}
+	return must(driver.Open(0))
+}
+
+// Random bits take in NaNs, infinities and subnormals; a few are made zeros.
+func TestKernelsGiveTheHostsBits(t *testing.T) {
+	const room, buffers = 1 << 18, 6
+	d := realDevice(t)
+	q, region := must(d.NewQueue()), must(d.Alloc(room*buffers))
+	defer d.Free(region)
+	defer q.Close()
+	source := rand.NewChaCha8([32]byte{})
+	rng := rand.New(source)
+	want, got := make([]byte, region.Size), make([]byte, region.Size)
+	for round := range 24 * 40 {
+		k := device.Kernel{Op: device.Op(round % 4), Elem: device.Elem(1 + round/4%6)}
+		width := k.Elem.Size()
+		size, sources := rng.IntN(1<<rng.IntN(15)+1)*width, 1+rng.IntN(4)
+		_, _ = source.Read(want)
+		shared, step := rng.IntN(4)/3*rng.IntN(16), 1<<rng.IntN(6)
+		var at [buffers]int
+		var p [buffers]unsafe.Pointer
+		for i := range at {
+			at[i] = i*room + shared + step*rng.IntN(8)
+			p[i] = unsafe.Add(region.Base, at[i])
+			for e := 0; e < size; e += 7 * width {
+				clear(want[at[i]+e:][:width])
+				want[at[i]+e+width-1] = byte(rng.IntN(2) << 7)
+			}
+		}
+		if err := d.Copy(region.Base, unsafe.Pointer(&want[0]), len(want)); err != nil {
+			t.Fatal(err)
+		}
+		first := sources - rng.IntN(2) // the last source may be a destination
+		q.Combine(k, p[first:], p[:sources], size)
+		if err := q.Wait(); err != nil {
+			t.Fatal(err)
+		}
+		total := bytes.Clone(want[at[0]:][:size])
+		for _, from := range at[1:sources] {
+			must(k.Host()).Func(total, total, want[from:][:size])
+		}
+		for _, to := range at[first:] {
+			copy(want[to:], total)
+		}
+		if err := d.Copy(unsafe.Pointer(&got[0]), region.Base, len(got)); err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("%+v over %d bytes of %d sources at %v differs from the host (%v)", k, size, sources, at, err)
+		}
+	}
+}
+
+func TestQueueDoesNotAllocate(t *testing.T) {
+	d := realDevice(t)
+	q, region := must(d.NewQueue()), must(d.Alloc(1024))
+	defer d.Free(region)
+	defer q.Close()
+	p := []unsafe.Pointer{region.Base, unsafe.Add(region.Base, 512)}
+	allocs := testing.AllocsPerRun(100, func() {
+		q.Copy(device.Move{Dst: p[0], Src: p[1], Size: 512})
+		q.Combine(device.Kernel{Elem: device.Int32}, p, p, 512)
+		for mark := q.Mark(); !must(q.Reached(mark)); {
+		}
+	})
+	if allocs != 0 {
+		t.Errorf("%v allocations", allocs)
+	}
+}
