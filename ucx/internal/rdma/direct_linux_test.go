@@ -1,0 +1,96 @@
+//go:build !race
+
+package rdma
+
+import (
+	"bytes"
+	"os"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gompi/gompi/internal/lane"
+	"github.com/gompi/gompi/internal/lane/lanetest"
+	"github.com/gompi/gompi/internal/testenv"
+	"github.com/gompi/gompi/ucx/internal/fabric"
+)
+
+func needDirect(t *testing.T) {
+	if err := Direct(fabric.Options{}); err != nil {
+		testenv.Missing(t, err.Error())
+	}
+}
+
+// roundTrip writes to peer's region and reads the bytes back.
+func roundTrip(t *testing.T, j *lanetest.Job, peer int, await func(*lanetest.Outcome) error) {
+	t.Helper()
+	data, back := lanetest.Pattern(peer, 5<<20), make([]byte, 5<<20)
+	key := j.Ranks[peer].Register(make([]byte, len(data)), lane.RemoteRead|lane.RemoteWrite)
+	remote := j.Ranks[0].Remote(peer)
+	if err := await(remote.Write(key, 0, data)); err != nil {
+		t.Fatal(err)
+	}
+	if err := await(remote.Read(key, 0, back)); err != nil || !bytes.Equal(back, data) {
+		t.Fatalf("the wrong bytes came back, or the error %v", err)
+	}
+}
+
+func isDirect(t *testing.T, j *lanetest.Job, peer int) bool {
+	t.Helper()
+	route, err := j.Ranks[0].Lane.Route(peer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return route.Direct
+}
+
+func TestDirectNeedsNeitherTargetNorSocket(t *testing.T) {
+	needDirect(t)
+	j := lanetest.Start(t, config(fabric.Options{}, false), 2)
+	descriptors := lanetest.Descriptors(t)
+	roundTrip(t, j, 1, func(o *lanetest.Outcome) error {
+		j.Ranks[0].Wait("the copy", func() bool { return o.Done })
+		return o.Err
+	})
+	if now := lanetest.Descriptors(t); now > descriptors || !isDirect(t, j, 1) {
+		t.Errorf("the route is not direct, or %d descriptors were opened", now-descriptors)
+	}
+}
+
+func TestDenialIsFoundOnce(t *testing.T) {
+	needDirect(t)
+	// The denial comes at the probe, at an entry, at a copy, and in mid-write.
+	for allowed := range 5 {
+		j := lanetest.Start(t, config(fabric.Options{}, false), 3)
+		calls := 0
+		j.Ranks[0].Lane.(*nic).copier.call = func(write bool, pid uint64, local []byte, remote uint64) unix.Errno {
+			if calls++; calls > allowed {
+				return unix.EPERM
+			}
+			return processVM(write, pid, local, remote)
+		}
+		roundTrip(t, j, 1, j.Await)
+		roundTrip(t, j, 2, j.Await)
+		if calls != allowed+1 || isDirect(t, j, 1) || isDirect(t, j, 2) {
+			t.Errorf("%d calls were denied, or a route is still direct", calls-allowed)
+		}
+	}
+}
+
+// In another container, the peer's process id names some other process.
+func TestWrongProcessIsNotWrittenTo(t *testing.T) {
+	needDirect(t)
+	var other regions
+	other.init(true)
+	c := config(fabric.Options{}, false)
+	c.Card = func(_, _ int, card []byte) []byte {
+		l, sockets := splitCard(card)
+		l.pid, l.table = uint64(os.Getpid()), other.locator().table
+		return append(l.encode(), sockets...)
+	}
+	j := lanetest.Start(t, c, 2)
+	if isDirect(t, j, 1) {
+		t.Error("another rank's table was taken for the peer's")
+	}
+	roundTrip(t, j, 1, j.Await)
+}

@@ -1,0 +1,122 @@
+// Package rdma is the emulated RDMA lane: the verbs model in software. No RDMA
+// hardware is involved.
+//
+// A rank registers regions and hands out their keys. Its peers read, write and
+// update them through queue pairs, and learn the outcomes as completions. Key,
+// bounds and rights are checked on every operation. Within a node, reads and
+// writes copy straight between the processes while the target does nothing.
+// Everything else crosses the lane's own sockets, as in iWARP, and is served by
+// the target's Poll. Operations may complete in any order.
+package rdma
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/lane"
+	"github.com/gompi/gompi/ucx/internal/fabric"
+)
+
+// emulation is the factor by which this lane's sockets are priced above the
+// tcp lane's, so that plain TCP wins a tie.
+const emulation = 1.1
+
+// New returns the lane, a lane.Registrar, or why it cannot be used.
+func New(job *bootstrap.Job, o fabric.Options) (lane.Lane, error) {
+	n := &nic{job: job, pairs: make([]*queuePair, job.Peers())}
+	var err error
+	if n.Mesh, err = fabric.New(job, "rdma", o, (*responder)(n)); err != nil {
+		return nil, err
+	}
+	node := job.Node[job.Rank]
+	neighbours := slices.Contains(job.Node[:job.Rank], node) || slices.Contains(job.Node[job.Rank+1:], node)
+	direct := hasProcessVM && neighbours && !o.Portable
+	n.regions.init(direct)
+	if n.copier.init(direct); direct && job.Commons == nil {
+		admitSiblings()
+	}
+	return n, nil
+}
+
+// nic is the emulated adapter of one rank.
+type nic struct {
+	*fabric.Mesh
+	job     *bootstrap.Job
+	cards   func(peer int) []byte
+	regions regions
+	copier  copier
+	pairs   []*queuePair
+	// waiting counts the operations that wait for room in a queue pair.
+	waiting int
+}
+
+// Card is the place of the region table, followed by the sockets' card.
+func (n *nic) Card() []byte { return append(n.regions.locator().encode(), n.Mesh.Card()...) }
+
+func (n *nic) Start(cards func(peer int) []byte, sink lane.Sink) error {
+	n.cards = cards
+	return n.Mesh.Start(func(peer int) []byte {
+		_, sockets := splitCard(cards(peer))
+		return sockets
+	}, sink)
+}
+
+func (n *nic) Route(peer int) (lane.Route, error) {
+	route, err := n.Mesh.Route(peer)
+	if err != nil {
+		return route, err
+	}
+	route.Message.Latency *= emulation
+	route.Message.PerByte *= emulation
+	route.Remote = lane.Cost{Latency: 2 * route.Message.Latency, PerByte: route.Message.PerByte}
+	if q := n.pair(peer); q.direct() {
+		route.Remote, route.Direct, route.Via = lane.Cost{Latency: copyLatency, PerByte: q.perByte}, true, "process_vm"
+	}
+	return route, nil
+}
+
+func (n *nic) Link(peer int) lane.Link { return n.pair(peer) }
+
+func (n *nic) pair(peer int) *queuePair {
+	if n.pairs[peer] == nil {
+		n.pairs[peer] = &queuePair{Link: n.Peer(peer), nic: n, peer: peer, perByte: copyPerByte}
+	}
+	return n.pairs[peer]
+}
+
+func (n *nic) Register(region []byte, access lane.Access) (lane.Key, bool) {
+	return n.regions.register(region, access)
+}
+
+func (n *nic) Deregister(key lane.Key) { n.regions.deregister(key) }
+
+func (n *nic) Poll() bool {
+	if n.copier.queue.empty() {
+		return n.Mesh.Poll()
+	}
+	n.copier.run()
+	n.Mesh.Poll()
+	return true
+}
+
+func (n *nic) Arm(watches []lane.Watch) ([]lane.Watch, bool) {
+	watches, idle := n.Mesh.Arm(watches)
+	return watches, idle && n.copier.queue.empty()
+}
+
+func (n *nic) Drained() bool { return n.copier.queue.empty() && n.waiting == 0 && n.Mesh.Drained() }
+
+func (n *nic) Close() error {
+	n.regions.clear()
+	return n.Mesh.Close()
+}
+
+// Direct says why ranks on this host could not copy straight between their
+// memories, as far as one process can tell. They then use sockets.
+func Direct(o fabric.Options) error {
+	if o.Portable || !hasProcessVM {
+		return errors.New("only Linux has process_vm_readv, and this is the portable path")
+	}
+	return tryProcessVM()
+}

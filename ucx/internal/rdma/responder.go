@@ -1,0 +1,92 @@
+package rdma
+
+import (
+	"encoding/binary"
+
+	"github.com/gompi/gompi/internal/lane"
+	"github.com/gompi/gompi/ucx/internal/fabric"
+)
+
+// responder is the adapter as a fabric.Handler. It serves peers' operations on
+// this rank's regions, and takes their answers to this rank's.
+type responder nic
+
+func (r *responder) pair(peer int) *queuePair { return (*nic)(r).pair(peer) }
+
+// destination returns the memory for a whole piece. A write is checked up to
+// its end, so that none of it lands unless all may.
+func (r *responder) destination(peer int, p *fabric.Piece) ([]byte, status) {
+	h := &p.Header
+	var rest []byte
+	if opcode(h.Kind) == opWrite {
+		var s status
+		if rest, s = r.regions.open(lane.Key(h.A), h.B, h.C, lane.RemoteWrite); s != success {
+			return nil, s
+		}
+	} else if o := r.pair(peer).pending(h.Sig); opcode(h.Kind) == opData && o != nil && o.code == opRead && h.B <= uint64(len(o.data)) {
+		rest = o.data[h.B:]
+	} else {
+		return nil, badKey
+	}
+	if len(rest) < p.Size {
+		return nil, badBounds
+	}
+	return rest[:p.Size], success
+}
+
+func (r *responder) Place(peer int, p *fabric.Piece, n int) []byte {
+	if whole, s := r.destination(peer, p); s == success {
+		return whole[p.Done : p.Done+n]
+	}
+	return nil
+}
+
+func (r *responder) Arrived(peer int, p *fabric.Piece, _ int) {
+	if p.Done < p.Size {
+		return
+	}
+	q, s := r.pair(peer), success
+	if p.Skipped || p.Size == 0 {
+		if _, s = r.destination(peer, p); s == success && p.Skipped {
+			s = badKey
+		}
+	}
+	if opcode(p.Header.Kind) == opWrite {
+		q.acknowledge(p.Header.Sig, s, uint64(p.Size), 0)
+	} else if s != success || q.answered(p.Header.Sig, uint64(p.Size), success, 0) != nil {
+		q.Break(errMalformed)
+	}
+}
+
+func (r *responder) Control(peer int, h *lane.Header, body []byte) error {
+	q := r.pair(peer)
+	switch code := opcode(h.Kind); {
+	case code == opAck:
+		return q.answered(h.Sig, h.B, status(h.A), h.C)
+	case code == opRead:
+		if data, s := r.regions.open(lane.Key(h.A), h.B, h.C, lane.RemoteRead); s != success {
+			q.acknowledge(h.Sig, s, h.C-h.B, 0)
+		} else {
+			q.Transfer(lane.Header{Kind: uint32(opData), Sig: h.Sig}, data, nil)
+		}
+	case (code == opAdd || code == opCompareSwap) && len(body) == wordSize:
+		op, old := lane.FetchAdd, uint64(0)
+		if code == opCompareSwap {
+			op = lane.CompareSwap
+		}
+		word, s := r.regions.open(lane.Key(h.A), h.B, h.B+wordSize, lane.RemoteAtomic)
+		if s == success {
+			old, s = update(word, op, h.C, binary.LittleEndian.Uint64(body))
+		}
+		q.acknowledge(h.Sig, s, 0, old)
+	default:
+		return errMalformed
+	}
+	return nil
+}
+
+func (r *responder) Lost(peer int, cause error) { r.pair(peer).flush(cause) }
+
+func (q *queuePair) acknowledge(slot uint32, s status, bytes, old uint64) {
+	q.Control(lane.Header{Kind: uint32(opAck), Sig: slot, A: uint64(s), B: bytes, C: old}, nil)
+}
