@@ -14,23 +14,13 @@ func addPair[V, I number](t *table, elem Elem) {
 	t.add(elem, funcs{MinLoc: pairKernel[V, I](MinLoc, elem), MaxLoc: pairKernel[V, I](MaxLoc, elem)})
 }
 
-func pairKernel[V, I number](op Op, elem Elem) func(dst, a, b []byte) {
+//go:noinline
+func pairKernel[V, I number](op Op, elem Elem) function {
 	index, size := elem.layout()
 	return func(dst, a, b []byte) {
 		for p := 0; p+size <= len(dst); p += size {
 			q := p + index
 			*at[V](dst, p), *at[I](dst, q) = choose(op, *at[V](a, p), *at[V](b, p), *at[I](a, q), *at[I](b, q))
-		}
-	}
-}
-
-func halfLocKernel[H half](op Op, widen func(H) float32, round func(float32) H) func(dst, a, b []byte) {
-	index, size := locShape.layout()
-	return func(dst, a, b []byte) {
-		for p := 0; p+size <= len(dst); p += size {
-			q := p + index
-			v, i := choose(op, widen(*at[H](a, p)), widen(*at[H](b, p)), *at[int64](a, q), *at[int64](b, q))
-			*at[H](dst, p), *at[int64](dst, q) = round(v), i
 		}
 	}
 }

@@ -70,11 +70,16 @@ type Kernel struct {
 	// may have any alignment, a and b are at least as long as dst, and a holds
 	// the lower ranks. dst may be a or b, but may not overlap them otherwise.
 	Func func(dst, a, b []byte)
+
+	vector *vectorKernel // nil unless Func has a loop in assembly
 }
 
 // Builtin returns the fastest kernel for op on elem, or an error if MPI does
 // not define that. Kernels are shared: do not change one.
 func Builtin(op Op, elem Elem) (*Kernel, error) {
+	if op < ops && elem < locShape && fastest[elem][op] != nil {
+		return fastest[elem][op], nil
+	}
 	return Portable(op, elem)
 }
 
@@ -91,8 +96,11 @@ func Portable(op Op, elem Elem) (*Kernel, error) {
 // A row holds the kernels of one element; Func is nil for undefined operations.
 type row [ops]Kernel
 
+// A function is a Kernel's Func.
+type function = func(dst, a, b []byte)
+
 // funcs lists the operations of one element.
-type funcs [ops]func(dst, a, b []byte)
+type funcs [ops]function
 
 func (r *row) fill(elem Elem, f funcs) {
 	size := elem.Size()
@@ -106,12 +114,15 @@ func (r *row) fill(elem Elem, f funcs) {
 // A table holds the kernels of every element.
 type table [elems]row
 
-// portable never changes once it is built.
-var portable table
+// The tables never change once they are built.
+var (
+	portable table
+	fastest  vectorTable
+)
 
 func init() {
 	t := &portable
-	t.add(Bool, funcs{LAnd: land[uint8], LOr: lor[uint8], LXor: lxor[uint8]})
+	t.add(Bool, funcs{LAnd: land[uint8](), LOr: lor[uint8](), LXor: lxor[uint8]()})
 	addInteger[int8](t, datatype.KindInt8)
 	addInteger[int16](t, datatype.KindInt16)
 	addInteger[int32](t, datatype.KindInt32)
@@ -120,14 +131,17 @@ func init() {
 	addInteger[uint16](t, datatype.KindUint16)
 	addInteger[uint32](t, datatype.KindUint32)
 	addInteger[uint64](t, datatype.KindUint64)
-	addHalf(t, datatype.KindFloat16, datatype.Float16.Float32, datatype.NewFloat16)
-	addHalf(t, datatype.KindBFloat16, datatype.BFloat16.Float32, datatype.NewBFloat16)
-	t.add(Float32, funcs{Sum: sumFloat[float32], Prod: prodFloat[float32], Min: minFloat[float32], Max: maxFloat[float32]})
-	t.add(Float64, funcs{Sum: sumFloat[float64], Prod: prodFloat[float64], Min: minFloat[float64], Max: maxFloat[float64]})
+	addHalf(t, datatype.KindFloat16)
+	addHalf(t, datatype.KindBFloat16)
+	t.add(Float32, funcs{Sum: sumFloat[float32](), Prod: prodFloat[float32](), Min: minFloat[float32](), Max: maxFloat[float32]()})
+	t.add(Float64, funcs{Sum: sumFloat[float64](), Prod: prodFloat[float64](), Min: minFloat[float64](), Max: maxFloat[float64]()})
 	addPairs[float32](t, datatype.KindFloat32)
 	addPairs[float64](t, datatype.KindFloat64)
-	t.add(Complex64, funcs{Sum: sumComplex[float32], Prod: prodComplex[float32]})
-	t.add(Complex128, funcs{Sum: sumComplex[float64], Prod: prodComplex[float64]})
+	t.add(Complex64, funcs{Sum: sumComplex[float32](), Prod: prodComplex[float32]()})
+	t.add(Complex128, funcs{Sum: sumComplex[float64](), Prod: prodComplex[float64]()})
+	if sets := instructionSets(); len(sets) > 0 {
+		fastest = sets[0].kernels()
+	}
 }
 
 func (t *table) add(elem Elem, f funcs) {
@@ -144,9 +158,9 @@ func copyElements(dst, src []byte, size int) {
 
 func addInteger[T integer](t *table, kind datatype.Kind) {
 	t.add(Scalar(kind), funcs{
-		Sum: sum[T], Prod: prod[T], Min: least[T], Max: greatest[T],
-		LAnd: land[T], LOr: lor[T], LXor: lxor[T],
-		BAnd: band[T], BOr: bor[T], BXor: bxor[T],
+		Sum: sum[T](), Prod: prod[T](), Min: least[T](), Max: greatest[T](),
+		LAnd: land[T](), LOr: lor[T](), LXor: lxor[T](),
+		BAnd: band[T](), BOr: bor[T](), BXor: bxor[T](),
 	})
 	addPairs[T](t, kind)
 }

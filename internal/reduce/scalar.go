@@ -1,9 +1,11 @@
 package reduce
 
-import "github.com/gompi/gompi/internal/datatype"
-
 // The portable kernels for scalars. Each has its own loop, because the
-// compiler does not inline an operation that is passed as an argument.
+// compiler does not inline an operation that is passed as an argument. Each is a
+// closure, because three slices fill amd64's argument registers: the hidden
+// argument of a generic function, or a receiver, would double the cost of a call.
+// What returns a closure is never inlined, here or elsewhere in the package,
+// because the calls in an inlined closure's body are not inlined in turn.
 
 type (
 	integer interface {
@@ -13,101 +15,157 @@ type (
 	number interface{ integer | float }
 )
 
-func sum[T integer](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = x[i] + y[i]
+//go:noinline
+func sum[T integer]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = x[i] + y[i]
+		}
 	}
 }
 
-func prod[T integer](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = x[i] * y[i]
+//go:noinline
+func prod[T integer]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = x[i] * y[i]
+		}
 	}
 }
 
-func least[T integer](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = min(x[i], y[i])
+//go:noinline
+func least[T integer]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = min(x[i], y[i])
+		}
 	}
 }
 
-func greatest[T integer](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = max(x[i], y[i])
+//go:noinline
+func greatest[T integer]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = max(x[i], y[i])
+		}
 	}
 }
 
-func land[T integer](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = truth(x[i]) & truth(y[i])
+//go:noinline
+func land[T integer]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = truth(x[i]) & truth(y[i])
+		}
 	}
 }
 
-func lor[T integer](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = truth(x[i] | y[i])
+//go:noinline
+func lor[T integer]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = truth(x[i] | y[i])
+		}
 	}
 }
 
-func lxor[T integer](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = truth(x[i]) ^ truth(y[i])
+//go:noinline
+func lxor[T integer]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = truth(x[i]) ^ truth(y[i])
+		}
 	}
 }
 
-func band[T integer](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = x[i] & y[i]
+//go:noinline
+func band[T integer]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = x[i] & y[i]
+		}
 	}
 }
 
-func bor[T integer](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = x[i] | y[i]
+//go:noinline
+func bor[T integer]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = x[i] | y[i]
+		}
 	}
 }
 
-func bxor[T integer](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = x[i] ^ y[i]
+//go:noinline
+func bxor[T integer]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = x[i] ^ y[i]
+		}
 	}
 }
 
-func sumFloat[T float](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = canonical(x[i] + y[i])
+//go:noinline
+func sumFloat[T float]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = canonical(x[i] + y[i])
+		}
 	}
 }
 
-func prodFloat[T float](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = canonical(x[i] * y[i])
+//go:noinline
+func prodFloat[T float]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = canonical(x[i] * y[i])
+		}
 	}
 }
 
-func minFloat[T float](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = canonical(min(x[i], y[i]))
+//go:noinline
+func minFloat[T float]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = canonical(min(x[i], y[i]))
+		}
 	}
 }
 
-func maxFloat[T float](dst, a, b []byte) {
-	d, x, y := views[T](dst, a, b)
-	for i := range d {
-		d[i] = canonical(max(x[i], y[i]))
+//go:noinline
+func maxFloat[T float]() function {
+	return func(dst, a, b []byte) {
+		d := view[T](dst)
+		x, y := view[T](a)[:len(d)], view[T](b)[:len(d)]
+		for i := range d {
+			d[i] = canonical(max(x[i], y[i]))
+		}
 	}
 }
 
@@ -120,41 +178,26 @@ func truth[T integer](v T) (t T) {
 
 type parts[T float] struct{ re, im T }
 
-func sumComplex[T float](dst, a, b []byte) {
-	d, x, y := views[parts[T]](dst, a, b)
-	for i := range d {
-		d[i] = parts[T]{canonical(x[i].re + y[i].re), canonical(x[i].im + y[i].im)}
-	}
-}
-
-func prodComplex[T float](dst, a, b []byte) {
-	d, x, y := views[parts[T]](dst, a, b)
-	for i := range d {
-		p, q := x[i], y[i]
-		// The conversions forbid fused multiply-adds, which would not commute.
-		d[i] = parts[T]{canonical(T(p.re*q.re) - T(p.im*q.im)), canonical(T(p.re*q.im) + T(p.im*q.re))}
-	}
-}
-
-type half interface {
-	datatype.Float16 | datatype.BFloat16
-}
-
-// addHalf adds the kernels of a type that is computed in float32.
-func addHalf[H half](t *table, kind datatype.Kind, widen func(H) float32, round func(float32) H) {
-	kernel := func(op func(x, y float32) float32) func(dst, a, b []byte) {
-		return func(dst, a, b []byte) {
-			d, x, y := views[H](dst, a, b)
-			for i := range d {
-				d[i] = round(op(widen(x[i]), widen(y[i])))
-			}
+//go:noinline
+func sumComplex[T float]() function {
+	return func(dst, a, b []byte) {
+		d := view[parts[T]](dst)
+		x, y := view[parts[T]](a)[:len(d)], view[parts[T]](b)[:len(d)]
+		for i := range d {
+			d[i] = parts[T]{canonical(x[i].re + y[i].re), canonical(x[i].im + y[i].im)}
 		}
 	}
-	t.add(Scalar(kind), funcs{
-		Sum:  kernel(func(x, y float32) float32 { return x + y }),
-		Prod: kernel(func(x, y float32) float32 { return x * y }),
-		Min:  kernel(func(x, y float32) float32 { return min(x, y) }),
-		Max:  kernel(func(x, y float32) float32 { return max(x, y) }),
-	})
-	t.add(Loc(kind), funcs{MinLoc: halfLocKernel(MinLoc, widen, round), MaxLoc: halfLocKernel(MaxLoc, widen, round)})
+}
+
+//go:noinline
+func prodComplex[T float]() function {
+	return func(dst, a, b []byte) {
+		d := view[parts[T]](dst)
+		x, y := view[parts[T]](a)[:len(d)], view[parts[T]](b)[:len(d)]
+		for i := range d {
+			p, q := x[i], y[i]
+			//nolint:unconvert // The conversions forbid fused multiply-adds, which would not commute.
+			d[i] = parts[T]{canonical(T(p.re*q.re) - T(p.im*q.im)), canonical(T(p.re*q.im) + T(p.im*q.re))}
+		}
+	}
 }

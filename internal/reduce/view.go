@@ -8,21 +8,12 @@ import (
 // This file holds the package's casts. Every T is free of pointers, and every
 // supported architecture loads and stores it at any alignment.
 
-// views returns the whole elements of dst, and as many of a and b.
-func views[T any](dst, a, b []byte) (d, x, y []T) {
-	size := int(unsafe.Sizeof(*new(T)))
-	n := len(dst) / size
-	if len(a) < n*size || len(b) < n*size {
-		panic("reduce: an operand is shorter than the result")
-	}
-	return view[T](dst, n), view[T](a, n), view[T](b, n)
-}
-
-func view[T any](b []byte, n int) []T {
-	if n <= 0 {
-		return nil
-	}
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), n)
+// view returns the whole elements of b, with no capacity beyond them.
+func view[T any](b []byte) []T {
+	var element T
+	n := uintptr(len(b)) / unsafe.Sizeof(element)
+	b = b[:n:n]
+	return *(*[]T)(unsafe.Pointer(&b))
 }
 
 // at returns the T that starts at b[off].
