@@ -27,7 +27,9 @@ import (
 	"github.com/gompi/gompi/internal/errs"
 )
 
-func init() { device.Register(sync.OnceValues(cuda.Load)) }
+func init() {
+	device.Register(device.Source{Load: sync.OnceValues(cuda.Load), Installed: cuda.Installed})
+}
 
 // ErrOutOfMemory is in the error of an allocation that does not fit its device.
 var ErrOutOfMemory error = errs.NoMemory

@@ -14,8 +14,8 @@ import (
 var registry struct {
 	view atomic.Pointer[view] // nil while no address can be a device's
 
-	mu   sync.Mutex // guards load, every entry's users and watchers, and writes of view
-	load func() (Driver, error)
+	mu     sync.Mutex // guards source, every entry's users and watchers, and writes of view
+	source Source
 }
 
 // A view is an immutable state of the registry.
@@ -38,22 +38,42 @@ type Watcher interface{ Freeing(Region) }
 // ErrNotLinked means that the program does not import package gpu.
 var ErrNotLinked = errors.New("the program does not import package gpu")
 
-// Register supplies the function that loads the driver, or returns the one loaded.
-func Register(load func() (Driver, error)) {
+// Source is where the driver comes from.
+type Source struct {
+	// Load loads the driver, or returns the one loaded.
+	Load func() (Driver, error)
+	// Installed is a quick guess whether the host has devices. A wrong one costs
+	// only speed.
+	Installed func() bool
+}
+
+// Register sets the source of the driver, and returns the one before.
+func Register(s Source) Source {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
-	registry.load = load
+	s, registry.source = registry.source, s
+	return s
+}
+
+func source() Source {
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	return registry.source
+}
+
+// Likely reports whether the program can use devices, and its host seems to have some.
+func Likely() bool {
+	s := source()
+	return s.Installed != nil && s.Installed()
 }
 
 // Load returns the registered driver, or why there is none.
 func Load() (Driver, error) {
-	registry.mu.Lock()
-	load := registry.load
-	registry.mu.Unlock()
-	if load == nil {
+	s := source()
+	if s.Load == nil {
 		return nil, ErrNotLinked
 	}
-	return load()
+	return s.Load()
 }
 
 // Holds reports whether p is device memory. It does not make p escape, and

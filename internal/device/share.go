@@ -33,10 +33,9 @@ func (t *Ticket) Get(b []byte) {
 	t.ID, t.Base, t.Size, t.Offset = word(b), word(b[8:]), word(b[16:]), word(b[24:])
 }
 
-type exportKey struct {
-	device Device
-	id     uint64
-}
+type exportKey struct{ base, id uint64 }
+
+func keyOf(r Region) exportKey { return exportKey{uint64(uintptr(r.Base)), r.ID} }
 
 // An export is an allocation of this rank that peers may have mapped.
 type export struct {
@@ -50,7 +49,7 @@ type export struct {
 // Export returns the ticket of a span. Call Lend for each peer that may use it.
 func (p *Port) Export(s Span) (Ticket, error) {
 	r := s.Region
-	key := exportKey{r.Device, r.ID}
+	key := keyOf(r)
 	e := p.exports[key]
 	if e == nil {
 		p.sweep()
@@ -58,13 +57,22 @@ func (p *Port) Export(s Span) (Ticket, error) {
 		e.handle, e.err = r.Device.Export(r)
 		p.exports[key] = e
 	}
-	base := uint64(uintptr(r.Base))
-	return Ticket{e.handle, r.ID, base, uint64(r.Size), uint64(uintptr(s.Start)) - base}, e.err
+	return Ticket{e.handle, r.ID, key.base, uint64(r.Size), uint64(uintptr(s.Start)) - key.base}, e.err
+}
+
+// Exported returns the span of one of this rank's own tickets, unless its
+// memory has been freed.
+func (p *Port) Exported(t *Ticket) (Span, bool) {
+	e := p.exports[exportKey{t.Base, t.ID}]
+	if e == nil {
+		return Span{}, false
+	}
+	return Span{e.region, unsafe.Add(e.region.Base, t.Offset)}, true
 }
 
 // Lend notes that peer may map an exported region, and must hear of its end.
 func (p *Port) Lend(r Region, peer int) {
-	if e := p.exports[exportKey{r.Device, r.ID}]; e != nil && !slices.Contains(e.holders, peer) {
+	if e := p.exports[keyOf(r)]; e != nil && !slices.Contains(e.holders, peer) {
 		e.holders = append(e.holders, peer)
 	}
 }
@@ -83,7 +91,7 @@ func (p *Port) sweep() {
 
 // Retire forgets an exported region, and recalls it from the peers that hold it.
 func (p *Port) Retire(r Region) {
-	key := exportKey{r.Device, r.ID}
+	key := keyOf(r)
 	if e := p.exports[key]; e != nil {
 		delete(p.exports, key)
 		for _, peer := range e.holders {

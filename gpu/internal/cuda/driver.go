@@ -25,6 +25,12 @@ type card struct {
 	open   func() (*gpu, error)
 }
 
+// Installed reports whether the kernel's side of the driver is there, on Linux
+// or on Windows' subsystem for it.
+func Installed() bool {
+	return unix.Access("/dev/nvidiactl", unix.F_OK) == nil || unix.Access("/dev/dxg", unix.F_OK) == nil
+}
+
 // Load loads the driver. It does not initialise it.
 func Load() (device.Driver, error) { return load(library) }
 

@@ -75,6 +75,15 @@ func New(c Config) *Driver {
 	return d
 }
 
+// Install makes d the process's driver until the test ends.
+func (d *Driver) Install(t interface{ Cleanup(func()) }) {
+	before := device.Register(device.Source{
+		Load:      func() (device.Driver, error) { return d, nil },
+		Installed: func() bool { return true },
+	})
+	t.Cleanup(func() { device.Register(before) })
+}
+
 // Counts returns the counts so far.
 func (d *Driver) Counts() Counts {
 	d.mu.Lock()
