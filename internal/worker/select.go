@@ -70,7 +70,8 @@ func (w *Worker) choose(rank int) (plan, error) {
 			reasons = append(reasons, fmt.Sprintf("%s: %v", l.Name(), err))
 			continue
 		}
-		if pl.lane == nil || route.Message.Latency < pl.route.Message.Latency {
+		// A prediction does not displace an open connection over the same wires.
+		if pl.lane == nil || route.Message.Latency < pl.route.Message.Latency && (route.Connected || !pl.route.Connected) {
 			pl.lane, pl.route = l, route
 		}
 		if registrar, ok := l.(lane.Registrar); ok {

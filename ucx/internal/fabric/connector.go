@@ -17,6 +17,9 @@ import (
 	"github.com/gompi/gompi/internal/bootstrap"
 )
 
+// patience is how long another host may fail to answer.
+const patience = 20 * time.Second
+
 // duplicate is the verdict on a connection whose wire is already in use. Any
 // other verdict is the number of a rail.
 const duplicate = 0xff
@@ -35,8 +38,9 @@ type connector struct {
 	listeners []net.Listener
 	cards     func(peer int) []byte
 	wake      func()
-	// patience bounds a TCP connect and a stranger's silence.
-	patience time.Duration
+	connect   func(ctx context.Context, network, address string) (net.Conn, error)
+	// How long a TCP connect may take, and the other end may say nothing.
+	connectLimit, silenceLimit time.Duration
 
 	ctx        context.Context
 	cancel     context.CancelFunc

@@ -1,6 +1,7 @@
 package fabric
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -69,9 +70,10 @@ func (c *connector) race(peer int, m *meeting) error {
 // try returns once the peer is linked, or with the reason why this address did
 // not bring that about.
 func (c *connector) try(peer int, m *meeting, e endpoint) error {
-	dialer := net.Dialer{Timeout: c.patience, KeepAlive: -1, KeepAliveConfig: c.keepAlive()}
 	for attempt := 1; ; attempt++ {
-		conn, err := dialer.DialContext(c.ctx, "tcp", e.String())
+		ctx, cancel := context.WithTimeout(c.ctx, c.connectLimit)
+		conn, err := c.connect(ctx, "tcp", e.String())
+		cancel()
 		if failure := (*net.OpError)(nil); errors.As(err, &failure) {
 			return failure.Err
 		} else if err != nil {
@@ -88,14 +90,14 @@ func (c *connector) try(peer int, m *meeting, e endpoint) error {
 	select {
 	case <-m.linked:
 	case <-c.ctx.Done():
-	case <-time.After(c.patience):
+	case <-time.After(patience):
 	}
 	return errors.New("the peer chose another connection, which never arrived")
 }
 
 func (c *connector) shake(conn net.Conn, peer int, m *meeting) error {
 	defer c.hold(conn)()
-	if err := auth.Dial(&silence{Conn: conn, meeting: m, patience: c.patience}, &c.job.Secret, c.purpose, c.job.Rank, peer); err != nil {
+	if err := auth.Dial(&silence{Conn: conn, meeting: m, limit: c.silenceLimit}, &c.job.Secret, c.purpose, c.job.Rank, peer); err != nil {
 		return err
 	}
 	return c.settle(conn, peer)
@@ -106,13 +108,13 @@ func (c *connector) shake(conn net.Conn, peer int, m *meeting) error {
 type silence struct {
 	net.Conn
 	meeting  *meeting
-	patience time.Duration
+	limit    time.Duration
 	answered bool
 }
 
 func (s *silence) Read(b []byte) (int, error) {
 	for !s.answered {
-		_ = s.SetReadDeadline(time.Now().Add(s.patience)) // if it is closed, Read says so
+		_ = s.SetReadDeadline(time.Now().Add(s.limit)) // if it is closed, Read says so
 		n, err := s.Conn.Read(b)
 		if !errors.Is(err, os.ErrDeadlineExceeded) || s.meeting.isLinked() {
 			return n, err

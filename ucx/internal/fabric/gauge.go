@@ -131,6 +131,7 @@ func (l *Link) describeRoute() {
 	}
 	l.predictRoute(paths)
 	l.priceRoute()
+	l.route.Connected = true
 }
 
 func (l *Link) priceRoute() {

@@ -31,8 +31,9 @@ func listen(job *bootstrap.Job, purpose string, o Options) (*connector, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connector{job: job, purpose: purpose, patience: 20 * time.Second, meetings: map[int]*meeting{}}
+	c := &connector{job: job, purpose: purpose, connectLimit: patience, silenceLimit: patience, meetings: map[int]*meeting{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.connect = (&net.Dialer{KeepAlive: -1, KeepAliveConfig: c.keepAlive()}).DialContext
 	if o.Iface == "" && !job.OneMachine {
 		err = c.listenEverywhere(addresses, ports)
 	} else {
@@ -130,7 +131,7 @@ func (c *connector) accept(l net.Listener) {
 			_ = c.strangers[0].SetDeadline(time.Unix(1, 0)) // fails only if it is closed
 			c.strangers = slices.Delete(c.strangers, 0, 1)
 		}
-		_ = conn.SetDeadline(time.Now().Add(c.patience))
+		_ = conn.SetDeadline(time.Now().Add(patience))
 		c.strangers = append(c.strangers, conn)
 		c.mu.Unlock()
 		c.goroutines.Go(func() { c.greet(conn) })

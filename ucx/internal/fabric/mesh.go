@@ -91,7 +91,7 @@ func New(job *bootstrap.Job, name string, o Options, handler Handler) (*Mesh, er
 	}
 	m := &Mesh{name: name, system: newSystem(o.Portable), connector: c, handler: handler, born: time.Now(), epoch: 1}
 	m.poller = poller{linux: m.system.linux, rails: map[int32]*rail{}}
-	m.watchdog.limit = c.patience
+	m.watchdog.limit = patience
 	return m, nil
 }
 
