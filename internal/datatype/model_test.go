@@ -264,7 +264,11 @@ func forRandomTypes(t *testing.T, check func(g generator, typ *Type, m model)) {
 			t.Logf("seed %d", seed)
 		}
 	}()
-	for seed = range 2000 {
+	seeds := uint64(2000)
+	if testing.Short() {
+		seeds = 300
+	}
+	for seed = range seeds {
 		g := generator{rand.New(rand.NewPCG(seed, 1)), t}
 		typ, m := g.any(g.between(0, 4))
 		check(g, typ, m)
