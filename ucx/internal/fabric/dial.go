@@ -20,6 +20,8 @@ const (
 	// handshakes is how often an address is tried whose listener hangs up, as
 	// the right one does when strangers crowd it or this rank was stopped.
 	handshakes = 4
+	// grace is how long a dial that has failed waits for one from the other side.
+	grace = 250 * time.Millisecond
 )
 
 // dial connects to peer in the background, and announces a failure only if no
@@ -33,6 +35,7 @@ func (c *connector) dial(peer int) {
 	}
 	c.goroutines.Go(func() {
 		err := c.race(peer, m)
+		c.awaitLink(m, grace)
 		c.mu.Lock()
 		failed := !m.isLinked() && !c.closed
 		if failed {
@@ -87,12 +90,16 @@ func (c *connector) try(peer int, m *meeting, e endpoint) error {
 		}
 	}
 	// Rail 0 may be another connection, whose verdict is still on its way.
+	c.awaitLink(m, patience)
+	return errors.New("the peer chose another connection, which never arrived")
+}
+
+func (c *connector) awaitLink(m *meeting, limit time.Duration) {
 	select {
 	case <-m.linked:
 	case <-c.ctx.Done():
-	case <-time.After(patience):
+	case <-time.After(limit):
 	}
-	return errors.New("the peer chose another connection, which never arrived")
 }
 
 func (c *connector) shake(conn net.Conn, peer int, m *meeting) error {
