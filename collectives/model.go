@@ -1,0 +1,199 @@
+package collectives
+
+import (
+	"math"
+	"math/bits"
+	"time"
+
+	"github.com/gompi/gompi/internal/schedule"
+)
+
+// model is the latency-bandwidth model of one call on one cluster.
+//
+// Ranks on different processors must agree, so every product that is added to
+// something is rounded by a conversion, which keeps it from being fused.
+type model struct {
+	schedule.Shape
+	schedule.Cluster
+	node, network Level
+}
+
+// demand is what an algorithm asks of the members it runs between.
+type demand struct {
+	// rounds is the messages on the longest path, and sends those that the
+	// busiest member sends besides, for one chunk.
+	rounds, sends int
+	// egress is what the busiest member sends or receives, in units of the
+	// message. Path is the same along the longest path, for one chunk.
+	egress, path float64
+}
+
+// sendShare is the part of a message's latency that its sender spends on it.
+const sendShare = 0.5
+
+func (m *model) estimate(a schedule.Algorithm) Estimate {
+	e := Estimate{Algorithm: Algorithm(a.String()), Obstacle: a.Obstacle(&m.Shape, &m.Cluster)}
+	if e.Obstacle != "" || m.Ranks == 1 {
+		return e
+	}
+	var latency, transfer float64
+	if a == schedule.Shared {
+		chunks := m.chunks(a, m.Ranks)
+		latency, transfer = float64(chunks*m.nodeStage(m.Ranks)), m.nodeTransfer()
+		e.Rounds = 1
+	} else {
+		members, level, sharers, flat := m.Nodes, m.network, 1.0, a.Flat(&m.Shape, &m.Cluster)
+		if flat {
+			members = m.Ranks
+		}
+		if m.Nodes == 1 && m.Shared {
+			level = m.node
+		} else if flat && m.Nodes > 1 {
+			sharers = m.sharers(a)
+		}
+		d, chunks := m.demand(a, members), m.chunks(a, members)
+		_, channels := a.Window(m.Kind, members)
+		bytes := float64(m.Bytes)
+		// Chunks overlap on the channels; each wave of them pays the path's latency.
+		waves := math.Ceil(chunks / float64(channels))
+		messages := float64(float64(d.sends) * sendShare * chunks * max(sharers, 1))
+		latency = float64((float64(float64(d.rounds)*waves) + messages) * level.Latency)
+		// The first chunk takes the whole path, and the others follow at the
+		// pace of the busiest member, or of the channels if those are too few.
+		pace := max(d.egress, d.path/float64(channels))
+		transfer = (d.path + float64(pace*(chunks-1))) / chunks * bytes * sharers / level.Bandwidth
+		if e.Rounds = d.rounds; m.Nodes > 1 {
+			e.Egress = int(d.egress * bytes * sharers)
+		}
+		if !flat && m.Widest > 1 {
+			// Stages overlap, so the slower level bounds the whole.
+			within := m.nodeTransfer()
+			latency += float64(2 * m.nodeStage(m.Widest))
+			transfer = max(transfer, within) + min(transfer, within)/chunks
+		}
+	}
+	e.Latency, e.Transfer = duration(latency), duration(transfer)
+	return e
+}
+
+func duration(seconds float64) time.Duration {
+	return time.Duration(math.Round(min(seconds, 1e9) * 1e9))
+}
+
+// sharers returns by how much the ranks of a node multiply its egress, when
+// each sends for itself.
+func (m *model) sharers(a schedule.Algorithm) float64 {
+	switch a {
+	case schedule.Linear:
+		return float64(m.Ranks-m.Widest) / float64(m.Ranks-1)
+	case schedule.Pairwise:
+		return float64(m.Widest*(m.Ranks-m.Widest)) / float64(m.Ranks-1)
+	}
+	return float64(m.Widest)
+}
+
+// chunks returns the number of chunks that the message is cut into.
+func (m *model) chunks(a schedule.Algorithm, members int) float64 {
+	size, _ := a.Window(m.Kind, members)
+	bytes := float64(m.Bytes)
+	switch {
+	case a == schedule.Linear || a == schedule.Pairwise:
+		return 1
+	case a == schedule.Aggregated:
+		bytes *= float64(2 * m.Widest)
+	case a == schedule.Shared && m.Kind == schedule.Alltoall:
+		bytes *= float64(m.Ranks)
+	case a == schedule.Tree && m.Kind == schedule.Allreduce && m.Bytes >= 8<<10:
+		size = min(size, m.Bytes/2+1)
+	}
+	return max(math.Ceil(bytes/float64(size)), 1)
+}
+
+// nodeStage returns the latency of bringing a node's ranks together once.
+func (m *model) nodeStage(ranks int) float64 {
+	if m.Shared {
+		return m.node.Latency * (1 + float64(ranks)/16)
+	}
+	return m.network.Latency * float64(log2(ranks))
+}
+
+// nodeTransfer returns the time that a rank needs for its bytes within the node.
+func (m *model) nodeTransfer() float64 {
+	share := float64(m.Widest-1) / float64(m.Widest)
+	switch m.Kind {
+	case schedule.Bcast:
+		share = 1
+	case schedule.Allreduce:
+		share *= 2
+	case schedule.Alltoall:
+		share = 1.25 // through a slot, where pairwise needs but one copy of a large block
+	}
+	if !m.Shared {
+		return float64(m.Bytes) * share * float64(log2(m.Widest)) / m.network.Bandwidth
+	}
+	return float64(m.Bytes) * share / m.node.Bandwidth
+}
+
+// log2 rounds up.
+func log2(n int) int { return bits.Len(uint(n - 1)) }
+
+func (m *model) demand(a schedule.Algorithm, n int) demand {
+	depth, others := log2(n), float64(n-1)/float64(n)
+	rooted := m.Kind.Rooted()
+	switch a {
+	case schedule.Doubling, schedule.Halving:
+		return m.butterfly(a, n)
+	case schedule.Ring:
+		switch {
+		case rooted:
+			return demand{rounds: n - 1, egress: 1, path: float64(n - 1)}
+		case m.Kind == schedule.Allreduce:
+			return demand{rounds: 2 * (n - 1), egress: 2 * others, path: 2 * others}
+		}
+		return demand{rounds: n - 1, egress: others, path: others}
+	case schedule.Tree:
+		height, fan := bits.Len(uint(n))-1, min(float64(n-1), 2)
+		if rooted {
+			return demand{rounds: height, sends: 1, egress: fan, path: fan * float64(height)}
+		}
+		return demand{rounds: 2 * height, sends: 2, egress: fan, path: 2 * fan * float64(height)}
+	case schedule.Binomial:
+		switch {
+		case m.Kind == schedule.Gather || m.Kind == schedule.Scatter:
+			return demand{rounds: depth, egress: others, path: others}
+		case rooted:
+			return demand{rounds: depth, egress: float64(depth), path: float64(depth)}
+		}
+		return demand{rounds: 2 * depth, egress: float64(depth), path: float64(2 * depth)}
+	case schedule.ScatterAllgather:
+		return demand{rounds: depth + n - 1, egress: 2 * others, path: 2 * others}
+	case schedule.Bruck:
+		if m.Kind == schedule.Alltoall {
+			return demand{rounds: depth, egress: float64(depth) / 2, path: float64(depth) / 2}
+		}
+		// All members send across the network's middle at once, which a ring avoids.
+		return demand{rounds: depth, sends: 1, egress: others, path: others * 1.05}
+	case schedule.Aggregated:
+		bytes := float64(m.Widest*(m.Ranks-m.Widest)) / float64(m.Ranks)
+		return demand{rounds: 1, sends: n - 2, egress: bytes, path: bytes}
+	case schedule.Reducers:
+		bytes := max(float64(n)/float64(m.Cluster.Reducers), 1)
+		return demand{rounds: 2, sends: m.Cluster.Reducers, egress: bytes, path: 2 * bytes}
+	}
+	return demand{rounds: 1, sends: n - 2, egress: others, path: others} // linear and pairwise
+}
+
+func (m *model) butterfly(a schedule.Algorithm, n int) demand {
+	if m.Kind == schedule.Scan {
+		return demand{rounds: log2(n), egress: float64(log2(n)), path: float64(log2(n))}
+	}
+	d := demand{rounds: bits.Len(uint(n)) - 1}
+	power := 1 << d.rounds
+	if d.egress = float64(d.rounds); a == schedule.Halving {
+		d.rounds, d.egress = 2*d.rounds, 2*float64(power-1)/float64(power)
+	}
+	if d.path = d.egress; power != n {
+		d.rounds, d.egress, d.path = d.rounds+2, d.egress+1, d.path+2
+	}
+	return d
+}

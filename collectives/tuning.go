@@ -1,0 +1,172 @@
+package collectives
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+)
+
+// Tuning holds the parameters of the cost model, and rules that override it.
+// All ranks of a communicator must have the same.
+type Tuning struct {
+	// Node describes the ranks of one node, and Network the nodes.
+	Node    Level `json:"node"`
+	Network Level `json:"network"`
+	// Links is the number of network links of a node. So many of its ranks
+	// share the exchange with other nodes. Zero means 1.
+	Links int `json:"links,omitempty"`
+	// Rules are tried in order.
+	Rules []Rule `json:"rules,omitempty"`
+}
+
+// Level is the cost of moving data at one level of a cluster.
+type Level struct {
+	// Latency is the one-way time of a small message, in seconds.
+	Latency float64 `json:"latency"`
+	// Bandwidth is the egress in bytes per second: of a rank within its node,
+	// or of a node over all its links.
+	Bandwidth float64 `json:"bandwidth"`
+}
+
+// Rule names the algorithm for some calls of an operation. It applies where
+// all of its limits hold, and a limit of zero always does.
+type Rule struct {
+	Operation Operation `json:"operation"`
+	Ranks     int       `json:"ranks,omitempty"`
+	Nodes     int       `json:"nodes,omitempty"`
+	// MinBytes and MaxBytes bound Work.Bytes, and are inclusive.
+	MinBytes  int       `json:"minBytes,omitempty"`
+	MaxBytes  int       `json:"maxBytes,omitempty"`
+	Algorithm Algorithm `json:"algorithm"`
+}
+
+func (r *Rule) applies(op Operation, m *model) bool {
+	return r.Operation == op && (r.Ranks == 0 || r.Ranks == m.Ranks) && (r.Nodes == 0 || r.Nodes == m.Nodes) &&
+		m.Bytes >= r.MinBytes && (r.MaxBytes == 0 || m.Bytes <= r.MaxBytes)
+}
+
+// DefaultTuning describes ordinary servers on 10 Gbit/s Ethernet.
+func DefaultTuning() *Tuning {
+	return &Tuning{
+		Node:    Level{Latency: 0.5e-6, Bandwidth: 8e9},
+		Network: Level{Latency: 15e-6, Bandwidth: 1.25e9},
+	}
+}
+
+// Force returns a copy of t that first tries the algorithms in list, which has
+// the form "allreduce=ring,bcast=tree". A name alone stands for every operation
+// that has that algorithm. Where a forced one cannot be used, t chooses.
+func (t *Tuning) Force(list string) (*Tuning, error) {
+	var named, general []Rule
+	for item := range strings.SplitSeq(strings.ToLower(list), ",") {
+		left, right, paired := strings.Cut(item, "=")
+		left, right = strings.TrimSpace(left), strings.TrimSpace(right)
+		if paired {
+			r := Rule{Operation: Operation(left), Algorithm: Algorithm(right)}
+			if err := r.Operation.checkAlgorithm(r.Algorithm); err != nil {
+				return nil, err
+			}
+			named = append(named, r)
+			continue
+		}
+		before := len(general)
+		for _, op := range Operations() {
+			if slices.Contains(op.Algorithms(), Algorithm(left)) {
+				general = append(general, Rule{Operation: op, Algorithm: Algorithm(left)})
+			}
+		}
+		if len(general) == before && left != "" {
+			return nil, fmt.Errorf("no algorithm is called %q; write OPERATION=NAME, as in allreduce=ring", left)
+		}
+	}
+	forced := *t
+	forced.Rules = slices.Concat(named, general, t.Rules)
+	return &forced, nil
+}
+
+// Validate reports the first thing that is wrong with t.
+func (t *Tuning) Validate() error {
+	if err := t.checkLevels(); err != nil {
+		return err
+	}
+	if t.Links < 0 {
+		return fmt.Errorf("a node cannot have %d links", t.Links)
+	}
+	for i, r := range t.Rules {
+		if err := r.Operation.checkAlgorithm(r.Algorithm); err != nil {
+			return fmt.Errorf("rule %d: %w", i+1, err)
+		}
+		if min(r.Ranks, r.Nodes, r.MinBytes, r.MaxBytes) < 0 || r.MaxBytes != 0 && r.MaxBytes < r.MinBytes {
+			return fmt.Errorf("rule %d: a limit is negative, or maxBytes is below minBytes", i+1)
+		}
+	}
+	return nil
+}
+
+func (t *Tuning) checkLevels() error {
+	for i, l := range [...]Level{t.Node, t.Network} {
+		if !(l.Latency >= 0 && l.Bandwidth > 0) || math.IsInf(l.Latency+l.Bandwidth, 0) {
+			return fmt.Errorf("%s: latency %g and bandwidth %g must be finite, and the bandwidth above 0",
+				[...]string{"node", "network"}[i], l.Latency, l.Bandwidth)
+		}
+	}
+	return nil
+}
+
+const (
+	fileVersion = 1
+	maxFileSize = 1 << 20
+)
+
+type file struct {
+	Version int `json:"version"`
+	*Tuning
+}
+
+// ReadTuning reads a tuning file of at most 1 MiB. What the file leaves out is
+// as in [DefaultTuning].
+func ReadTuning(r io.Reader) (*Tuning, error) {
+	text, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxFileSize {
+		return nil, errors.New("a tuning file is at most 1 MiB")
+	}
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	var head struct{ Version int }
+	if err := json.Unmarshal(text, &head); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
+		}
+		return nil, fmt.Errorf("not a tuning file: %w", err)
+	}
+	if head.Version != fileVersion {
+		return nil, fmt.Errorf("the tuning file has version %d, and this gompi reads version %d", head.Version, fileVersion)
+	}
+	f := file{Tuning: DefaultTuning()}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&f); err != nil {
+		return nil, fmt.Errorf("not a tuning file: %w", err)
+	}
+	if err := f.Validate(); err != nil {
+		return nil, err
+	}
+	return f.Tuning, nil
+}
+
+// Write writes t as a tuning file.
+func (t *Tuning) Write(w io.Writer) error {
+	if err := t.Validate(); err != nil {
+		return err
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(file{fileVersion, t})
+}

@@ -1,0 +1,67 @@
+package schedule
+
+// Layout says which ranks of a team share a node. It never changes.
+type Layout struct {
+	// order lists the ranks node by node; a rank's index there is its position.
+	order []int
+	// starts[i] is the position of node i's first rank, and ends with the size.
+	starts []int
+	// node and position are indexed by rank.
+	node, position []int
+	widest         int
+	consecutive    bool
+}
+
+// NewLayout groups ranks by their node, which may be any number. Nodes are
+// renumbered in the order of their first ranks.
+func NewLayout(size int, nodeOf func(rank int) int) *Layout {
+	l := &Layout{order: make([]int, size), node: make([]int, size), position: make([]int, size), consecutive: true}
+	number := make(map[int]int)
+	var counts []int
+	for rank := range size {
+		id := nodeOf(rank)
+		node, known := number[id]
+		if !known {
+			node = len(counts)
+			number[id] = node
+			counts = append(counts, 0)
+		}
+		l.node[rank], l.position[rank] = node, counts[node]
+		counts[node]++
+		l.widest = max(l.widest, counts[node])
+		l.consecutive = l.consecutive && node == len(counts)-1
+	}
+	l.starts = make([]int, len(counts)+1)
+	for node, count := range counts {
+		l.starts[node+1] = l.starts[node] + count
+	}
+	for rank, node := range l.node {
+		l.position[rank] += l.starts[node]
+		l.order[l.position[rank]] = rank
+	}
+	return l
+}
+
+// flatLayout puts each rank on a node of its own.
+func flatLayout(size int) *Layout {
+	ranks := make([]int, size+1)
+	for i := range ranks {
+		ranks[i] = i
+	}
+	return &Layout{order: ranks[:size], starts: ranks, node: ranks[:size], position: ranks[:size], widest: 1, consecutive: true}
+}
+
+// Size returns the number of ranks.
+func (l *Layout) Size() int { return len(l.order) }
+
+// Nodes returns the number of nodes.
+func (l *Layout) Nodes() int { return len(l.starts) - 1 }
+
+// Widest returns the most ranks that one node has.
+func (l *Layout) Widest() int { return l.widest }
+
+// Consecutive reports whether every node holds consecutive ranks.
+func (l *Layout) Consecutive() bool { return l.consecutive }
+
+// Ranks returns the ranks of a node, in order.
+func (l *Layout) Ranks(node int) []int { return l.order[l.starts[node]:l.starts[node+1]] }

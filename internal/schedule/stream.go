@@ -1,0 +1,141 @@
+package schedule
+
+// Stream runs a team's collectives, one after another. Every rank starts the
+// same ones in the same order. Streams of one team with different numbers do
+// not wait for each other.
+type Stream struct {
+	engine *Engine
+	team   *Team
+	tag    int
+
+	head, tail *Operation
+	run        *run
+	broken     error
+	closed     bool
+
+	seat
+	// hostOnly is set once it is known that a rank of the node has no Device.
+	hostOnly bool
+
+	plans  []*cachedPlan
+	victim int
+}
+
+// MaxStream is the highest number of a stream.
+const MaxStream = 1<<23 - 1
+
+// The low byte of a tag is a channel, or one of these.
+const (
+	segmentTag = 127
+	scriptTags = 128
+)
+
+// cachedPlans is how many shapes a stream remembers.
+const cachedPlans = 8
+
+// A cachedPlan of one short step holds its ops too.
+type cachedPlan struct {
+	plan
+	builder
+}
+
+// keptOps bounds the ops of a cachedPlan.
+const keptOps = 256
+
+// NewStream returns the team's stream with the given number.
+func (e *Engine) NewStream(t *Team, number int) *Stream {
+	return &Stream{engine: e, team: t, tag: number << 8}
+}
+
+// Start queues a prepared operation. It stays in use until its Done is called.
+func (s *Stream) Start(o *Operation) {
+	if o.next = nil; s.head == nil {
+		s.head = o
+	} else {
+		s.tail.next = o
+	}
+	s.tail = o
+}
+
+// Advance does a bounded amount of work. It reports whether anything moved, and
+// whether all that was started has ended.
+func (s *Stream) Advance() (moved, idle bool) {
+	for s.head != nil {
+		x := s.run
+		if x == nil {
+			x = s.engine.takeRun()
+			s.run, x.Stream = x, s
+		}
+		if !x.begun {
+			x.begin(s.head)
+		}
+		advanced, done := x.advance()
+		if !done {
+			return moved || advanced, false
+		}
+		o, err := s.head, s.broken
+		if err == nil {
+			err = x.flaw
+		}
+		s.head, moved, x.begun = o.next, true, false
+		if s.head == nil {
+			s.run = nil
+			s.engine.keepRun(x)
+		}
+		o.Done(err)
+	}
+	if s.closed {
+		s.leave()
+	}
+	return moved, true
+}
+
+// Break ends every operation of the stream, now and later, with cause. Advance
+// ends the current one as soon as its buffers are out of use.
+func (s *Stream) Break(cause error) {
+	if s.broken == nil {
+		s.broken = cause
+	}
+}
+
+// Broken returns the first cause given to Break, or that the stream met itself.
+// The other ranks may then be waiting for this one.
+func (s *Stream) Broken() error { return s.broken }
+
+// Close lets go of the stream's shared memory, once its operations have ended.
+func (s *Stream) Close() {
+	if s.closed = true; s.head == nil {
+		s.leave()
+	}
+}
+
+// Replan forgets the choices made so far. The stream must be idle.
+func (s *Stream) Replan() { s.plans, s.victim = nil, 0 }
+
+// planFor finds or makes the plan of o.
+func (s *Stream) planFor(o *Operation) *cachedPlan {
+	var c *cachedPlan
+	for _, known := range s.plans {
+		if known.key == o.key {
+			if c = known; !o.key.Kind.irregular() {
+				return c
+			}
+			break
+		}
+	}
+	switch {
+	case c != nil:
+		c.init(o, s.team, c.algorithm)
+		return c
+	case len(s.plans) < cachedPlans:
+		c = new(cachedPlan)
+		s.plans = append(s.plans, c)
+	default:
+		c, s.victim = s.plans[s.victim], (s.victim+1)%cachedPlans
+	}
+	c.init(o, s.team, s.team.Choose(o.key.Shape))
+	if c.reset(); c.tracks == 1 && c.steps(0) == 1 && !c.Kind.irregular() && c.size <= keptOps {
+		c.emit(&c.builder, 0, 0)
+	}
+	return c
+}

@@ -1,0 +1,140 @@
+package schedule
+
+import (
+	"errors"
+
+	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/errs"
+)
+
+// A transfer is a message of a track.
+type transfer struct {
+	link  Transfer
+	run   *run
+	track *track
+	// want is the size that a received message must have.
+	want, source int
+	// staged, if not nil, is to be unpacked to dst.
+	staged              []byte
+	dst                 ref
+	finished, cancelled bool
+}
+
+const anySize = -1
+
+func (m *transfer) done(bytes int, err error) {
+	m.finished = true
+	m.track.pending--
+	x := m.run
+	if err == nil && (m.want == anySize || bytes == m.want) {
+		return
+	}
+	m.staged = nil
+	if err == nil {
+		err = errs.New(errs.Count, "rank %d sent %d bytes where %d were expected", m.source, bytes, m.want)
+	} else if !errors.Is(err, errs.Truncate) {
+		x.Break(err)
+		return
+	}
+	// Where blocks go straight to their ranks, one of the wrong size spoils no other.
+	if x.phase != scripting && x.plan.algorithm != Linear && x.plan.algorithm != Pairwise {
+		x.Break(err)
+	} else if x.flaw == nil {
+		x.flaw = err
+	}
+}
+
+func (x *run) envelope(t *track, peer int, sending bool, b datatype.Buffer) Envelope {
+	e := Envelope{Buffer: b, Context: x.team.Context, Source: peer, Tag: x.tag + t.channel}
+	if size := len(x.team.World); peer < size {
+		e.Peer = x.team.World[peer]
+	} else {
+		e.Peer = x.engine.FirstReducer + peer - size
+	}
+	if sending {
+		e.Source = x.team.Rank
+	}
+	return e
+}
+
+// newTransfer adds an unused transfer to a track.
+func (x *run) newTransfer(t *track) *transfer {
+	var m *transfer
+	if e, last := x.engine, len(x.engine.transfers)-1; last >= 0 {
+		m, e.transfers = e.transfers[last], e.transfers[:last]
+	} else {
+		m = new(transfer)
+		m.link = e.Port.NewTransfer(m.done)
+	}
+	*m = transfer{link: m.link, run: x, track: t, want: anySize}
+	t.transfers = append(t.transfers, m)
+	t.pending++
+	return m
+}
+
+// post starts a message whose size needs no check.
+func (x *run) post(t *track, sending bool, e Envelope) {
+	if m := x.newTransfer(t); sending {
+		m.link.Send(e)
+	} else {
+		m.link.Recv(e)
+	}
+}
+
+// transfer starts the send or receive of an op.
+func (x *run) transfer(t *track, o *op) {
+	m, peer := x.newTransfer(t), int(o.peer)
+	if o.kind == opSend {
+		b, ok := x.buffer(o.a, o.n)
+		if !ok {
+			packed := t.stage(o.n)
+			x.read(packed, x.view(o.a), o.a.off)
+			b = datatype.Of(packed)
+		}
+		m.link.Send(x.envelope(t, peer, true, b))
+		return
+	}
+	b, ok := x.buffer(o.dst, o.n)
+	if m.want, m.source = o.n, peer; !ok {
+		m.staged, m.dst = t.stage(o.n), o.dst
+		b = datatype.Of(m.staged)
+	}
+	m.link.Recv(x.envelope(t, peer, false, b))
+}
+
+func (x *run) offer(t *track, o *op) {
+	p, k := x.plan, x.operation.kernel
+	offer := Offer{
+		Context: x.team.Context, Team: uint32(x.team.World[0]), Tag: uint32(x.tag + t.channel),
+		Peer: uint32(x.team.World[p.rank]), Source: uint32(p.rank), Reducer: uint32(o.peer), Node: uint32(p.node),
+		Nodes: uint32(p.nodes), Length: uint32(o.n), Op: k.Op, Elem: k.Elem, Wanted: p.wantsSum(),
+	}
+	e := x.envelope(t, int(o.peer), true, datatype.Of(offer.Append(t.stage(OfferSize)[:0])))
+	e.Context, e.Source, e.Tag = OfferContext, x.team.World[p.rank], 0
+	x.post(t, true, e)
+}
+
+// stage returns memory that is the track's until its transfers are settled.
+func (t *track) stage(n int) []byte {
+	used := len(t.staging)
+	if used+n > cap(t.staging) {
+		t.staging, used = make([]byte, 0, max(2*cap(t.staging), n)), 0
+	}
+	t.staging = t.staging[:used+n]
+	return t.staging[used:]
+}
+
+// settle reports whether a track's transfers have ended, and if so retires them.
+func (x *run) settle(t *track) bool {
+	if t.pending > 0 {
+		return false
+	}
+	for _, m := range t.transfers {
+		if m.staged != nil && x.broken == nil {
+			x.write(x.view(m.dst), m.dst.off, m.staged)
+		}
+	}
+	x.engine.transfers = append(x.engine.transfers, t.transfers...)
+	t.transfers, t.staging = t.transfers[:0], t.staging[:0]
+	return true
+}
