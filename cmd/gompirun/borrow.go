@@ -1,0 +1,131 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+// parameters are Open MPI's MCA parameters: those of --mca, over those of the
+// environment.
+type parameters struct {
+	given  map[string]string // not taken yet
+	getenv func(string) string
+}
+
+// take returns the value under any of the names that one parameter has had.
+func (p *parameters) take(names ...string) (value string) {
+	for _, name := range names {
+		value = cmp.Or(value, p.given[name])
+		delete(p.given, name)
+	}
+	for _, name := range names {
+		value = cmp.Or(value, p.getenv("OMPI_MCA_"+name), p.getenv("PRTE_MCA_"+name))
+	}
+	return value
+}
+
+// borrow applies what was meant for mpirun or mpiexec: --mca, and the
+// variables that Kubeflow's MPI operator sets. gompirun's own flags win.
+func (c *command) borrow(flags *cli.Context) {
+	mca := &parameters{given: map[string]string{}, getenv: c.getenv}
+	for _, entry := range flags.StringSlice("mca") {
+		key, value, _ := strings.Cut(entry, "=")
+		mca.given[key] = value
+	}
+	hostfile := cmp.Or(mca.take("orte_default_hostfile", "prte_default_hostfile"), c.getenv("HYDRA_HOST_FILE"))
+	if c.job.Hostfile == "" && c.job.Hosts == "" {
+		c.job.Hostfile = hostfile
+	}
+	c.borrowSSH(flags, mca)
+	c.borrowLanes(mca)
+	if len(mca.given) > 0 {
+		c.warnings = append(c.warnings, "ignoring --mca keys that mean nothing to gompi: "+strings.Join(slices.Sorted(maps.Keys(mca.given)), ", "))
+	}
+}
+
+func (c *command) borrowSSH(flags *cli.Context, mca *parameters) {
+	// Open MPI's value lists alternatives, as in "ssh : rsh".
+	agent, _, _ := strings.Cut(mca.take("plm_rsh_agent", "plm_ssh_agent", "orte_rsh_agent"), " : ")
+	agent = cmp.Or(c.text(flags, "ssh"), agent, c.getenv("HYDRA_LAUNCHER_EXEC"))
+	options := mca.take("plm_rsh_args", "plm_ssh_args")
+	how := c.choice(flags, "launcher", "ssh", "slurm")
+	inSlurm := c.getenv("SLURM_JOB_ID") != ""
+	if how == "slurm" && !inSlurm {
+		c.failf("--launcher slurm needs a Slurm allocation, and SLURM_JOB_ID is not set")
+	}
+	// Slurm itself sets Hydra's variables, to options for srun.
+	if how == "slurm" || inSlurm && how == "" && agent == "" {
+		return
+	}
+	if !inSlurm {
+		options = cmp.Or(options, c.getenv("HYDRA_LAUNCHER_EXTRA_ARGS"), c.getenv("HYDRA_LAUNCH_EXTRA_ARGS"))
+	}
+	words, err := splitWords(cmp.Or(strings.TrimSpace(agent), "ssh") + " " + options)
+	if err != nil {
+		c.failf("the ssh command: %w", err)
+	}
+	c.job.SSH = words
+}
+
+func (c *command) borrowLanes(mca *parameters) {
+	if btl := mca.take("btl"); btl != "" && c.getenv("GOMPI_LANES") == "" {
+		if lanes := lanesOf(btl); len(lanes) > 0 {
+			c.set("--mca btl", "GOMPI_LANES", strings.Join(lanes, ","))
+		} else {
+			c.warnings = append(c.warnings, fmt.Sprintf("ignoring --mca btl %s, which leaves no lane between ranks", btl))
+		}
+	}
+	include, exclude := mca.take("btl_tcp_if_include"), mca.take("btl_tcp_if_exclude")
+	switch {
+	case c.getenv("GOMPI_IFACE") != "":
+	case include != "":
+		c.set("--mca btl_tcp_if_include", "GOMPI_IFACE", include)
+	case exclude != "":
+		c.set("--mca btl_tcp_if_exclude", "GOMPI_IFACE", "^"+exclude)
+	}
+}
+
+// lanesOf translates a list of Open MPI's transports, which ^ negates.
+func lanesOf(btl string) (lanes []string) {
+	list, negated := strings.CutPrefix(btl, "^")
+	names := strings.Split(strings.ReplaceAll(list, " ", ""), ",")
+	for _, lane := range [][]string{{"shm", "sm", "vader", "smcuda"}, {"tcp", "tcp"}, {"rdma", "openib", "uct", "ofi"}} {
+		named := slices.ContainsFunc(lane[1:], func(name string) bool {
+			// Leaving out smcuda leaves Open MPI's other shared memory in use.
+			return slices.Contains(names, name) && (!negated || name != "smcuda")
+		})
+		if named != negated {
+			lanes = append(lanes, lane[0])
+		}
+	}
+	return lanes
+}
+
+// splitWords splits at spaces outside quotes. It expands nothing.
+func splitWords(text string) (words []string, err error) {
+	var word []byte
+	var quote byte
+	inWord := false
+	for _, b := range []byte(text + " ") {
+		switch {
+		case quote != 0 && b == quote:
+			quote = 0
+		case quote == 0 && (b == '"' || b == '\''):
+			quote, inWord = b, true
+		case quote != 0 || b != ' ' && b != '\t' && b != '\n':
+			word, inWord = append(word, b), true
+		case inWord:
+			words, word, inWord = append(words, string(word)), nil, false
+		}
+	}
+	if quote != 0 {
+		return nil, errors.New("a quote is not closed")
+	}
+	return words, nil
+}

@@ -1,0 +1,71 @@
+package main
+
+import "github.com/urfave/cli/v2"
+
+const (
+	perProgram = "For one program"
+	placement  = "Hosts and placement"
+	remote     = "Reaching hosts"
+	streams    = "Input and output"
+	lifetime   = "Ending the job"
+	lanes      = "Communication"
+	borrowed   = "From mpirun and mpiexec"
+)
+
+// flags lists gompirun's flags. Values are strings, so that each is checked
+// with a message of its own.
+func flags() []cli.Flag {
+	value := func(category, usage string, names ...string) cli.Flag {
+		return &cli.StringFlag{Category: category, Name: names[0], Aliases: names[1:], Usage: usage}
+	}
+	list := func(category, usage string, names ...string) cli.Flag {
+		return &cli.StringSliceFlag{Category: category, Name: names[0], Aliases: names[1:], Usage: usage, KeepSpace: true}
+	}
+	toggle := func(category, usage string, names ...string) cli.Flag {
+		return &cli.BoolFlag{Category: category, Name: names[0], Aliases: names[1:], Usage: usage, DisableDefaultText: true}
+	}
+	return []cli.Flag{
+		value(perProgram, "start `N` ranks (default: one for each slot)", "np", "n", "c"),
+		value(perProgram, "run in `DIR`", "wdir", "wd"),
+		list(perProgram, "set `'NAME VALUE'`, two arguments, for this program", "env"),
+		list(perProgram, "set `NAME[=VALUE]`; before the first program, for all", "x"),
+		list(perProgram, "run on `a:2,b`; before the first program, the default for all", "host", "H", "hosts"),
+
+		value(placement, "read hosts from `FILE`", "hostfile", "machinefile", "f"),
+		value(placement, "put `N` ranks on each host", "npernode", "N"),
+		value(placement, "deal `N` ranks to each host in turn", "ppn"),
+		value(placement, "place ranks by `slot|node|ppr:N:node` (default: slot)", "map-by"),
+		value(placement, "bind each rank to a `core|none` (default: none)", "bind-to"),
+		value(placement, "split one host's ranks into `N` nodes that share no memory", "virtual-nodes"),
+		value(placement, "start an in-network reducer on each of `HOSTS`", "reducers"),
+		toggle(placement, "print where the ranks run", "display-map"),
+		toggle(placement, "print where the ranks would run, and start nothing", "dry-run"),
+
+		value(remote, "reach hosts with `COMMAND` (default: ssh, or srun in a Slurm allocation)", "ssh", "launcher-exec"),
+		value(remote, "keep trying to reach a host for `SECONDS` (default: 25)", "connect-timeout"),
+		toggle(remote, "copy the programs to the other hosts", "preload-binary", "s"),
+
+		value(streams, "give standard input to `RANK|none` (default: 0)", "stdin"),
+		toggle(streams, "begin each line with [1,RANK]<stdout>:", "tag-output"),
+		toggle(streams, "begin each line with [RANK]", "prepend-rank", "l"),
+		toggle(streams, "begin each line with the time", "timestamp-output"),
+		value(streams, "also write output to `DIR`/rank.N/stdout and stderr", "output-filename"),
+
+		value(lifetime, "end the job with code 110 after `SECONDS`", "timeout"),
+		value(lifetime, "give ranks `SECONDS` to handle a signal that ends the job (default: 1.5)", "kill-after"),
+
+		value(lanes, "use only these of `shm,tcp,rdma`", "lanes"),
+		value(lanes, "use only the interfaces with these `NAMES|CIDRS`", "iface"),
+		value(lanes, "listen only on ports `LOW-HIGH`", "port-range"),
+		toggle(lanes, "print what each pair of ranks chose, and why", "show-lanes"),
+
+		list(borrowed, "set `'NAME VALUE'`, two arguments, for all programs", "genv"),
+		list(borrowed, "translate Open MPI's `'KEY VALUE'`, two arguments", "mca", "gmca", "prtemca", "omca"),
+		value(borrowed, "start agents with `ssh|slurm`", "launcher", "bootstrap"),
+		toggle(borrowed, "accepted; always allowed", "oversubscribe"),
+		toggle(borrowed, "accepted; always allowed", "allow-run-as-root"),
+
+		toggle("", "print this help", "help", "h"),
+		toggle("", "print the version", "version", "V"),
+	}
+}

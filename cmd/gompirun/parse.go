@@ -1,0 +1,237 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gompi/gompi/internal/setting"
+	"github.com/gompi/gompi/launcher"
+)
+
+// command is a parsed command line.
+type command struct {
+	job                launcher.Job
+	displayMap, dryRun bool
+	warnings           []string
+
+	lookupEnv func(string) (string, bool)
+	env       []string // for every program
+	errs      []error
+}
+
+// parse returns nil if there is nothing to run, as after --help.
+func parse(args []string, lookupEnv func(string) (string, bool), out io.Writer) (*command, error) {
+	segments, err := split(args, flags())
+	if err != nil {
+		return nil, err
+	}
+	c := &command{lookupEnv: lookupEnv}
+	for i, s := range segments {
+		answered := false
+		app := &cli.App{
+			Name:                      "gompirun",
+			Usage:                     "start a parallel job",
+			UsageText:                 "gompirun [flags] PROGRAM [ARGS] [: [flags] PROGRAM [ARGS]]...",
+			Description:               "PROGRAM is an executable, a Go package folder or a .go file. Flags take one dash or two.",
+			Flags:                     flags(),
+			HideHelp:                  true,
+			DisableSliceFlagSeparator: true,
+			Writer:                    out,
+			OnUsageError:              func(_ *cli.Context, err error, _ bool) error { return err },
+		}
+		// The parser answers --help itself, without calling the action.
+		answered = slices.Contains(s.flags, "--help")
+		app.Action = func(flags *cli.Context) error {
+			switch {
+			case answered:
+				return cli.ShowAppHelp(flags)
+			case flags.Bool("version"):
+				answered = true
+				_, err := fmt.Fprintln(out, "gompirun", version())
+				return err
+			case len(s.program) == 0:
+				return errors.New("no program to run; see gompirun --help")
+			case i == 0:
+				c.readJob(flags)
+			}
+			c.readProgram(flags, s.program)
+			return cmp.Or(c.errs...)
+		}
+		if err := app.Run(append([]string{"gompirun"}, s.flags...)); err != nil || answered {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func version() string {
+	name := "(unknown)"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		name = info.Main.Version
+	}
+	return name + " " + runtime.GOOS + "/" + runtime.GOARCH
+}
+
+func (c *command) failf(format string, args ...any) {
+	c.errs = append(c.errs, fmt.Errorf(format, args...))
+}
+
+func (c *command) getenv(name string) string {
+	value, _ := c.lookupEnv(name)
+	return value
+}
+
+// readJob reads the flags for the whole job.
+func (c *command) readJob(flags *cli.Context) {
+	job := &c.job
+	c.displayMap, c.dryRun = flags.Bool("display-map"), flags.Bool("dry-run")
+	job.Hosts = c.hostList(flags)
+	job.Hostfile = c.text(flags, "hostfile")
+	job.MapBy = c.text(flags, "map-by")
+	job.PerNode = c.count(flags, "npernode")
+	if flags.IsSet("ppn") {
+		if flags.IsSet("npernode") {
+			c.failf("give -N or -ppn, not both")
+		}
+		job.PerNode, job.WrapHosts = c.count(flags, "ppn"), true
+	}
+	job.VirtualNodes = c.count(flags, "virtual-nodes")
+	job.Reducers, job.ReducerArgs = c.text(flags, "reducers"), []string{reducerFlag}
+	job.BindCores = c.choice(flags, "bind-to", "none", "core") == "core"
+	job.Preload = flags.Bool("preload-binary")
+	job.Timeout = c.seconds(flags, "timeout")
+	job.ConnectTimeout = c.seconds(flags, "connect-timeout")
+	job.KillAfter = c.seconds(flags, "kill-after")
+	if flags.IsSet("kill-after") {
+		job.KillAfter = max(job.KillAfter, time.Nanosecond) // not the default
+	}
+	job.OutputDir = c.text(flags, "output-filename")
+	job.Prefix = linePrefix(flags.Bool("timestamp-output"), flags.Bool("tag-output"), flags.Bool("prepend-rank"))
+	if text := cmp.Or(flags.String("stdin"), "0"); text != "none" {
+		var err error
+		if job.StdinRank, err = strconv.Atoi(text); err != nil {
+			c.failf("--stdin takes a rank or none, not %q", text)
+		}
+		job.Stdin = input{}
+	}
+
+	c.borrow(flags)
+	c.env = slices.Concat(c.env, flags.StringSlice("genv"), c.exports(flags))
+	for _, name := range []string{"lanes", "iface", "port-range"} {
+		if flags.IsSet(name) {
+			c.set("--"+name, "GOMPI_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")), c.text(flags, name))
+		}
+	}
+	if flags.Bool("show-lanes") {
+		c.set("--show-lanes", "GOMPI_SHOW_LANES", "1")
+	}
+}
+
+// readProgram reads the flags of one program.
+func (c *command) readProgram(flags *cli.Context, args []string) {
+	p := launcher.Program{Args: args, Ranks: c.count(flags, "np"), Dir: c.text(flags, "wdir"), Env: c.env}
+	if len(c.job.Programs) > 0 {
+		p.Env = slices.Concat(p.Env, c.exports(flags))
+		p.Hosts = c.hostList(flags)
+	}
+	p.Env = slices.Concat(p.Env, flags.StringSlice("env"))
+	c.job.Programs = append(c.job.Programs, p)
+}
+
+// set gives every rank a setting, once it is known to be valid.
+func (c *command) set(flag, variable, value string) {
+	_, err := setting.Read(func(name string) string {
+		if name == variable {
+			return value
+		}
+		return ""
+	})
+	if err != nil {
+		c.failf("%s: %w", flag, err)
+	}
+	c.env = append(c.env, variable+"="+value)
+}
+
+// exports turns each -x into NAME=value.
+func (c *command) exports(flags *cli.Context) (env []string) {
+	for _, entry := range flags.StringSlice("x") {
+		if strings.Contains(entry, "=") {
+			env = append(env, entry)
+		} else if value, ok := c.lookupEnv(entry); ok {
+			env = append(env, entry+"="+value)
+		} else {
+			c.warnings = append(c.warnings, fmt.Sprintf("-x %s: no such variable is set", entry))
+		}
+	}
+	return env
+}
+
+func (c *command) hostList(flags *cli.Context) string {
+	lists := flags.StringSlice("host")
+	if slices.Contains(lists, "") {
+		c.failf("-H has an empty value")
+	}
+	return strings.Join(lists, ",")
+}
+
+// text refuses an empty value, which is most often an unset shell variable.
+func (c *command) text(flags *cli.Context, name string) string {
+	if flags.IsSet(name) && flags.String(name) == "" {
+		c.failf("--%s has an empty value", name)
+	}
+	return flags.String(name)
+}
+
+func (c *command) count(flags *cli.Context, name string) int {
+	n, err := strconv.Atoi(flags.String(name))
+	if flags.IsSet(name) && (err != nil || n < 1) {
+		c.failf("--%s takes a whole number from 1 up, not %q", name, flags.String(name))
+	}
+	return n
+}
+
+func (c *command) seconds(flags *cli.Context, name string) time.Duration {
+	const limit = 1e9
+	s, err := strconv.ParseFloat(flags.String(name), 64)
+	if flags.IsSet(name) && (err != nil || math.IsNaN(s) || s < 0 || s > limit) {
+		c.failf("--%s takes a number of seconds, not %q", name, flags.String(name))
+	}
+	return time.Duration(math.Ceil(s * float64(time.Second)))
+}
+
+func (c *command) choice(flags *cli.Context, name string, choices ...string) string {
+	value := strings.ToLower(flags.String(name))
+	if flags.IsSet(name) && !slices.Contains(choices, value) {
+		c.failf("--%s takes %s, not %q", name, strings.Join(choices, " or "), flags.String(name))
+	}
+	return value
+}
+
+// linePrefix returns nil if lines get none.
+func linePrefix(timestamp, tag, label bool) func(rank int, stream string) string {
+	if !timestamp && !tag && !label {
+		return nil
+	}
+	return func(rank int, stream string) (prefix string) {
+		if timestamp {
+			prefix = time.Now().Format("[2006-01-02T15:04:05.000Z07:00] ")
+		}
+		if tag {
+			return prefix + "[1," + strconv.Itoa(rank) + "]<" + stream + ">: "
+		} else if label {
+			return prefix + "[" + strconv.Itoa(rank) + "] "
+		}
+		return prefix
+	}
+}

@@ -1,0 +1,214 @@
+package bootstrap
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/auth"
+	"github.com/gompi/gompi/internal/frame"
+)
+
+var errAgentClosed = errors.New("the link to gompirun is closed")
+
+// agentClient is the Client of a rank that gompirun started.
+type agentClient struct {
+	job     *Job
+	conn    net.Conn
+	exit    func(code int) // ends the process
+	leaving atomic.Bool    // the link is expected to close
+	closed  chan struct{}
+	fenced  chan struct{}
+	fencing sync.Mutex // one Fence at a time
+
+	mu       sync.Mutex
+	puts     map[string][]byte
+	tables   [][][]byte // by fence, then by peer; decoded only by Get
+	listener Listener
+	failures []*Message // that came before Listen
+}
+
+func dialAgent(t Ticket, exit func(code int)) (Client, error) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: t.Address})
+	if err != nil {
+		return nil, fmt.Errorf("rank %d cannot reach gompirun's agent: %w", t.Rank, err)
+	}
+	job, err := greetAgent(conn, t)
+	if err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("rank %d cannot join the job: %w", t.Rank, err)
+	}
+	c := &agentClient{job: job, conn: conn, exit: exit, closed: make(chan struct{}), fenced: make(chan struct{}, 1)}
+	go c.receive()
+	return c, nil
+}
+
+func greetAgent(conn net.Conn, t Ticket) (*Job, error) {
+	if err := auth.Dial(conn, &t.Secret, AgentPurpose, t.Rank, AgentID); err != nil {
+		return nil, err
+	}
+	m, err := frame.Read[Message](conn)
+	switch {
+	case err != nil:
+		return nil, err
+	case m.Kind == KindRefused:
+		return nil, errors.New(m.Text)
+	case m.Kind != KindWelcome || m.Code != WireVersion || m.Job == nil:
+		return nil, fmt.Errorf("version mismatch: the program speaks protocol %d and gompirun speaks %d; build both from one release of gompi", WireVersion, m.Code)
+	}
+	m.Job.Rank, m.Job.Secret = t.Rank, t.Secret
+	return m.Job, nil
+}
+
+func (c *agentClient) receive() {
+	defer close(c.closed)
+	defer c.conn.Close()
+	for {
+		m, err := frame.Read[Message](c.conn)
+		if err != nil {
+			if !c.leaving.Load() {
+				fmt.Fprintf(os.Stderr, "gompi: rank %d lost its link to gompirun and ends: %v\n", c.job.Rank, err)
+				c.exit(1)
+			}
+			return
+		}
+		c.dispatch(m)
+	}
+}
+
+func (c *agentClient) dispatch(m *Message) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch m.Kind {
+	case KindTable:
+		c.tables = append(c.tables, m.Table)
+		select {
+		case c.fenced <- struct{}{}:
+		default:
+		}
+	case KindQuestion:
+		go c.answer(c.listener, m)
+	case KindPeerFailed:
+		if c.listener == nil {
+			c.failures = append(c.failures, m)
+		} else {
+			// The listener may wait for a lock whose holder is in Fence.
+			go c.listener.PeerFailed(m.Code, m.Text)
+		}
+	}
+}
+
+func (c *agentClient) answer(l Listener, question *Message) {
+	reply := Message{Kind: KindAnswer, Seq: question.Seq}
+	err := errors.New("the rank does not answer questions yet")
+	if l != nil {
+		reply.Body, err = l.Answer(question.Topic, question.Body)
+	}
+	if err == nil {
+		err = frame.Write(c.conn, &reply)
+	}
+	if err != nil {
+		reply.Body, reply.Text = nil, err.Error()
+		_ = frame.Write(c.conn, &reply) // receive deals with a broken link
+	}
+}
+
+func (c *agentClient) Job() *Job { return c.job }
+
+func (c *agentClient) Put(key string, value []byte) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.puts == nil {
+		c.puts = map[string][]byte{}
+	}
+	c.puts[key] = bytes.Clone(value)
+	return nil
+}
+
+func (c *agentClient) Fence() error {
+	c.fencing.Lock()
+	defer c.fencing.Unlock()
+	c.mu.Lock()
+	body, err := EncodePuts(c.puts)
+	c.puts = nil
+	c.mu.Unlock()
+	if err == nil {
+		err = frame.Write(c.conn, &Message{Kind: KindFence, Body: body})
+	}
+	if err != nil {
+		return fmt.Errorf("fence: %w", err)
+	}
+	select {
+	case <-c.fenced:
+		return nil
+	case <-c.closed:
+		return fmt.Errorf("fence: %w", errAgentClosed)
+	}
+}
+
+func (c *agentClient) Get(rank int, key string) ([]byte, error) {
+	c.mu.Lock()
+	tables := c.tables
+	c.mu.Unlock()
+	for _, table := range slices.Backward(tables) {
+		if rank < 0 || rank >= len(table) {
+			break
+		}
+		puts, err := DecodePuts(table[rank])
+		if err != nil {
+			return nil, fmt.Errorf("reading %q of rank %d: %w", key, rank, err)
+		}
+		if value, ok := puts[key]; ok {
+			return value, nil
+		}
+	}
+	return nil, fmt.Errorf("rank %d has not published %q", rank, key)
+}
+
+func (c *agentClient) Listen(l Listener) {
+	c.mu.Lock()
+	c.listener = l
+	failures := c.failures
+	c.failures = nil
+	c.mu.Unlock()
+	for _, m := range failures {
+		c.dispatch(m)
+	}
+}
+
+func (c *agentClient) Report(topic string, body []byte) error {
+	return frame.Write(c.conn, &Message{Kind: KindReport, Topic: topic, Body: body})
+}
+
+func (c *agentClient) Abort(code int, cause string) {
+	if c.leave(&Message{Kind: KindAbort, Code: code, Text: cause}) != nil {
+		fmt.Fprintf(os.Stderr, "gompi: rank %d aborted: %s\n", c.job.Rank, cause)
+	}
+	c.exit(FailureCode(code))
+}
+
+func (c *agentClient) Finalize() error { return c.leave(&Message{Kind: KindFinalize}) }
+
+// leave sends the rank's last message and waits until the agent has it.
+func (c *agentClient) leave(last *Message) error {
+	if c.leaving.Swap(true) {
+		<-c.closed
+		return errAgentClosed
+	}
+	if err := frame.Write(c.conn, last); err != nil {
+		c.conn.Close()
+		return err
+	}
+	<-c.closed
+	return nil
+}
+
+// FailureCode turns the code of an Abort into an exit code that is not 0.
+func FailureCode(code int) int {
+	return max(code&0xff, 1)
+}

@@ -1,0 +1,86 @@
+// Package frame carries control messages over a byte stream. A frame is a
+// 32-bit big-endian length and then one msgpack value of that length.
+package frame
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+const (
+	// MaxSize is the most bytes in a frame's value.
+	MaxSize = 64 << 20
+	// MaxDepth is the most levels of arrays, maps and structs in it.
+	MaxDepth = 16
+
+	headerSize = 4
+)
+
+// ErrTooLarge means that a frame is above MaxSize.
+var ErrTooLarge = errors.New("the message is too large")
+
+// Encode returns the frame that holds v.
+func Encode[T any](v *T) ([]byte, error) {
+	buf := bytes.NewBuffer(make([]byte, headerSize, 256))
+	enc := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(enc)
+	enc.Reset(buf)
+	enc.SetOmitEmpty(true)
+	enc.UseCompactInts(true)
+	if err := enc.Encode(v); err != nil {
+		return nil, err
+	}
+	size := buf.Len() - headerSize
+	if size > MaxSize {
+		return nil, tooLarge(uint64(size))
+	}
+	binary.BigEndian.PutUint32(buf.Bytes(), uint32(size))
+	return buf.Bytes(), nil
+}
+
+// Write sends v as one frame, in one call of w.Write.
+func Write[T any](w io.Writer, v *T) error {
+	data, err := Encode(v)
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
+// Read receives one frame and reads nothing beyond it. The error is io.EOF
+// only if the stream ends between frames.
+func Read[T any](r io.Reader) (*T, error) {
+	var header [headerSize]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return nil, err
+	}
+	size := binary.BigEndian.Uint32(header[:])
+	if size > MaxSize {
+		return nil, tooLarge(uint64(size))
+	}
+	// The buffer grows with what arrives, not with what the header claims.
+	body := bytes.NewBuffer(make([]byte, 0, min(size, 64<<10)+bytes.MinRead))
+	if _, err := io.CopyN(body, r, int64(size)); err != nil {
+		if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF
+		}
+		return nil, err
+	}
+	if err := Walk(body.Bytes(), MaxDepth); err != nil {
+		return nil, err
+	}
+	v := new(T)
+	if err := msgpack.Unmarshal(body.Bytes(), v); err != nil {
+		return nil, fmt.Errorf("%w: %s", ErrMalformed, err.Error())
+	}
+	return v, nil
+}
+
+func tooLarge(size uint64) error {
+	return fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, size, MaxSize)
+}

@@ -1,0 +1,244 @@
+package launcher
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/gompi/gompi/launcher/internal/control"
+	"github.com/gompi/gompi/launcher/internal/hosts"
+)
+
+// maxConnecting bounds the hosts that are being reached at one time.
+const maxConnecting = 128
+
+// host is one host of a running job.
+type host struct {
+	hosts.Host
+	local bool
+	ranks []control.Rank
+
+	process *child // the agent, or the ssh or srun that stands for it
+	link    *control.Link
+	hello   *control.Hello
+	pids    []int // of its ranks, once they run
+}
+
+// connectAll starts an agent on every host, and gives up at the first failure.
+func (r *run) connectAll(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var all sync.WaitGroup
+	turns := make(chan struct{}, maxConnecting)
+	for _, h := range r.plan.hosts {
+		turns <- struct{}{}
+		all.Go(func() {
+			defer func() { <-turns }()
+			if err := r.connect(ctx, h); err != nil {
+				cancel(&Error{Code: 1, Rank: -1, Host: h.Name, Cause: err.Error()})
+			}
+		})
+	}
+	all.Wait()
+	return context.Cause(ctx)
+}
+
+func (r *run) connect(ctx context.Context, h *host) (err error) {
+	if h.local {
+		h.process, err = startSelf("", control.AgentFlag)
+	} else {
+		h.process, err = r.reach(ctx, h)
+	}
+	if err != nil {
+		return err
+	}
+	p := h.process
+	if !h.local {
+		defer context.AfterFunc(ctx, p.hangUp)()
+	}
+	version, err := p.await(control.Greeting)
+	switch {
+	case err != nil:
+		return fmt.Errorf("the agent did not start%s: %s", p.note, p.explain(err))
+	case version != control.Version:
+		return fmt.Errorf("version mismatch: its gompirun speaks protocol %s and this one speaks %s%s", version, control.Version, p.note)
+	}
+	if h.link, err = control.Launcher(p, p.stdin); err != nil {
+		return errors.New(p.explain(err))
+	}
+	if !h.local {
+		go h.link.Watch(control.Heartbeat)
+	}
+	m, err := h.link.Receive()
+	if err != nil || m.Hello == nil {
+		return errors.New(p.explain(err))
+	}
+	h.hello = m.Hello
+	return p.stdout.SetReadDeadline(time.Time{})
+}
+
+// hangUp closes the link, which tells the agent to clean up and exit.
+func (h *host) hangUp() {
+	if h.process != nil {
+		h.process.hangUp()
+	}
+	if h.link != nil {
+		h.link.Close()
+	}
+}
+
+func (h *host) wait() {
+	if h.process != nil {
+		h.process.wait()
+	}
+}
+
+const (
+	// exitLimit is how long a child has to exit once its input is closed.
+	exitLimit = 2 * time.Second
+	// maxWords bounds what is kept of a child's standard error.
+	maxWords = 8 << 10
+	// maxBanner bounds what a login may print before the line that is awaited.
+	maxBanner = 1 << 20
+)
+
+// child is a helper process that the launcher talks to over pipes.
+type child struct {
+	name          string
+	note          string // added to a complaint about the agent
+	cmd           *exec.Cmd
+	stdin, stdout *os.File
+	reader        *bufio.Reader
+	words         words
+	exited        chan struct{}
+	deadline      func() <-chan struct{}
+}
+
+// words keeps the beginning of what is written to it.
+type words []byte
+
+func (w *words) Write(data []byte) (int, error) {
+	*w = append(*w, data[:min(len(data), maxWords-len(*w))]...)
+	return len(data), nil
+}
+
+func startSelf(dir string, args ...string) (*child, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	// In a process group of its own, it outlives a signal to the launcher's
+	// group and cleans up.
+	cmd := &exec.Cmd{Path: self, Args: append([]string{"gompi-agent"}, args...), Dir: dir, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
+	return startChild("the agent", cmd)
+}
+
+func startChild(name string, cmd *exec.Cmd) (*child, error) {
+	theirIn, stdin, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirIn.Close()
+	stdout, theirOut, err := os.Pipe()
+	if err != nil {
+		stdin.Close()
+		return nil, err
+	}
+	defer theirOut.Close()
+	c := &child{name: name, cmd: cmd, stdin: stdin, stdout: stdout, reader: bufio.NewReader(stdout), exited: make(chan struct{})}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirIn, theirOut, &c.words
+	cmd.WaitDelay = 100 * time.Millisecond // a lasting ssh master keeps standard error open
+	if err := cmd.Start(); err != nil {
+		c.hangUp()
+		return nil, err
+	}
+	// However many wait for it, and for however many children, the limit runs once.
+	c.deadline = sync.OnceValue(func() <-chan struct{} {
+		passed := make(chan struct{})
+		time.AfterFunc(exitLimit, func() { close(passed) })
+		return passed
+	})
+	go func() {
+		_ = cmd.Wait() // lastWords reads the state
+		close(c.exited)
+	}()
+	return c, nil
+}
+
+func (c *child) Read(b []byte) (int, error) { return c.reader.Read(b) }
+
+func (c *child) Close() error { return c.stdout.Close() }
+
+// await returns the rest of the first line that has the prefix. A login may
+// print anything before it.
+func (c *child) await(prefix string) (string, error) {
+	for skipped := 0; skipped < maxBanner; {
+		line, err := c.reader.ReadSlice('\n')
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return "", err
+		}
+		if rest, ok := strings.CutPrefix(string(line), prefix); ok {
+			return strings.TrimSuffix(rest, "\n"), nil
+		}
+		skipped += len(line)
+	}
+	return "", io.ErrShortBuffer
+}
+
+func (c *child) hangUp() {
+	c.stdin.Close()
+	c.stdout.Close()
+	if c.deadline != nil {
+		c.deadline()
+	}
+}
+
+// wait returns when the child has exited, and sees to it that it does.
+func (c *child) wait() {
+	select {
+	case <-c.exited:
+	case <-c.deadline():
+		c.kill()
+	}
+}
+
+func (c *child) kill() {
+	select {
+	case <-c.exited:
+	default:
+		_ = syscall.Kill(-c.cmd.Process.Pid, syscall.SIGKILL) // with any ProxyCommand
+		<-c.exited
+	}
+}
+
+// lastWords says how a child that has exited came to.
+func (c *child) lastWords() string {
+	if text := strings.TrimSpace(strings.ReplaceAll(string(c.words), "\r", "")); text != "" {
+		return text
+	}
+	return fmt.Sprintf("%s ended with %v", c.name, c.cmd.ProcessState)
+}
+
+// explain ends a child after an error on its pipes, and gives the cause.
+func (c *child) explain(err error) string {
+	c.hangUp()
+	_, silent := errors.AsType[*control.SilenceError](err)
+	if silent || errors.Is(err, os.ErrDeadlineExceeded) {
+		if c.kill(); len(c.words) == 0 {
+			return "it does not answer"
+		}
+	}
+	c.wait()
+	if errors.Is(err, io.ErrShortBuffer) {
+		return fmt.Sprintf("its login printed more than %d bytes", maxBanner)
+	}
+	return c.lastWords()
+}

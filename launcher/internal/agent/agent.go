@@ -1,0 +1,215 @@
+// Package agent is the process that runs a job's ranks on one host. It starts
+// and reaps them, carries their streams and messages, and leaves nothing
+// behind when the job ends or the launcher is lost. Every decision about the
+// job is the launcher's.
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gompi/gompi/launcher/internal/control"
+)
+
+const (
+	// termGrace is the time between SIGTERM and SIGKILL.
+	termGrace = 300 * time.Millisecond
+	// lingerGrace is how long a rank's children, such as a tee, may go on
+	// writing after a job that ended well.
+	lingerGrace = 500 * time.Millisecond
+)
+
+// agent's methods run on the goroutine of Main unless they say otherwise.
+type agent struct {
+	link     *control.Link
+	start    *control.Start
+	messages chan *control.Message // closed when the link ends
+	streams  chan *control.Stream
+	children chan os.Signal // SIGCHLD
+	stops    chan os.Signal
+	scratch  string // the folder of this job's files, once one is needed
+
+	server   *server
+	running  map[int]int // rank by process id
+	groups   []int       // every rank's process group
+	provoked bool
+
+	pumps  sync.WaitGroup
+	opened atomic.Int64 // output streams
+	swept  atomic.Bool  // no process is left that could write output
+}
+
+// Main serves a launcher on standard input and output. A remote agent watches
+// the link with heartbeats, and owns the folder scratch if that is not empty.
+func Main(remote bool, scratch string) error {
+	// A rank's parent-death signal and its affinity both come from the thread
+	// that starts it.
+	runtime.LockOSThread()
+	becomeReaper()
+	a := &agent{
+		messages: make(chan *control.Message, 64),
+		streams:  make(chan *control.Stream, 1),
+		children: make(chan os.Signal, 1),
+		stops:    make(chan os.Signal, 1),
+		scratch:  scratch,
+		running:  map[int]int{},
+	}
+	defer a.removeFiles()
+	signal.Notify(a.children, syscall.SIGCHLD)
+	signal.Notify(a.stops, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	// Caught, not ignored: the ranks would inherit that.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGUSR1, syscall.SIGUSR2)
+
+	if _, err := io.WriteString(os.Stdout, control.Greeting+control.Version+"\n"); err != nil {
+		return err
+	}
+	if err := syscall.SetNonblock(0, true); err != nil {
+		return err
+	}
+	var err error
+	if a.link, err = control.Agent(os.NewFile(0, "launcher"), os.Stdout); err != nil {
+		return err
+	}
+	if remote {
+		go a.link.Watch(control.Heartbeat)
+	}
+	runtime.SetDefaultGOMAXPROCS() // heeds affinity and CPU quota, but not the environment
+	a.link.Post(&control.Message{Kind: control.KindHello, Hello: &control.Hello{Cores: runtime.GOMAXPROCS(0), Machine: machine()}})
+	go a.receive()
+	go a.accept()
+
+	a.finish(a.serve())
+	return nil
+}
+
+func (a *agent) receive() {
+	defer close(a.messages)
+	for {
+		m, err := a.link.Receive()
+		if err != nil {
+			return
+		}
+		a.messages <- m
+	}
+}
+
+func (a *agent) accept() {
+	defer close(a.streams)
+	for {
+		s, err := a.link.Accept()
+		if err != nil {
+			return
+		}
+		a.streams <- s
+	}
+}
+
+// serve runs the job, and reports whether it ended well.
+func (a *agent) serve() bool {
+	for {
+		select {
+		case <-a.children:
+			a.reap()
+		case sig := <-a.stops:
+			a.fail(&startError{128 + int(sig.(syscall.Signal)), fmt.Errorf("the agent received %s", unix.SignalName(sig.(syscall.Signal)))})
+			return false
+		case m, ok := <-a.messages:
+			if !ok || m.Kind == control.KindTerminate {
+				return false
+			}
+			if m.Kind == control.KindFinish {
+				return true
+			}
+			if err := a.obey(m); err != nil {
+				a.fail(err)
+				return false
+			}
+		}
+	}
+}
+
+func (a *agent) obey(m *control.Message) error {
+	switch {
+	case m.Kind == control.KindStart && m.Start != nil && a.start == nil:
+		a.start = m.Start
+		return a.startRanks()
+	case m.Kind == control.KindDeliver && m.Note != nil && a.server != nil:
+		return a.server.deliver(m.Rank, m.Note)
+	case m.Kind == control.KindSignal:
+		a.signalRanks(m.Rank, unix.SignalNum(m.Text))
+	case m.Kind == control.KindSuspend:
+		a.signalRanks(control.Everyone, syscall.SIGSTOP)
+	}
+	return nil
+}
+
+// startError is a failure with an exit code of its own.
+type startError struct {
+	code int
+	error
+}
+
+func (a *agent) fail(err error) {
+	m := &control.Message{Kind: control.KindFailed, Text: err.Error(), Count: 1}
+	if e, ok := errors.AsType[*startError](err); ok {
+		m.Count = e.code
+	}
+	a.link.Post(m)
+}
+
+// finish ends every process, sends the last output, and waits for the launcher
+// to hang up, since exiting sooner could cut that output short.
+func (a *agent) finish(well bool) {
+	drained := make(chan struct{})
+	go func() {
+		a.pumps.Wait()
+		close(drained)
+	}()
+	hungUp := make(chan struct{})
+	go func() {
+		for range a.messages {
+		}
+		close(hungUp)
+	}()
+	if well && len(a.running) == 0 {
+		select {
+		case <-drained:
+		case <-hungUp:
+		case <-time.After(lingerGrace):
+		}
+	}
+	a.sweep()
+	a.swept.Store(true)
+	a.removeFiles()
+	select {
+	case <-drained:
+		a.link.Post(&control.Message{Kind: control.KindDone, Count: int(a.opened.Load())})
+		<-hungUp
+	case <-hungUp:
+	}
+}
+
+// scratchDir returns a private folder that ends with the job.
+func (a *agent) scratchDir() (dir string, err error) {
+	if a.scratch == "" {
+		a.scratch, err = os.MkdirTemp("", "gompi-")
+	}
+	return a.scratch, err
+}
+
+func (a *agent) removeFiles() {
+	if a.scratch != "" {
+		os.RemoveAll(a.scratch)
+		a.scratch = ""
+	}
+}

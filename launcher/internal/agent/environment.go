@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/launcher/internal/control"
+)
+
+// environment is a list of NAME=value.
+type environment []string
+
+func nameOf(entry string) string {
+	name, _, _ := strings.Cut(entry, "=")
+	return name
+}
+
+func (e environment) get(name string) string {
+	for _, entry := range e {
+		if nameOf(entry) == name {
+			return strings.TrimPrefix(entry[len(name):], "=")
+		}
+	}
+	return ""
+}
+
+// with returns a copy in which entries replace those of the same names. Of two
+// entries with one name the later counts.
+func (e environment) with(entries ...string) environment {
+	last := make(map[string]int, len(entries))
+	for i, entry := range entries {
+		last[nameOf(entry)] = i
+	}
+	merged := make(environment, 0, len(e)+len(entries))
+	for _, entry := range e {
+		if _, replaced := last[nameOf(entry)]; !replaced {
+			merged = append(merged, entry)
+		}
+	}
+	for i, entry := range entries {
+		if last[nameOf(entry)] == i {
+			merged = append(merged, entry)
+		}
+	}
+	return merged
+}
+
+// appEnvironment is what the ranks of one program have in common.
+func appEnvironment(inherited, added []string, procs int) environment {
+	// The launcher may itself be a rank of another job.
+	env := slices.DeleteFunc(environment(inherited).with(added...), func(entry string) bool {
+		return slices.Contains([]string{"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED"}, nameOf(entry))
+	})
+	if env.get("GOMAXPROCS") == "" {
+		env = env.with("GOMAXPROCS=" + strconv.Itoa(procs))
+	}
+	return env
+}
+
+// rankEnvironment adds a rank's identity.
+func rankEnvironment(env environment, start *control.Start, rank int, address string) environment {
+	job := &start.Job
+	localRank, localSize := 0, 0
+	for peer, node := range job.Node {
+		if node == job.Node[rank] {
+			localSize++
+			if peer < rank {
+				localRank++
+			}
+		}
+	}
+	number := func(name string, value int) string { return name + "=" + strconv.Itoa(value) }
+	return env.with(
+		bootstrap.TicketVariable+"="+bootstrap.Ticket{Rank: rank, Secret: job.Secret, Address: address}.Encode(),
+		number("PMI_RANK", rank),
+		number("PMI_SIZE", job.Size),
+		number("OMPI_COMM_WORLD_RANK", rank),
+		number("OMPI_COMM_WORLD_SIZE", job.Size),
+		number("OMPI_COMM_WORLD_LOCAL_RANK", localRank),
+		number("OMPI_COMM_WORLD_LOCAL_SIZE", localSize),
+		number("MPI_LOCALRANKID", localRank),
+		number("MPI_LOCALNRANKS", localSize),
+	)
+}

@@ -1,0 +1,144 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gompi/gompi/launcher/internal/control"
+)
+
+// The shell's exit codes for a command that did not start.
+const (
+	codeCannotRun = 126
+	codeNotFound  = 127
+)
+
+// program is an App as it runs on this host.
+type program struct {
+	path, dir string
+	args      []string
+	env       environment
+}
+
+// preparePrograms finds or receives the program of each App that has ranks here.
+func (a *agent) preparePrograms() (map[int]*program, error) {
+	apps := a.start.Apps
+	for i := range apps {
+		if apps[i].Shipped > 0 {
+			var err error
+			if apps[i].Path, err = a.receiveProgram(i, &apps[i]); err != nil {
+				return nil, fmt.Errorf("cannot store a copy of %s: %w", apps[i].Args[0], err)
+			}
+		}
+	}
+	programs := map[int]*program{}
+	for _, r := range a.start.Ranks {
+		if programs[r.App] == nil {
+			p, err := prepare(&apps[r.App], a.start.Procs)
+			if err != nil {
+				return nil, err
+			}
+			programs[r.App] = p
+		}
+	}
+	return programs, nil
+}
+
+func (a *agent) receiveProgram(index int, app *control.App) (string, error) {
+	s, ok := <-a.streams
+	if !ok || s.Use != control.Program || s.Index != index {
+		return "", errors.New("the launcher did not send it")
+	}
+	scratch, err := a.scratchDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(scratch, strconv.Itoa(index))
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return "", err
+	}
+	f, err := os.OpenFile(filepath.Join(dir, filepath.Base(app.Path)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
+	if err != nil {
+		return "", err
+	}
+	_, err = io.CopyN(f, s, app.Shipped)
+	return f.Name(), errors.Join(err, f.Close())
+}
+
+func prepare(app *control.App, procs int) (*program, error) {
+	p := &program{path: app.Path, args: app.Args, env: appEnvironment(os.Environ(), app.Env, procs)}
+	var err error
+	if p.dir, err = workingDir(app); err != nil {
+		return nil, err
+	}
+	if p.env.get("PWD") != "" || app.Dir != "" {
+		p.env = p.env.with("PWD=" + p.dir)
+	}
+	switch {
+	case app.Self:
+		p.path, err = os.Executable()
+	case p.path == "":
+		p.path, err = LookPath(app.Args[0], p.env.get("PATH"), p.dir, app.LaunchDir)
+	}
+	return p, err
+}
+
+func workingDir(app *control.App) (string, error) {
+	if app.Dir != "" {
+		if err := enterable(app.Dir); err != nil {
+			return "", fmt.Errorf("cannot enter the working directory %s: %w", app.Dir, err)
+		}
+		return app.Dir, nil
+	}
+	if enterable(app.LaunchDir) == nil {
+		return app.LaunchDir, nil
+	}
+	return os.Getwd()
+}
+
+func enterable(dir string) error {
+	if dir == "" {
+		return fs.ErrNotExist
+	}
+	return unix.Access(dir+"/.", unix.X_OK)
+}
+
+// LookPath finds the executable called name: in the folders of path if name
+// has no slash, and then in dir and launchDir.
+func LookPath(name, path, dir, launchDir string) (string, error) {
+	var candidates []string
+	if !strings.Contains(name, "/") {
+		for _, folder := range filepath.SplitList(path) {
+			if !filepath.IsAbs(folder) {
+				folder = dir + "/" + folder
+			}
+			candidates = append(candidates, folder+"/"+name)
+		}
+	}
+	if filepath.IsAbs(name) {
+		candidates = append(candidates, name)
+	} else {
+		relative := strings.TrimPrefix(name, "./")
+		candidates = append(candidates, dir+"/"+relative, launchDir+"/"+relative)
+	}
+	err := &startError{codeNotFound, fmt.Errorf("cannot find the program %s", name)}
+	for _, candidate := range candidates {
+		info, statErr := os.Stat(candidate)
+		switch {
+		case statErr != nil:
+		case !info.IsDir() && unix.Access(candidate, unix.X_OK) == nil:
+			return candidate, nil
+		case err.code == codeNotFound:
+			err = &startError{codeCannotRun, fmt.Errorf("%s is not an executable file", candidate)}
+		}
+	}
+	return "", err
+}

@@ -1,0 +1,74 @@
+package agent
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/gompi/gompi/launcher/internal/control"
+)
+
+// silence is how long a rank must write nothing for its unfinished line to be shown.
+const silence = 200 * time.Millisecond
+
+// pump sends one output of a rank to the launcher, on a goroutine of its own.
+// A rank that writes nothing costs no stream and only a small buffer.
+func (a *agent) pump(pipe *os.File, use control.Use, rank int) {
+	defer pipe.Close()
+	var stream *control.Stream
+	buf := make([]byte, 512)
+	unfinished := false
+	for {
+		// The deadline also ends the wait for a pipe that some process beyond
+		// the agent's reach holds open.
+		patience := 5 * silence
+		if unfinished {
+			patience = silence
+		}
+		swept := a.swept.Load()
+		n, err := readWithin(pipe, buf[control.ChunkHeader:], patience)
+		silent := errors.Is(err, os.ErrDeadlineExceeded)
+		if n == 0 && (!silent || swept) {
+			return
+		}
+		if silent && !unfinished {
+			continue
+		}
+		if stream == nil {
+			if stream, err = a.link.Open(use, rank); err != nil {
+				return
+			}
+			defer stream.Close()
+			a.opened.Add(1)
+		}
+		chunk := buf[:control.ChunkHeader+n]
+		if control.WriteChunk(stream, chunk) != nil {
+			return
+		}
+		unfinished = n > 0 && chunk[len(chunk)-1] != '\n'
+		if len(chunk) == len(buf) && len(buf) < control.MaxChunk {
+			buf = make([]byte, control.ChunkHeader+control.MaxChunk)
+		}
+	}
+}
+
+// readWithin reads from a pipe, and times out only if the pipe is truly empty:
+// on a busy host the timer can fire while data waits.
+func readWithin(pipe *os.File, buf []byte, patience time.Duration) (int, error) {
+	if err := pipe.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		return 0, err
+	}
+	n, err := pipe.Read(buf)
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		return n, err
+	}
+	if raw, rawErr := pipe.SyscallConn(); rawErr == nil {
+		_ = raw.Control(func(fd uintptr) {
+			if got, readErr := syscall.Read(int(fd), buf); readErr == nil {
+				n, err = got, nil
+			}
+		})
+	}
+	return n, err
+}

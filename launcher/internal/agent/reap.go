@@ -1,0 +1,97 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gompi/gompi/launcher/internal/control"
+)
+
+// unkillable is how long the agent waits for processes that SIGKILL has not
+// ended, such as one that is stuck in a device driver.
+const unkillable = 10 * time.Second
+
+// reap collects the children that have ended, and reports whether any is left.
+// Only this goroutine reaps, so the id of a child cannot be reused while it
+// is being signalled.
+func (a *agent) reap() bool {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		}
+		if pid <= 0 {
+			return err == nil
+		}
+		rank, ok := a.running[pid]
+		if !ok {
+			continue
+		}
+		delete(a.running, pid)
+		exit := &control.Exit{Code: status.ExitStatus(), Provoked: a.provoked}
+		if status.Signaled() {
+			sig := status.Signal()
+			exit.Code = 128 + int(sig)
+			exit.Signal = fmt.Sprintf("signal %d (%s)", sig, unix.SignalName(sig))
+		}
+		a.link.Post(&control.Message{Kind: control.KindExited, Rank: rank, Exit: exit})
+	}
+}
+
+// signalRanks signals the process group of one rank or of all, so that a
+// program behind a wrapper gets the signal too.
+func (a *agent) signalRanks(target int, sig syscall.Signal) {
+	for pid, rank := range a.running {
+		if target == control.Everyone || target == rank {
+			signalGroup(pid, sig)
+		}
+	}
+}
+
+// signalGroup signals the group that pid leads, or else pid alone.
+func signalGroup(pid int, sig syscall.Signal) {
+	if syscall.Kill(-pid, sig) != nil {
+		_ = syscall.Kill(pid, sig) // it may have ended
+	}
+}
+
+// sweep ends the ranks and all their descendants. Orphans become the agent's
+// children, so it is done when it has no child.
+func (a *agent) sweep() {
+	defer killStrays(a.groups)
+	sig := syscall.SIGTERM
+	told := map[int]bool{}
+	escalate, giveUp := time.After(termGrace), time.After(unkillable)
+	for a.reap() {
+		a.provoked = true
+		for _, pid := range a.victims() {
+			if !told[pid] {
+				told[pid] = true
+				signalGroup(pid, sig)
+				signalGroup(pid, syscall.SIGCONT)
+			}
+		}
+		select {
+		case <-a.children:
+		case <-escalate:
+			// No signal announces an adoption, so look again now and then.
+			sig, escalate = syscall.SIGKILL, time.After(termGrace/4)
+			clear(told)
+		case <-giveUp:
+			return
+		}
+	}
+}
+
+func (a *agent) victims() []int {
+	pids := childProcesses()
+	for pid := range a.running {
+		pids = append(pids, pid)
+	}
+	return pids
+}

@@ -1,0 +1,122 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/gompi/gompi/internal/auth"
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/frame"
+	"github.com/gompi/gompi/launcher/internal/control"
+)
+
+const (
+	// handshakeLimit is generous because a rank may be waiting for a core.
+	handshakeLimit = time.Minute
+	acceptPause    = 50 * time.Millisecond
+)
+
+// server passes messages between this host's ranks and the launcher. Its
+// methods are safe for concurrent use.
+type server struct {
+	link *control.Link
+	job  *bootstrap.Job
+	apps map[int]int // by rank
+
+	mu     sync.Mutex
+	joined map[int]*control.Outbox
+}
+
+func listen(address string, link *control.Link, start *control.Start) (*server, error) {
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: address})
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the socket for ranks: %w", err)
+	}
+	s := &server{link: link, job: &start.Job, apps: map[int]int{}, joined: map[int]*control.Outbox{}}
+	for _, r := range start.Ranks {
+		s.apps[r.Rank] = r.App
+	}
+	go func() {
+		for {
+			if conn, err := listener.Accept(); err == nil {
+				go s.serve(conn)
+			} else {
+				time.Sleep(acceptPause) // out of descriptors, until strangers time out
+			}
+		}
+	}()
+	return s, nil
+}
+
+func (s *server) serve(conn net.Conn) {
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(handshakeLimit))
+	rank, err := auth.Accept(conn, &s.job.Secret, bootstrap.AgentPurpose, bootstrap.AgentID)
+	if err != nil {
+		return
+	}
+	_ = conn.SetDeadline(time.Time{})
+	if err := s.admit(rank, conn); err != nil {
+		_ = frame.Write(conn, &bootstrap.Message{Kind: bootstrap.KindRefused, Text: err.Error()})
+		return
+	}
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.joined, rank)
+	}()
+	for {
+		m, err := frame.Read[bootstrap.Message](conn)
+		if err == nil {
+			err = s.link.Send(&control.Message{Kind: control.KindNote, Rank: rank, Note: m})
+		}
+		if err != nil {
+			s.link.Post(&control.Message{Kind: control.KindLeft, Rank: rank})
+			return
+		}
+		if m.Kind == bootstrap.KindFinalize || m.Kind == bootstrap.KindAbort {
+			return
+		}
+	}
+}
+
+func (s *server) admit(rank int, conn net.Conn) error {
+	job := *s.job
+	var here bool
+	if job.App, here = s.apps[rank]; !here {
+		return errors.New("it does not run on this host")
+	}
+	job.Secret = [32]byte{} // the rank has it
+	welcome, err := frame.Encode(&bootstrap.Message{Kind: bootstrap.KindWelcome, Code: bootstrap.WireVersion, Job: &job})
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.joined[rank] != nil {
+		return errors.New("another process has already joined as that rank")
+	}
+	s.link.Post(&control.Message{Kind: control.KindJoined, Rank: rank})
+	s.joined[rank] = control.NewOutbox(conn, func() {}) // serve notices a broken link
+	s.joined[rank].Send(welcome)
+	return nil
+}
+
+// deliver queues a message for one rank or for all that have joined.
+func (s *server) deliver(target int, m *bootstrap.Message) error {
+	data, err := frame.Encode(m)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for rank, outbox := range s.joined {
+		if target == control.Everyone || target == rank {
+			outbox.Send(data)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/gompi/gompi/launcher/internal/control"
+)
+
+// startRanks starts this host's ranks.
+func (a *agent) startRanks() error {
+	programs, err := a.preparePrograms()
+	if err != nil {
+		return err
+	}
+	address, err := a.socketAddress()
+	if err != nil {
+		return err
+	}
+	if a.server, err = listen(address, a.link, a.start); err != nil {
+		return err
+	}
+	var cores *binder
+	if a.start.BindCores {
+		if cores, err = newBinder(); err != nil {
+			return fmt.Errorf("cannot bind to cores: %w", err)
+		}
+		defer cores.release()
+	}
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+	for i, r := range a.start.Ranks {
+		if cores != nil {
+			if err := cores.bind(i); err != nil {
+				return fmt.Errorf("cannot bind rank %d to a core: %w", r.Rank, err)
+			}
+		}
+		if err := a.spawn(r.Rank, programs[r.App], address, null); err != nil {
+			return err
+		}
+	}
+	a.link.Post(&control.Message{Kind: control.KindStarted, Pids: a.groups})
+	return nil
+}
+
+func (a *agent) spawn(rank int, p *program, address string, stdin *os.File) error {
+	var theirs []*os.File
+	defer func() {
+		for _, f := range theirs {
+			f.Close()
+		}
+	}()
+	noDescriptor := func(err error) error { return fmt.Errorf("cannot start rank %d: %w", rank, err) }
+	if rank == a.start.Stdin {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return noDescriptor(err)
+		}
+		stdin, theirs = r, append(theirs, r)
+		go a.feed(w)
+	}
+	files := []uintptr{stdin.Fd()}
+	for _, use := range []control.Use{control.Stdout, control.Stderr} {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return noDescriptor(err)
+		}
+		files, theirs = append(files, w.Fd()), append(theirs, w) // Fd makes the rank's end blocking
+		a.pumps.Go(func() { a.pump(r, use, rank) })
+	}
+	pid, err := syscall.ForkExec(p.path, p.args, &syscall.ProcAttr{
+		Dir:   p.dir,
+		Env:   rankEnvironment(p.env, a.start, rank, address),
+		Files: files,
+		Sys:   rankAttributes(),
+	})
+	if err != nil {
+		return &startError{codeCannotRun, fmt.Errorf("cannot start rank %d: %s: %w%s", rank, p.args[0], err, execHint(err))}
+	}
+	a.running[pid] = rank
+	a.groups = append(a.groups, pid)
+	return nil
+}
+
+func execHint(err error) string {
+	switch {
+	case errors.Is(err, syscall.ENOEXEC):
+		return " (it is for another architecture, or a script without a #! line)"
+	case errors.Is(err, syscall.ENOENT):
+		return " (the file exists, so its interpreter or loader does not)"
+	}
+	return ""
+}
+
+// feed copies the input stream to a rank, on a goroutine of its own.
+func (a *agent) feed(w *os.File) {
+	defer w.Close()
+	if s, ok := <-a.streams; ok {
+		_, _ = io.Copy(w, s) // a rank need not read its input
+	}
+}

@@ -1,0 +1,160 @@
+// Package control is the link between the launcher and an agent: one byte
+// stream that yamux divides into a stream of messages, and further streams for
+// standard input, output and shipped programs, each with its own flow control.
+package control
+
+import (
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/gompi/gompi/internal/frame"
+)
+
+const (
+	// AgentFlag is the first argument of a process that is to be an agent.
+	AgentFlag = "--gompi-agent"
+	// Greeting and Version make up the line that an agent prints before the
+	// link begins. Version changes with any change to this package's messages.
+	Greeting = "gompi-agent "
+	Version  = "1"
+
+	// A watched link ends after this many heartbeats' time without a byte.
+	missedBeats = 20
+	// Heartbeat is the usual time between heartbeats.
+	Heartbeat = time.Second
+)
+
+// Link is one end of the link.
+type Link struct {
+	session   *yamux.Session
+	messages  *yamux.Stream
+	outbox    *Outbox
+	pipe      *pipe
+	suspended atomic.Bool
+	silence   atomic.Int64 // how long the watch waited before it ended the link
+}
+
+// pipe joins two one-way streams and notes when bytes arrive.
+type pipe struct {
+	in    io.ReadCloser
+	out   io.WriteCloser
+	heard atomic.Bool
+}
+
+func (p *pipe) Read(b []byte) (int, error) {
+	n, err := p.in.Read(b)
+	p.heard.Store(true)
+	return n, err
+}
+
+func (p *pipe) Write(b []byte) (int, error) { return p.out.Write(b) }
+
+func (p *pipe) Close() error {
+	p.out.Close()
+	return p.in.Close()
+}
+
+// Launcher makes the launcher's end. Closing in must interrupt its Read.
+func Launcher(in io.ReadCloser, out io.WriteCloser) (*Link, error) {
+	return open(in, out, yamux.Client, (*yamux.Session).AcceptStream)
+}
+
+// Agent makes the agent's end. Closing in must interrupt its Read.
+func Agent(in io.ReadCloser, out io.WriteCloser) (*Link, error) {
+	return open(in, out, yamux.Server, (*yamux.Session).OpenStream)
+}
+
+func open(in io.ReadCloser, out io.WriteCloser,
+	side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error),
+	first func(*yamux.Session) (*yamux.Stream, error),
+) (*Link, error) {
+	// Watch alone decides that a peer is dead. Each of yamux's own limits
+	// would end a healthy job whose output is held up or which is suspended.
+	config := yamux.DefaultConfig()
+	config.EnableKeepAlive = false
+	config.ConnectionWriteTimeout = 365 * 24 * time.Hour
+	config.StreamOpenTimeout = 0
+	config.StreamCloseTimeout = 0
+	config.LogOutput = io.Discard
+	l := &Link{pipe: &pipe{in: in, out: out}}
+	var err error
+	if l.session, err = side(l.pipe, config); err != nil {
+		return nil, err
+	}
+	if l.messages, err = first(l.session); err != nil {
+		l.Close()
+		return nil, err
+	}
+	l.outbox = NewOutbox(l.messages, l.Close)
+	return l, nil
+}
+
+// Send queues a message and returns at once. It fails only for a message that
+// is too large; a write error closes the link, which Receive reports.
+func (l *Link) Send(m *Message) error {
+	data, err := frame.Encode(m)
+	if err == nil {
+		l.outbox.Send(data)
+	}
+	return err
+}
+
+// Post is Send for a message that is known to be small.
+func (l *Link) Post(m *Message) {
+	if l.Send(m) != nil {
+		l.Close()
+	}
+}
+
+// Flush returns when what was sent has been written, or the link has ended.
+func (l *Link) Flush() { l.outbox.Flush() }
+
+// Receive returns the next message. Any error is the end of the link.
+func (l *Link) Receive() (*Message, error) {
+	for {
+		m, err := frame.Read[Message](l.messages)
+		if err != nil {
+			if silence := time.Duration(l.silence.Load()); silence > 0 {
+				return nil, &SilenceError{silence}
+			}
+			return nil, err
+		}
+		if m.Kind != kindHeartbeat {
+			l.suspended.Store(m.Kind == KindSuspend)
+			return m, nil
+		}
+	}
+}
+
+// SilenceError is the end of a watched link whose peer said nothing.
+type SilenceError struct{ For time.Duration }
+
+func (e *SilenceError) Error() string { return fmt.Sprintf("no answer for %v", e.For) }
+
+// Watch sends heartbeats, and closes the link when the peer has been silent
+// for too many. It counts beats, not time, so that a process that was itself
+// stopped does not blame its peer.
+func (l *Link) Watch(beat time.Duration) {
+	ticker := time.NewTicker(beat)
+	defer ticker.Stop()
+	for missed := 0; missed < missedBeats; missed++ {
+		select {
+		case <-l.session.CloseChan():
+			return
+		case <-ticker.C:
+		}
+		l.Post(&Message{Kind: kindHeartbeat})
+		if l.pipe.heard.Swap(false) || l.suspended.Load() {
+			missed = -1
+		}
+	}
+	l.silence.Store(int64(missedBeats * beat))
+	l.Close()
+}
+
+// Close ends the link and all its streams.
+func (l *Link) Close() { l.session.Close() }

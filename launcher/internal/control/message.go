@@ -1,0 +1,98 @@
+package control
+
+import "github.com/gompi/gompi/internal/bootstrap"
+
+// Kind says what a Message means, and which of its fields are in use.
+type Kind uint8
+
+// From the launcher to an agent.
+const (
+	KindStart     Kind = iota + 1 // Start
+	KindDeliver                   // pass Note to Rank, or to all for Everyone
+	KindSignal                    // send the signal named Text to Rank, or to all for Everyone
+	KindSuspend                   // stop the ranks and expect no heartbeat until the next message
+	KindTerminate                 // end the ranks now, and then as for KindFinish
+	KindFinish                    // the ranks have ended: clean up and say KindDone
+)
+
+// From an agent to the launcher.
+const (
+	KindHello   Kind = iota + 32 // Hello
+	KindStarted                  // Pids, in the order of Start.Ranks
+	KindJoined                   // Rank has connected
+	KindNote                     // Rank has sent Note
+	KindLeft                     // Rank's connection closed without Finalize or Abort
+	KindExited                   // Rank's process has ended with Exit
+	KindFailed                   // the agent cannot go on: Text, and the exit code in Count
+	KindDone                     // nothing is left on the host; Count output streams were opened
+)
+
+// kindHeartbeat goes both ways and never leaves this package.
+const kindHeartbeat Kind = 64
+
+// Everyone is the Rank of a message for all of an agent's ranks.
+const Everyone = -1
+
+// Message is one frame on the control stream.
+type Message struct {
+	Kind  Kind
+	Rank  int
+	Count int
+	Text  string
+	Pids  []int
+	Note  *bootstrap.Message
+	Hello *Hello
+	Start *Start
+	Exit  *Exit
+}
+
+// Hello describes an agent's host.
+type Hello struct {
+	// Cores is how many cores the agent may use.
+	Cores int
+	// Machine is equal for agents that compete for the same cores, as
+	// containers on one machine may. It is empty if that is unknown.
+	Machine string
+}
+
+// Start tells an agent what to run.
+type Start struct {
+	// Job has every field but Rank and App.
+	Job   bootstrap.Job
+	Apps  []App
+	Ranks []Rank
+	// Procs is the default for GOMAXPROCS.
+	Procs     int
+	BindCores bool
+	// Stdin is the rank that reads the input stream, or -1.
+	Stdin int
+}
+
+// App is one program of the job.
+type App struct {
+	Args []string
+	// Env is added to the agent's own environment.
+	Env []string
+	// Dir is where the program runs. If it is empty that is LaunchDir, or the
+	// agent's own folder on a host that has no LaunchDir.
+	Dir, LaunchDir string
+	// Path is the executable, if it is not to be looked up by Args[0].
+	Path string
+	// Shipped is the size of the executable, if it comes in a stream.
+	Shipped int64
+	// Self means the agent's own executable.
+	Self bool
+}
+
+// Rank is one process to start.
+type Rank struct{ Rank, App int }
+
+// Exit is how a process ended.
+type Exit struct {
+	// Code is the exit status, or 128 plus the signal's number.
+	Code int
+	// Signal describes the signal that ended it, if one did.
+	Signal string
+	// Provoked is true if the agent had begun to end the job.
+	Provoked bool
+}

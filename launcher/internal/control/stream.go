@@ -1,0 +1,83 @@
+package control
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+)
+
+// Use is what a stream carries.
+type Use uint8
+
+// The first three equal the descriptors' numbers.
+const (
+	Stdin   Use = iota // plain bytes
+	Stdout             // chunks
+	Stderr             // chunks
+	Program            // plain bytes; the index is the App's
+)
+
+// Stream is one stream beside the messages.
+type Stream struct {
+	io.ReadWriteCloser
+	Use Use
+	// Index is a rank, or an App.
+	Index int
+}
+
+// Open starts a stream.
+func (l *Link) Open(use Use, index int) (*Stream, error) {
+	s, err := l.session.OpenStream()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.Write(binary.BigEndian.AppendUint32([]byte{byte(use)}, uint32(index))); err != nil {
+		return nil, err
+	}
+	return &Stream{s, use, index}, nil
+}
+
+// Accept waits for the peer to start a stream.
+func (l *Link) Accept() (*Stream, error) {
+	s, err := l.session.AcceptStream()
+	if err != nil {
+		return nil, err
+	}
+	var header [5]byte
+	if _, err := io.ReadFull(s, header[:]); err != nil {
+		return nil, err
+	}
+	return &Stream{s, Use(header[0]), int(binary.BigEndian.Uint32(header[1:]))}, nil
+}
+
+// A rank's output travels in chunks, each behind its length. An empty chunk
+// says that the rank has fallen silent within a line. The agent judges that,
+// so a slow network or a slow reader is never taken for silence.
+const (
+	ChunkHeader = 4
+	MaxChunk    = 64 << 10
+)
+
+// WriteChunk sends chunk[ChunkHeader:], using the bytes before it.
+func WriteChunk(w io.Writer, chunk []byte) error {
+	binary.BigEndian.PutUint32(chunk, uint32(len(chunk)-ChunkHeader))
+	_, err := w.Write(chunk)
+	return err
+}
+
+// ReadChunk returns the next chunk, in buf if that is large enough.
+func ReadChunk(r io.Reader, buf []byte) ([]byte, error) {
+	var header [ChunkHeader]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return nil, err
+	}
+	size := binary.BigEndian.Uint32(header[:])
+	if size > MaxChunk {
+		return nil, fmt.Errorf("a chunk of output has %d bytes, and the limit is %d", size, MaxChunk)
+	}
+	if int(size) > cap(buf) {
+		buf = make([]byte, size)
+	}
+	_, err := io.ReadFull(r, buf[:size])
+	return buf[:size], err
+}

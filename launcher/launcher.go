@@ -1,0 +1,163 @@
+// Package launcher starts a parallel job on one or many hosts and sees it to
+// its end. It is the library behind gompirun.
+//
+// The launcher runs one agent on each host, and the agent runs that host's
+// ranks. An agent is a copy of the calling executable, so a program that calls
+// [Run] must call [Init] first thing in main, or in TestMain.
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/gompi/gompi/launcher/internal/agent"
+	"github.com/gompi/gompi/launcher/internal/control"
+)
+
+// Program is one executable of a job.
+type Program struct {
+	// Args is the command line. Args[0] may also be the folder of a Go main
+	// package or a .go file, which is then built once.
+	Args []string
+	// Ranks is the number of copies. Zero means one for each free slot.
+	Ranks int
+	// Env holds NAME=value entries. They are added to the caller's environment
+	// on this host, and elsewhere to that of the remote login and the caller's
+	// GOMPI_ settings.
+	Env []string
+	// Dir is the working directory. The default is the caller's, on every host
+	// that has it.
+	Dir string
+	// Hosts, in the form of Job.Hosts, replaces the job's hosts for this program.
+	Hosts string
+}
+
+// Job describes a job. Only Programs is required.
+type Job struct {
+	// Programs take consecutive ranks of one world.
+	Programs []Program
+
+	// Hosts is a list such as "a:2,user@b". With a Hostfile or in a Slurm
+	// allocation it chooses among their hosts. With none of the three, the job
+	// runs on this host, which has a slot for each core.
+	Hosts string
+	// Hostfile is the path of a hostfile in Open MPI's or Hydra's form.
+	Hostfile string
+	// MapBy is "slot" (the default), "node" or "ppr:N:node".
+	MapBy string
+	// PerNode, unless zero, replaces each host's slots. More ranks than that are
+	// an error, unless WrapHosts starts again at the first host.
+	PerNode   int
+	WrapHosts bool
+	// VirtualNodes splits the ranks of a job on one host into that many nodes,
+	// which share no memory.
+	VirtualNodes int
+	// BindCores binds each rank to a core.
+	BindCores bool
+	// Reducers lists hosts that each run one in-network aggregator: the calling
+	// executable, with ReducerArgs as its arguments.
+	Reducers    string
+	ReducerArgs []string
+
+	// SSH is the command, with its options, that reaches other hosts. The
+	// default is ssh, or srun inside a Slurm allocation.
+	SSH []string
+	// ConnectTimeout is how long to keep trying to reach a host. The default
+	// is 25 seconds.
+	ConnectTimeout time.Duration
+	// Preload copies the executables to other hosts. Those that the launcher
+	// built are always copied.
+	Preload bool
+
+	// Stdin, unless nil, is the input of rank StdinRank. Run may leave a Read
+	// of it pending.
+	Stdin     io.Reader
+	StdinRank int
+	// Stdout and Stderr receive the ranks' output; nil discards it. Stderr also
+	// gets the launcher's own notes.
+	Stdout, Stderr io.Writer
+	// Prefix, unless nil, returns what goes before a line of a rank's "stdout"
+	// or "stderr". It is called from many goroutines.
+	Prefix func(rank int, stream string) string
+	// OutputDir, unless empty, also gets each rank's output, in rank.N/stdout
+	// and rank.N/stderr.
+	OutputDir string
+
+	// Timeout, unless zero, ends the job that long after its ranks start.
+	Timeout time.Duration
+	// Signals are passed on to the ranks. SIGINT, SIGTERM, SIGHUP and SIGQUIT
+	// also end the job after KillAfter (by default 1.5 seconds), or at once if
+	// repeated. SIGTSTP stops the ranks and then the calling process.
+	Signals   <-chan os.Signal
+	KillAfter time.Duration
+}
+
+// Error is why a job failed.
+type Error struct {
+	// Code is the exit code for the job, from 1 to 255.
+	Code int
+	// Rank and Host are where the failure began. They are -1 and empty if it
+	// did not begin at a rank, or at a host.
+	Rank int
+	Host string
+	// Cause says what happened there.
+	Cause string
+}
+
+func (e *Error) Error() string {
+	switch {
+	case e.Rank >= 0:
+		return fmt.Sprintf("rank %d on %s %s", e.Rank, e.Host, e.Cause)
+	case e.Host != "":
+		return fmt.Sprintf("host %s: %s", e.Host, e.Cause)
+	}
+	return e.Cause
+}
+
+// Run runs the job until every rank has ended, one has failed, or ctx is done.
+// When it returns, no process or file of the job is left on any host that it
+// can still reach. If the job is invalid it says why; every later failure is
+// an [*Error].
+func Run(ctx context.Context, job Job) error {
+	r, err := newRun(&job)
+	if err != nil {
+		return err
+	}
+	return r.execute(ctx)
+}
+
+// Map describes where Run would place the job's ranks. It starts nothing.
+func Map(job Job) (string, error) {
+	p, err := newPlan(&job)
+	if err != nil {
+		return "", err
+	}
+	return p.String(), nil
+}
+
+// Init returns at once in an ordinary process. In one that Run started as an
+// agent, it does that work and exits.
+func Init() {
+	if len(os.Args) < 2 {
+		return
+	}
+	var err error
+	switch args := os.Args[2:]; {
+	case os.Args[1] == control.AgentFlag && len(args) == 0:
+		err = agent.Main(false, "")
+	case os.Args[1] == control.AgentFlag: // remote, with its folder
+		err = agent.Main(true, args[0])
+	case os.Args[1] == builderFlag && len(args) > 0:
+		err = builderMain(args[0], args[1:])
+	default:
+		return
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}

@@ -1,0 +1,224 @@
+package launcher
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/gompi/gompi/launcher/internal/control"
+	"github.com/gompi/gompi/launcher/internal/hosts"
+)
+
+// plan says where every peer of a job runs: the ranks, and then the reducers.
+type plan struct {
+	placed *hosts.Map
+	size   int
+	hosts  []*host
+	hostOf []*host // by peer
+	// node and nodeNames are what the ranks are told. Nodes are hosts, unless
+	// they are virtual or a reducer's.
+	node      []int
+	nodeNames []string
+	slurm     bool // agents start through srun
+}
+
+func newPlan(job *Job) (*plan, error) {
+	if err := job.check(); err != nil {
+		return nil, err
+	}
+	self, err := os.Hostname()
+	if err != nil {
+		self = "localhost"
+	}
+	allocation, err := hosts.FromSlurm(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{slurm: allocation != nil && len(job.SSH) == 0}
+	if p.placed, err = place(job, allocation, self); err != nil {
+		return nil, err
+	}
+	p.size = len(p.placed.Node)
+	if job.Stdin != nil && (job.StdinRank < 0 || job.StdinRank >= p.size) {
+		return nil, fmt.Errorf("standard input cannot go to rank %d: the ranks are 0 to %d", job.StdinRank, p.size-1)
+	}
+	for _, h := range p.placed.Hosts {
+		p.hosts = append(p.hosts, &host{Host: h})
+		p.nodeNames = append(p.nodeNames, h.Name)
+	}
+	for rank, node := range p.placed.Node {
+		p.add(p.hosts[node], p.placed.App[rank], node)
+	}
+	if err := p.split(job.VirtualNodes); err != nil {
+		return nil, err
+	}
+	if err := p.addReducers(job.Reducers, len(job.Programs)); err != nil {
+		return nil, err
+	}
+	for _, h := range p.hosts {
+		// Slurm accounts only for what srun starts, but a job that stays on this
+		// host is inside the allocation already.
+		h.local = isLocal(h.Host, self) && (!p.slurm || len(p.hosts) == 1)
+	}
+	return p, nil
+}
+
+func (job *Job) check() error {
+	if len(job.Programs) == 0 {
+		return errors.New("no program to run")
+	}
+	for _, program := range job.Programs {
+		if len(program.Args) == 0 || program.Args[0] == "" {
+			return errors.New("no program to run")
+		}
+		for _, entry := range program.Env {
+			if strings.IndexByte(entry, '=') < 1 {
+				return fmt.Errorf("the environment entry %q is not NAME=value", entry)
+			}
+		}
+	}
+	switch {
+	case job.PerNode < 0, job.VirtualNodes < 0:
+		return errors.New("a count of ranks or nodes is negative")
+	case job.Timeout < 0, job.ConnectTimeout < 0, job.KillAfter < 0:
+		return errors.New("a time limit is negative")
+	}
+	return nil
+}
+
+func place(job *Job, allocation []hosts.Host, self string) (*hosts.Map, error) {
+	var policy hosts.Policy
+	var err error
+	if job.MapBy != "" {
+		if policy, err = hosts.ParseMapBy(job.MapBy); err != nil {
+			return nil, err
+		}
+	}
+	if job.PerNode > 0 {
+		if policy.PerNode > 0 && policy.PerNode != job.PerNode {
+			return nil, fmt.Errorf("%s contradicts %d ranks per node", job.MapBy, job.PerNode)
+		}
+		policy.PerNode, policy.Wrap = job.PerNode, job.WrapHosts
+	}
+	available, source := allocation, "the Slurm allocation"
+	if job.Hostfile != "" {
+		if available, err = hosts.ReadFile(job.Hostfile); err != nil {
+			return nil, err
+		}
+		source = "the hostfile"
+	}
+	choose := func(list string) ([]hosts.Host, error) {
+		if list == "" {
+			return nil, nil
+		}
+		chosen, err := hosts.ParseList(list)
+		if err != nil || available == nil {
+			return chosen, err
+		}
+		return hosts.Select(available, chosen, source)
+	}
+	programs := make([]hosts.Program, len(job.Programs))
+	for i, program := range job.Programs {
+		programs[i] = hosts.Program{Name: program.Args[0], Count: program.Ranks}
+		if programs[i].Hosts, err = choose(program.Hosts); err != nil {
+			return nil, err
+		}
+	}
+	all, err := choose(job.Hosts)
+	switch {
+	case err != nil:
+		return nil, err
+	case all == nil && available != nil:
+		all = available
+	case all == nil:
+		all = []hosts.Host{{Name: self, Slots: runtime.NumCPU()}}
+	}
+	return hosts.Place(all, programs, policy)
+}
+
+// add places the next peer.
+func (p *plan) add(h *host, app, node int) {
+	h.ranks = append(h.ranks, control.Rank{Rank: len(p.node), App: app})
+	p.hostOf = append(p.hostOf, h)
+	p.node = append(p.node, node)
+}
+
+// split deals the ranks to virtual nodes in blocks that differ by at most one.
+func (p *plan) split(nodes int) error {
+	switch {
+	case nodes == 0:
+		return nil
+	case len(p.hosts) > 1:
+		return fmt.Errorf("virtual nodes split one host, but the ranks are on %d", len(p.hosts))
+	case nodes > p.size:
+		return fmt.Errorf("%d virtual nodes need at least %[1]d ranks, but there are %d", nodes, p.size)
+	}
+	for rank := range p.node {
+		p.node[rank] = rank * nodes / p.size
+	}
+	p.nodeNames = slices.Repeat(p.nodeNames, nodes)
+	return nil
+}
+
+// addReducers makes each reducer a node of its own, even beside ranks.
+func (p *plan) addReducers(list string, app int) error {
+	if list == "" {
+		return nil
+	}
+	listed, err := hosts.ParseList(list)
+	if err != nil {
+		return fmt.Errorf("reducers: %w", err)
+	}
+	for _, h := range listed {
+		i := slices.IndexFunc(p.hosts, func(known *host) bool { return strings.EqualFold(known.Name, h.Name) })
+		if i < 0 {
+			i, p.hosts = len(p.hosts), append(p.hosts, &host{Host: h})
+		}
+		for range h.Slots {
+			p.add(p.hosts[i], app, len(p.nodeNames))
+			p.nodeNames = append(p.nodeNames, h.Name)
+		}
+	}
+	return nil
+}
+
+func (p *plan) String() string {
+	var text strings.Builder
+	text.WriteString(p.placed.String())
+	if nodes := p.node[p.size-1] + 1; len(p.placed.Hosts) == 1 && nodes > 1 {
+		for node := range nodes {
+			first, _ := slices.BinarySearch(p.node, node)
+			end, _ := slices.BinarySearch(p.node, node+1)
+			fmt.Fprintf(&text, "virtual node %d: ranks %d-%d\n", node, first, end-1)
+		}
+	}
+	for i, h := range p.hostOf[p.size:] {
+		fmt.Fprintf(&text, "reducer %d: %s\n", i, h.Name)
+	}
+	return text.String()
+}
+
+// isLocal reports whether h is this host, without asking DNS.
+func isLocal(h hosts.Host, self string) bool {
+	if h.User != "" || h.Port != 0 {
+		return false
+	}
+	if addr, err := netip.ParseAddr(h.Name); err == nil {
+		own, _ := net.InterfaceAddrs()
+		return slices.ContainsFunc(own, func(a net.Addr) bool {
+			prefix, err := netip.ParsePrefix(a.String())
+			return err == nil && prefix.Addr() == addr.WithZone("").Unmap()
+		})
+	}
+	name, self := strings.ToLower(strings.TrimSuffix(h.Name, ".")), strings.ToLower(self)
+	short := func(name string) string {
+		label, _, _ := strings.Cut(name, ".")
+		return label
+	}
+	return name == "localhost" || name == self || name == short(self) || short(name) == self
+}

@@ -1,0 +1,169 @@
+package launcher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/gompi/gompi/launcher/internal/control"
+)
+
+const (
+	defaultConnectTimeout = 25 * time.Second
+	// stallLimit is how long shipping the agent may go without progress.
+	stallLimit = 20 * time.Second
+	// patience is how long retries go on before the user is told.
+	patience = 3 * time.Second
+
+	platformGreeting = "gompi-host "
+)
+
+// remoteScript is all that a remote shell ever sees. It names its platform and
+// reads a size. Then it stores and runs an agent of that size, or for 0 runs
+// the gompirun that is installed. It is one line without single quotes,
+// backslashes or exclamation marks, so that every login shell passes it on.
+const remoteScript = `echo; echo ` + platformGreeting + `$(uname -sm); read size || exit; ` +
+	`if [ "$size" = 0 ]; then exec gompirun ` + control.AgentFlag + ` ""; fi; ` +
+	`d=; tidy() { [ -z "$d" ] || rm -rf "$d"; d=; }; trap tidy EXIT; trap exit HUP INT TERM PIPE; ` +
+	`for t in "${TMPDIR:-/tmp}" /tmp /var/tmp "$HOME" /dev/shm; do ` +
+	`d=$(mktemp -d "$t/gompi-XXXXXXXX" 2>/dev/null) || continue; a=$d/gompi-agent; ` +
+	`: >"$a"; chmod 700 "$a"; [ -x "$a" ] && break; tidy; done; ` +
+	`[ -n "$d" ] || { echo no folder there can hold an executable >&2; exit 1; }; ` +
+	`head -c "$size" >"$a" && [ $(wc -c <"$a") -eq "$size" ] && "$a" ` + control.AgentFlag + ` "$d"`
+
+// reach logs in to a host, trying until the deadline, and ships the agent.
+func (r *run) reach(ctx context.Context, h *host) (*child, error) {
+	limit := cmp.Or(r.job.ConnectTimeout, defaultConnectTimeout)
+	began := time.Now()
+	told := false
+	var cause string
+	for pause := 100 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, 2*time.Second) {
+		cmd := r.remoteCommand(h)
+		// Without a terminal nothing can stop to prompt, and ^C reaches the ranks
+		// through the launcher rather than killing the link.
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		c, err := startChild(filepath.Base(cmd.Path), cmd)
+		if err != nil {
+			return nil, err
+		}
+		stop := context.AfterFunc(ctx, func() { c.hangUp(); c.kill() })
+		_ = c.stdout.SetReadDeadline(began.Add(limit))
+		platform, err := c.await(platformGreeting)
+		stop()
+		if err == nil {
+			defer context.AfterFunc(ctx, c.hangUp)()
+			return c, shipAgent(c, platform)
+		}
+		// An attempt that the deadline cut short says less than the one before.
+		if latest := c.explain(err); cause == "" || !errors.Is(err, os.ErrDeadlineExceeded) {
+			cause = latest
+		}
+		if r.plan.slurm || hopeless(c, cause) {
+			return nil, fmt.Errorf("cannot be reached: %s", cause)
+		}
+		if time.Since(began)+pause >= limit {
+			return nil, fmt.Errorf("not reached within %v: %s", limit, cause)
+		}
+		if !told && time.Since(began) > patience {
+			told = true
+			r.out.note("still trying to reach %s: %s", h.Name, cause)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+	return nil, ctx.Err()
+}
+
+// hopeless reports whether trying again cannot help. A name that does not
+// resolve may yet, as a new pod's does.
+func hopeless(c *child, cause string) bool {
+	if c.name == "ssh" && c.cmd.ProcessState.ExitCode() != 255 {
+		return true // ssh got in, and the login failed
+	}
+	return slices.ContainsFunc([]string{"Permission denied", "Host key verification failed", "Bad configuration option", "usage: ssh"},
+		func(sign string) bool { return strings.Contains(cause, sign) })
+}
+
+func (r *run) remoteCommand(h *host) *exec.Cmd {
+	if r.plan.slurm {
+		return srunCommand(h)
+	}
+	args := slices.Clone(r.job.SSH)
+	if len(args) == 0 {
+		args = []string{"ssh"}
+	}
+	if filepath.Base(args[0]) == "ssh" {
+		// The user's options come first, and ssh keeps the first value that it gets.
+		args = append(args, "-T", "-x", "-o", "BatchMode=yes", "-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes")
+	}
+	if h.User != "" {
+		args = append(args, "-l", h.User)
+	}
+	if h.Port != 0 {
+		args = append(args, "-p", strconv.Itoa(h.Port))
+	}
+	return exec.Command(args[0], append(args[1:], h.Name, "exec sh -c '"+remoteScript+"'")...)
+}
+
+// srunCommand runs one task on h that has all of the job's resources there.
+func srunCommand(h *host) *exec.Cmd {
+	cmd := exec.Command("srun", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--nodelist="+h.Name,
+		"--overlap", "--whole", "--cpu-bind=none", "--mpi=none", "--export=ALL", "--job-name=gompi-agent",
+		"--input=all", "--unbuffered", "--quiet", "sh", "-c", remoteScript)
+	// These would change the step's shape, or the bytes on its streams.
+	unwanted := []string{"SLURM_LABELIO", "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE", "SLURM_HOSTFILE",
+		"SLURM_DISTRIBUTION", "SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_CPU_BIND"}
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return slices.ContainsFunc(unwanted, func(name string) bool { return strings.HasPrefix(entry, name) })
+	})
+	return cmd
+}
+
+// shipAgent answers remoteScript, which has named its platform.
+func shipAgent(c *child, uname string) error {
+	own := runtime.GOOS + "/" + runtime.GOARCH
+	var agent io.Reader = strings.NewReader("0\n")
+	if theirs := platformOf(uname); theirs != own {
+		c.note = fmt.Sprintf(" (architecture mismatch: the host is %s and this gompirun is %s, so it needs one of its own on its PATH)", theirs, own)
+	} else {
+		self, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		f, size, err := openSized(self)
+		if err != nil {
+			return fmt.Errorf("cannot read the agent: %w", err)
+		}
+		defer f.Close()
+		agent = io.MultiReader(strings.NewReader(fmt.Sprintln(size)), f)
+	}
+	for {
+		_ = c.stdin.SetWriteDeadline(time.Now().Add(stallLimit))
+		if _, err := io.CopyN(c.stdin, agent, 256<<10); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return fmt.Errorf("cannot copy the agent there: %s", c.explain(err))
+		}
+	}
+	return errors.Join(c.stdin.SetWriteDeadline(time.Time{}), c.stdout.SetReadDeadline(time.Now().Add(stallLimit)))
+}
+
+// platformOf turns the output of uname -sm into Go's names.
+func platformOf(uname string) string {
+	system, machine, _ := strings.Cut(strings.ToLower(strings.TrimSpace(uname)), " ")
+	names := map[string]string{"x86_64": "amd64", "aarch64": "arm64", "i686": "386", "armv7l": "arm", "loongarch64": "loong64"}
+	return system + "/" + cmp.Or(names[machine], machine)
+}

@@ -1,0 +1,182 @@
+package launcher
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/setting"
+	"github.com/gompi/gompi/launcher/internal/agent"
+	"github.com/gompi/gompi/launcher/internal/control"
+)
+
+// resolveApps builds what is Go source and finds what is to be shipped.
+func (r *run) resolveApps(ctx context.Context, built *builds) error {
+	cwd, err := os.Getwd()
+	if err != nil {
+		return jobError(1, "cannot find the working directory: %v", err)
+	}
+	var settings []string
+	for _, v := range setting.Variables() {
+		if value, ok := os.LookupEnv(v.Name); ok {
+			settings = append(settings, v.Name+"="+value)
+		}
+	}
+	for _, program := range r.job.Programs {
+		app := control.App{Args: program.Args, Env: slices.Concat(settings, program.Env), Dir: program.Dir, LaunchDir: cwd}
+		if app.Dir != "" && !filepath.IsAbs(app.Dir) {
+			app.Dir = filepath.Join(cwd, app.Dir)
+		}
+		if source, ok := findSource(app.Args[0], app.Dir, cwd); ok {
+			app.Path, err = built.get(ctx, source, cwd)
+		} else if r.job.Preload {
+			app.Path, err = agent.LookPath(app.Args[0], os.Getenv("PATH"), cwd, cwd)
+		}
+		if err != nil {
+			return jobError(1, "%v", err)
+		}
+		r.apps = append(r.apps, app)
+	}
+	// A reducer must agree with the ranks on their settings.
+	r.apps = append(r.apps, control.App{Args: append([]string{"gompi-reducer"}, r.job.ReducerArgs...), Env: r.apps[0].Env, LaunchDir: cwd, Self: true})
+	return nil
+}
+
+// start tells every agent to start its ranks.
+func (r *run) start() {
+	p := r.plan
+	job := bootstrap.Job{ID: r.id, Size: p.size, Node: p.node, Hosts: p.nodeNames, Reducers: len(p.node) - p.size}
+	rand.Read(job.Secret[:])
+	job.OneMachine = len(p.hosts) == 1 || !slices.ContainsFunc(p.hosts, func(h *host) bool { return !h.local })
+	load := map[string]int{}
+	for _, h := range p.hosts {
+		load[h.hello.Machine] += len(h.ranks)
+	}
+	for _, h := range p.hosts {
+		go r.serve(h)
+		start := &control.Start{Job: job, Apps: slices.Clone(r.apps), Ranks: h.ranks, BindCores: r.job.BindCores, Stdin: -1}
+		rivals := len(h.ranks)
+		if h.hello.Machine != "" {
+			rivals = load[h.hello.Machine]
+		}
+		start.Job.Crowded = rivals > h.hello.Cores
+		start.Procs = max(2, h.hello.Cores/len(h.ranks))
+		if r.job.BindCores {
+			start.Procs = 2
+		}
+		if r.job.Stdin != nil && p.hostOf[r.job.StdinRank] == h {
+			start.Stdin = r.job.StdinRank
+		}
+		files, err := openShipped(h, start.Apps)
+		if err == nil {
+			err = h.link.Send(&control.Message{Kind: control.KindStart, Start: start})
+		}
+		if err != nil {
+			r.end(&Error{Code: 1, Rank: -1, Host: h.Name, Cause: err.Error()})
+		}
+		go r.supply(h, files, start.Stdin)
+	}
+}
+
+// openShipped opens, by App, the executables that h needs a copy of.
+func openShipped(h *host, apps []control.App) ([]*os.File, error) {
+	files := make([]*os.File, len(apps))
+	for i := range apps {
+		app := &apps[i]
+		if h.local || app.Path == "" || !slices.ContainsFunc(h.ranks, func(r control.Rank) bool { return r.App == i }) {
+			continue
+		}
+		var err error
+		if files[i], app.Shipped, err = openSized(app.Path); err != nil {
+			return files, err
+		}
+	}
+	return files, nil
+}
+
+func openSized(path string) (*os.File, int64, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	if info.Size() == 0 {
+		return nil, 0, fmt.Errorf("%s is empty", path)
+	}
+	f, err := os.Open(path)
+	return f, info.Size(), err
+}
+
+// supply sends a host its executables and then the job's input. The agent and
+// serve report what goes wrong with the link.
+func (r *run) supply(h *host, files []*os.File, stdin int) {
+	send := func(use control.Use, index int, from io.Reader) {
+		if s, err := h.link.Open(use, index); err == nil {
+			_, _ = io.Copy(s, from)
+			s.Close()
+		}
+	}
+	for app, f := range files {
+		if f != nil {
+			send(control.Program, app, f)
+			f.Close()
+		}
+	}
+	if stdin >= 0 {
+		send(control.Stdin, stdin, r.job.Stdin)
+	}
+}
+
+// serve passes on a host's messages and output until its agent is done or lost.
+func (r *run) serve(h *host) {
+	var collectors sync.WaitGroup
+	accepted := make(chan struct{}, 2*len(h.ranks)) // a token for each stream
+	go func() {
+		defer close(accepted)
+		for range cap(accepted) {
+			s, err := h.link.Accept()
+			if err != nil {
+				return
+			}
+			collectors.Go(func() { r.out.collect(s, func(err *Error) { r.post(func() { r.end(err) }) }) })
+			accepted <- struct{}{}
+		}
+	}()
+	for {
+		m, err := h.link.Receive()
+		if err != nil {
+			cause := h.postMortem(err)
+			r.post(func() { r.lost(h, cause) })
+			for range accepted {
+			}
+			break
+		}
+		if m.Kind == control.KindDone {
+			for range min(m.Count, cap(accepted)) {
+				<-accepted
+			}
+			break
+		}
+		r.post(func() { r.handle(h, m) })
+	}
+	collectors.Wait()
+	h.hangUp()
+	r.post(func() { r.open-- })
+}
+
+// postMortem says why a host's link ended.
+func (h *host) postMortem(err error) string {
+	h.hangUp()
+	if _, ok := errors.AsType[*control.SilenceError](err); ok {
+		h.process.kill()
+		return err.Error()
+	}
+	h.wait()
+	return h.process.lastWords()
+}

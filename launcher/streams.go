@@ -1,0 +1,171 @@
+package launcher
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/gompi/gompi/launcher/internal/control"
+	"github.com/gompi/gompi/launcher/internal/output"
+)
+
+// streams takes the ranks' output to where the job wants it.
+type streams struct {
+	job            *Job
+	size           int
+	stdout, stderr *output.Sink
+	panics         sync.Map // by rank, the first line of the Go runtime's last words
+}
+
+func newStreams(job *Job, size int) (*streams, error) {
+	sink := func(w io.Writer) *output.Sink {
+		if w == nil {
+			w = io.Discard
+		}
+		return output.NewSink(w)
+	}
+	s := &streams{job: job, size: size, stdout: sink(job.Stdout), stderr: sink(job.Stderr)}
+	if sameDestination(job.Stdout, job.Stderr) {
+		s.stderr = s.stdout
+	}
+	if job.OutputDir == "" {
+		return s, nil
+	}
+	// Every file exists, and none holds an earlier job's output.
+	for rank := range size {
+		for _, use := range []control.Use{control.Stdout, control.Stderr} {
+			path := s.path(rank, use)
+			err := os.MkdirAll(filepath.Dir(path), 0o777)
+			if err == nil {
+				err = os.WriteFile(path, nil, 0o666)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("cannot make the output files: %w", err)
+			}
+		}
+	}
+	return s, nil
+}
+
+// sameDestination is true for a terminal, or after 2>&1.
+func sameDestination(a, b io.Writer) bool {
+	fileA, okA := a.(*os.File)
+	fileB, okB := b.(*os.File)
+	if okA && okB {
+		infoA, errA := fileA.Stat()
+		infoB, errB := fileB.Stat()
+		return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+	}
+	return a != nil && reflect.ValueOf(a).Comparable() && a == b
+}
+
+func streamName(use control.Use) string {
+	if use == control.Stdout {
+		return "stdout"
+	}
+	return "stderr"
+}
+
+func (s *streams) path(rank int, use control.Use) string {
+	return filepath.Join(s.job.OutputDir, "rank."+strconv.Itoa(rank), streamName(use))
+}
+
+// note prints a line of the launcher's own. It may wait for a slow reader.
+func (s *streams) note(format string, args ...any) {
+	source := s.stderr.Source(output.Launcher, nil)
+	fmt.Fprintf(source, "gompirun: "+format+"\n", args...)
+	_ = source.Flush()
+}
+
+// collect copies one stream of one rank to its end. It reports the first
+// failure to write, and reads on so that the agent can finish.
+func (s *streams) collect(from *control.Stream, fail func(*Error)) {
+	defer from.Close()
+	rank, name := from.Index, streamName(from.Use)
+	fail = once(fail)
+	check := func(err error) {
+		if errors.Is(err, syscall.EPIPE) {
+			fail(jobError(128+int(syscall.SIGPIPE), "the reader of %s has gone", name))
+		} else if err != nil {
+			fail(jobError(1, "cannot write rank %d's %s: %v", rank, name, err))
+		}
+	}
+	var prefix func([]byte) []byte
+	if s.job.Prefix != nil {
+		prefix = func(line []byte) []byte { return append(line, s.job.Prefix(rank, name)...) }
+	}
+	source := s.stdout.Source(rank, prefix)
+	copies := []io.Writer{}
+	if from.Use == control.Stderr {
+		source = s.stderr.Source(rank, prefix)
+		watch := &panicWatch{}
+		copies = append(copies, watch)
+		defer func() { s.panics.Store(rank, watch.found) }()
+	}
+	if s.job.OutputDir != "" && rank < s.size {
+		file, err := os.OpenFile(s.path(rank, from.Use), os.O_WRONLY|os.O_APPEND, 0)
+		if check(err); err == nil {
+			copies = append(copies, file)
+			defer func() { check(file.Close()) }()
+		}
+	}
+	to := io.MultiWriter(append(copies, source)...)
+	var chunk []byte
+	for {
+		var err error
+		if chunk, err = control.ReadChunk(from, chunk); err != nil {
+			check(source.Flush())
+			return
+		}
+		if len(chunk) == 0 {
+			err = source.Flush()
+		} else {
+			_, err = to.Write(chunk)
+		}
+		check(err)
+	}
+}
+
+func once(f func(*Error)) func(*Error) {
+	var first sync.Once
+	return func(err *Error) { first.Do(func() { f(err) }) }
+}
+
+// conclude completes the verdict from the output, and ends an unfinished line
+// on standard error, where the verdict is about to be printed.
+func (s *streams) conclude(verdict *Error) {
+	if line, _ := s.panics.Load(verdict.Rank); line != nil && line != "" && !strings.HasPrefix(verdict.Cause, "aborted") {
+		verdict.Cause += fmt.Sprintf(" after %s", line)
+	}
+	s.stderr.EndLine()
+}
+
+// panicWatch finds the line with which the Go runtime announces a crash.
+type panicWatch struct {
+	line  []byte // the beginning of the current line
+	found string
+}
+
+func (w *panicWatch) Write(data []byte) (int, error) {
+	const limit = 200
+	for part := range bytes.Lines(data) {
+		w.line = append(w.line, part[:min(len(part), limit-len(w.line))]...)
+		if part[len(part)-1] != '\n' {
+			break
+		}
+		if bytes.HasPrefix(w.line, []byte("panic: ")) || bytes.HasPrefix(w.line, []byte("fatal error: ")) {
+			w.found = cmp.Or(w.found, string(bytes.TrimSpace(w.line)))
+		}
+		w.line = w.line[:0]
+	}
+	return len(data), nil
+}
