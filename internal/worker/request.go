@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/gompi/gompi/internal/datatype"
@@ -45,7 +46,8 @@ type Request struct {
 	Message *Message
 
 	done     uint32
-	sent     int // bytes of an eager send that are on their way
+	chained  bool // it may be in Worker.chains
+	sent     int  // bytes of an eager send that are on their way
 	next     *Request
 	waiters  *waiter
 	transfer *transfer
@@ -111,9 +113,11 @@ func (r *Request) envelope() tagmatch.Envelope {
 // Complete finishes a request that stands for a Task.
 func (w *Worker) Complete(r *Request, err error) {
 	r.Err, r.phase = err, unlisted
-	w.completed++
 	if r.waiters != nil {
 		w.wakeWaiters(r)
+	}
+	if r.chained {
+		w.ringAlarms(r)
 	}
 	onDone := r.OnDone
 	release.Store32(&r.done, 1)
@@ -122,8 +126,29 @@ func (w *Worker) Complete(r *Request, err error) {
 	}
 }
 
-// Completed counts the requests that have finished so far.
-func (w *Worker) Completed() uint64 { return w.completed }
+// chain makes the end of a request the end of an alarm.
+type chain struct{ r, alarm *Request }
+
+// Chain finishes alarm, a request that is not posted, when r finishes. An alarm
+// may hang on many requests, and must be unchained before it is released.
+func (w *Worker) Chain(r, alarm *Request) {
+	r.chained = true
+	w.chains = append(w.chains, chain{r, alarm})
+}
+
+// Unchain undoes every Chain to alarm.
+func (w *Worker) Unchain(alarm *Request) {
+	w.chains = slices.DeleteFunc(w.chains, func(c chain) bool { return c.alarm == alarm })
+}
+
+func (w *Worker) ringAlarms(r *Request) {
+	r.chained = false
+	for _, c := range w.chains {
+		if c.r == r && c.alarm.done == 0 {
+			w.Complete(c.alarm, nil)
+		}
+	}
+}
 
 // Cancel withdraws a request unless it has been matched. Either way the request
 // finishes, with Status.Cancelled telling which.

@@ -35,9 +35,9 @@ type Worker struct {
 	transfers  transferTable
 	backlog    []*peer // peers with something that their link had no room for
 	tasks      []Task
+	chains     []chain
 	unflushed  bool // a lane may be holding sends back to coalesce them
-	completed  uint64
-	holding    int // bytes of unexpected data
+	holding    int  // bytes of unexpected data
 
 	driver
 	trouble

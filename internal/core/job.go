@@ -1,0 +1,126 @@
+// Package core is the untyped engine under every face of gompi: communicators,
+// groups, requests and windows over the worker's messages.
+//
+// Its methods are safe from any goroutine. Those that need the worker's lock
+// held say so.
+package core
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/errs"
+	"github.com/gompi/gompi/internal/setting"
+	"github.com/gompi/gompi/internal/worker"
+	"github.com/gompi/gompi/ucx"
+)
+
+// Job is one rank's state. Many can live in one process.
+type Job struct {
+	Worker      *worker.Worker
+	Boot        bootstrap.Client
+	Info        *bootstrap.Job
+	Settings    setting.Settings
+	World, Self *Comm
+	// ErrorsAreFatal makes any failed call abort the job. Set it before the first call.
+	ErrorsAreFatal bool
+	// Types is the faces' cache of what they have worked out about Go types.
+	Types sync.Map
+
+	contexts   atomic.Uint64
+	finalizing atomic.Bool
+
+	mu         sync.Mutex
+	atFinalize []func() error
+}
+
+// joined is set by the first Init: a process has one identity to join with.
+var joined atomic.Bool
+
+// Init joins the job that started this process, or makes a world of one.
+func Init() (*Job, error) {
+	if joined.Swap(true) {
+		return nil, errors.New("this process has called Init already")
+	}
+	settings, err := setting.Read(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	boot, err := bootstrap.InProcess(1, 1)[0], error(nil)
+	if err != nil {
+		return nil, err
+	}
+	return Open(boot, settings)
+}
+
+// Open starts a rank. It returns once every rank has called it.
+func Open(boot bootstrap.Client, settings setting.Settings) (*Job, error) {
+	j := &Job{Boot: boot, Info: boot.Job(), Settings: settings}
+	var err error
+	if j.Worker, err = ucx.Open(boot, &j.Settings); err != nil {
+		return nil, err
+	}
+	everyone := make([]int, j.Info.Size)
+	for rank := range everyone {
+		everyone[rank] = rank
+	}
+	j.World = j.NewComm(worldContext, NewGroup(everyone), nil)
+	j.Self = j.NewComm(selfContext, NewGroup([]int{j.Info.Rank}), nil)
+	boot.Listen((*listener)(j))
+	if settings.ShowLanes {
+		j.showLanes()
+	}
+	return j, nil
+}
+
+// AtFinalize adds work for the start of Finalize. The last added runs first.
+func (j *Job) AtFinalize(f func() error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.atFinalize = append(j.atFinalize, f)
+}
+
+// Finalizing reports whether Finalize has been called.
+func (j *Job) Finalizing() bool { return j.finalizing.Load() }
+
+// Finalize returns once every rank has called it, and closes this rank. Until
+// then the offload worker serves the ranks that still need this one.
+func (j *Job) Finalize() (err error) {
+	if j.finalizing.Swap(true) {
+		return errs.Finalized
+	}
+	j.mu.Lock()
+	work := j.atFinalize
+	j.mu.Unlock()
+	for _, f := range slices.Backward(work) {
+		err = errors.Join(err, f())
+	}
+	j.Worker.Summon()
+	return errors.Join(err, j.Boot.Fence(), j.Worker.Close(), j.Boot.Finalize())
+}
+
+// Abort ends the whole job. It does not return: among ranks in one process it
+// ends the calling goroutine. The caller must not hold the worker's lock.
+func (j *Job) Abort(code int, format string, args ...any) {
+	j.Boot.Abort(code, fmt.Sprintf(format, args...))
+	runtime.Goexit()
+}
+
+// firstCauseGrace is how long a rank that fails because another has died lets
+// the launcher notice that death, which is the cause worth reporting.
+const firstCauseGrace = 500 * time.Millisecond
+
+// AbortFor is Abort for an error that the program did not handle.
+func (j *Job) AbortFor(err error) {
+	if errors.Is(err, errs.ProcFailed) && j.Info.Commons == nil {
+		time.Sleep(firstCauseGrace)
+	}
+	j.Abort(1, "%v", err)
+}

@@ -1,0 +1,246 @@
+package core
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/release"
+	"github.com/gompi/gompi/internal/worker"
+)
+
+// Request is the program's handle on a nonblocking call. It is small, because
+// it is the one thing that such a call allocates. The engine's own request is
+// borrowed only until someone sees it finish; the handle keeps the outcome.
+//
+// The zero Request counts as finished.
+type Request struct {
+	comm  *Comm
+	op    *worker.Request
+	extra *extra
+	call  string
+
+	bytes     int
+	peer, tag int32 // as asked for; in a finished receive, the message's
+	sig, elem uint32
+	state     uint32
+	reported  uint32
+	waiting   int32 // goroutines that are waiting on op
+	role      role
+	cancelled bool
+}
+
+// finished is the state of a request whose outcome is final, and can be read
+// without the lock.
+const finished = 1
+
+type role uint8
+
+const (
+	other role = iota
+	sending
+	receiving
+)
+
+// extra is what few requests need.
+type extra struct {
+	err     error
+	done    chan struct{}
+	unwatch func() bool
+	expired bool // the context, not the program, cancelled it
+	// atEnd runs under the worker's lock before the outcome becomes final.
+	atEnd func(*Request)
+}
+
+func (r *Request) more() *extra {
+	if r.extra == nil {
+		r.extra = new(extra)
+	}
+	return r.extra
+}
+
+// Refuse makes a zero Request the finished handle of a call that could not
+// start, or with a nil error of one that had nothing to do. C may be nil.
+func (r *Request) Refuse(c *Comm, call string, err error) {
+	r.comm, r.call, r.state, r.role = c, call, finished, other
+	if err != nil {
+		r.more().err = c.name(call, "", err)
+	}
+}
+
+// Adopt makes a zero Request the handle of an operation from Worker.NewRequest,
+// which it will release. If c's context ends, the operation is cancelled. The
+// caller holds the worker's lock.
+func (c *Comm) Adopt(r *Request, call string, op *worker.Request) {
+	r.comm, r.call = c, call
+	c.track(r, op)
+}
+
+func (c *Comm) track(r *Request, op *worker.Request) {
+	r.op = op
+	if c.stop != nil {
+		c.watchContext(r)
+	}
+}
+
+func (c *Comm) watchContext(r *Request) {
+	r.more().unwatch = context.AfterFunc(c.ctx, func() {
+		c.w.Lock()
+		defer c.w.Unlock()
+		if r.op != nil && !r.op.Finished() {
+			r.extra.expired = true
+			c.w.Cancel(r.op)
+		}
+	})
+}
+
+// Comm returns the communicator of the call.
+func (r *Request) Comm() *Comm { return r.comm }
+
+// Elem returns the Elem of a receive's Transfer.
+func (r *Request) Elem() int { return int(r.elem) }
+
+func (r *Request) final() bool { return atomic.LoadUint32(&r.state) == finished || r.comm == nil }
+
+// collect makes the outcome final if the operation has ended, and reports
+// whether it has. It needs the worker's lock.
+func (r *Request) collect() bool {
+	op := r.op
+	if op != nil && !op.Finished() {
+		return false
+	}
+	if r.state != finished {
+		if op != nil {
+			r.record(op)
+		}
+		if r.extra != nil && r.extra.atEnd != nil {
+			r.extra.atEnd(r)
+		}
+		release.Store32(&r.state, finished)
+	}
+	if op != nil && r.waiting == 0 {
+		r.comm.w.Release(op)
+		r.op = nil
+	}
+	return true
+}
+
+func (r *Request) record(op *worker.Request) {
+	err := op.Err
+	r.cancelled = op.Status.Cancelled
+	if r.role == receiving {
+		r.peer, r.tag, r.bytes, r.sig = int32(op.Status.Source), int32(op.Status.Tag), op.Status.Bytes, op.Status.Sig
+		if err == nil {
+			err = wholeElements(r.bytes, r.elem)
+		}
+	}
+	if x := r.extra; x != nil && x.unwatch != nil {
+		x.unwatch()
+		if x.expired && r.cancelled {
+			err = r.comm.ctx.Err()
+		}
+	}
+	if err != nil {
+		with := ""
+		if r.role != other {
+			with = withPeer(int(r.peer), int(r.tag))
+		}
+		r.more().err = r.comm.name(r.call, with, err)
+	}
+}
+
+// await needs the worker's lock.
+func (r *Request) await() {
+	if r.op != nil {
+		r.waiting++
+		r.comm.w.Await(r.op, nil)
+		r.waiting--
+	}
+	r.collect()
+}
+
+// Outcome returns the status and error of a request that is known to have finished.
+func (r *Request) Outcome() (Status, error) {
+	status := emptyStatus()
+	if r.role == receiving {
+		status = Status{Source: int(r.peer), Tag: int(r.tag), Bytes: r.bytes, Sig: r.sig}
+	}
+	status.Cancelled = r.cancelled
+	return status, r.failure()
+}
+
+func (r *Request) failure() error {
+	if r.extra == nil || r.extra.err == nil {
+		return nil
+	}
+	return r.comm.raise(r.extra.err)
+}
+
+// Wait returns the outcome, once there is one.
+func (r *Request) Wait() (Status, error) {
+	if !r.final() {
+		w := r.comm.w
+		w.Lock()
+		w.Flush()
+		r.await()
+		w.Unlock()
+	}
+	return r.Outcome()
+}
+
+// Test takes a step of progress, and returns the outcome if there is one.
+func (r *Request) Test() (status Status, done bool, err error) {
+	if !TestAll(1, func(int) *Request { return r }) {
+		return emptyStatus(), false, nil
+	}
+	status, err = r.Outcome()
+	return status, true, err
+}
+
+// Done returns a channel that is closed when the request has finished.
+func (r *Request) Done() <-chan struct{} {
+	if r.final() {
+		done := make(chan struct{})
+		close(done)
+		return done
+	}
+	w := r.comm.w
+	w.Lock()
+	defer w.Unlock()
+	w.Flush()
+	if r.collect() {
+		return r.Done()
+	}
+	x := r.more()
+	if x.done != nil {
+		return x.done
+	}
+	x.done = make(chan struct{})
+	if x.atEnd == nil {
+		w.Signal(r.op, x.done)
+		return x.done
+	}
+	ended := make(chan struct{})
+	w.Signal(r.op, ended)
+	go func() {
+		<-ended
+		w.Lock()
+		r.collect()
+		w.Unlock()
+		close(x.done)
+	}()
+	return x.done
+}
+
+// Cancel withdraws the operation unless it has been matched. The request still
+// has to be waited for; its status tells which happened.
+func (r *Request) Cancel() {
+	if r.final() {
+		return
+	}
+	w := r.comm.w
+	w.Lock()
+	defer w.Unlock()
+	if r.op != nil {
+		w.Cancel(r.op)
+	}
+}

@@ -1,0 +1,130 @@
+package core
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/worker"
+)
+
+// The functions here take n requests of one rank through at, which may return
+// nil for a request to skip.
+
+// pendingWorker returns the worker of the first request that is not final, or nil.
+func pendingWorker(n int, at func(int) *Request) *worker.Worker {
+	for i := range n {
+		if r := at(i); r != nil && !r.final() {
+			return r.comm.w
+		}
+	}
+	return nil
+}
+
+// WaitAll waits for all requests and joins their errors.
+func WaitAll(n int, at func(int) *Request) (err error) {
+	if w := pendingWorker(n, at); w != nil {
+		w.Lock()
+		w.Flush()
+		for i := range n {
+			if r := at(i); r != nil && !r.final() && r.comm.w == w {
+				r.await()
+			}
+		}
+		w.Unlock()
+	}
+	var failures []error
+	for i := range n {
+		if r := at(i); r != nil && (!r.final() || r.extra != nil) {
+			if _, err := r.Wait(); err != nil {
+				failures = append(failures, err)
+			}
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// count collects the requests that have ended, and counts them and the rest.
+// It needs the worker's lock.
+func count(n int, at func(int) *Request) (ended, pending int) {
+	for i := range n {
+		switch r := at(i); {
+		case r == nil:
+		case r.final() || r.collect():
+			ended++
+		default:
+			pending++
+		}
+	}
+	return ended, pending
+}
+
+// test takes one step of progress, unless all requests have finished, and counts as count does.
+func test(n int, at func(int) *Request) (ended, pending int) {
+	w := pendingWorker(n, at)
+	if w == nil {
+		return count(n, at)
+	}
+	w.Lock()
+	moved := w.Progress()
+	ended, pending = count(n, at)
+	w.Unlock()
+	if pending > 0 && !moved {
+		w.Idle()
+	}
+	return ended, pending
+}
+
+// TestAll takes a step of progress, and reports whether all requests have finished.
+func TestAll(n int, at func(int) *Request) bool {
+	_, pending := test(n, at)
+	return pending == 0
+}
+
+// Some appends to found the indices of up to limit finished requests that no
+// call of Some has reported before, and marks them reported. With wait it
+// waits for at least one. Active is false if there is none left to report.
+func Some(n int, at func(int) *Request, wait bool, limit int, found []int) (_ []int, active bool) {
+	fresh := func(i int) *Request {
+		if r := at(i); r != nil && atomic.LoadUint32(&r.reported) == 0 {
+			return r
+		}
+		return nil
+	}
+	for before := len(found); ; {
+		ended, pending := test(n, fresh)
+		if ended == 0 && wait {
+			awaitAny(n, fresh)
+		}
+		for i := 0; i < n && len(found)-before < limit; i++ {
+			if r := fresh(i); r != nil && r.final() && atomic.CompareAndSwapUint32(&r.reported, 0, 1) {
+				found = append(found, i)
+			}
+		}
+		if len(found) > before || !wait || ended+pending == 0 {
+			return found, len(found) > before || pending > 0
+		}
+	}
+}
+
+// awaitAny returns once one of the requests has finished.
+func awaitAny(n int, at func(int) *Request) {
+	w := pendingWorker(n, at)
+	if w == nil {
+		return
+	}
+	w.Lock()
+	defer w.Unlock()
+	if ended, pending := count(n, at); ended > 0 || pending == 0 {
+		return
+	}
+	alarm := w.NewRequest()
+	for i := range n {
+		if r := at(i); r != nil && r.op != nil {
+			w.Chain(r.op, alarm)
+		}
+	}
+	w.Await(alarm, nil)
+	w.Unchain(alarm)
+	w.Release(alarm)
+	count(n, at)
+}

@@ -1,0 +1,71 @@
+package mpi
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/gompi/gompi/internal/core"
+)
+
+// Comm is a communicator: a group of ranks whose messages and collectives never
+// mix with those of another. A nil Comm has no ranks, and calls on it fail.
+type Comm core.Face
+
+func (c *Comm) core() *core.Comm { return (*core.Face)(c).Comm() }
+
+func wrap(c *core.Comm) *Comm { return (*Comm)(c.Face()) }
+
+// Rank returns this process's rank, or Undefined for a nil Comm.
+func (c *Comm) Rank() int {
+	if c.core().Null() {
+		return Undefined
+	}
+	return c.core().Rank()
+}
+
+// Size returns the number of ranks.
+func (c *Comm) Size() int {
+	if c.core().Null() {
+		return 0
+	}
+	return c.core().Size()
+}
+
+// Place says where a rank runs, among the ranks of one communicator.
+type Place struct {
+	// Host is the name of the rank's machine.
+	Host string
+	// Node is the number of the rank's node, counted in order of first rank, out of Nodes.
+	Node, Nodes int
+	// LocalRank is the rank's position among the LocalSize ranks on its node.
+	LocalRank, LocalSize int
+}
+
+// Place returns where this rank runs.
+func (c *Comm) Place() Place {
+	if c.core().Null() {
+		return Place{}
+	}
+	return Place(c.core().Place())
+}
+
+// Abort ends the whole job with the exit code. It does not return.
+func (c *Comm) Abort(code int) {
+	if c.core().Null() {
+		fmt.Fprintf(os.Stderr, "mpi: Abort with code %d\n", code)
+		os.Exit(code)
+	}
+	c.core().Job.Abort(code, "called Abort with code %d", code)
+}
+
+// Free ends this rank's use of the communicator. Pending operations go on.
+func (c *Comm) Free() error { return c.core().Fail("Free", c.core().Free()) }
+
+// WithContext returns the same communicator, whose calls end with ctx's error
+// when ctx ends.
+//
+// A context error from a point-to-point call means that nothing was sent or
+// consumed: an operation that has matched completes. A cancelled collective
+// revokes the communicator on every rank.
+func (c *Comm) WithContext(ctx context.Context) *Comm { return wrap(c.core().WithContext(ctx)) }

@@ -1,0 +1,127 @@
+// Package mpi is the Message Passing Interface for Go.
+//
+// A program calls [Main], and is started with gompirun:
+//
+//	func main() {
+//		mpi.Main(func(world *mpi.Comm) error {
+//			sum := []int{world.Rank()}
+//			return mpi.Allreduce(world, sum, sum, mpi.Sum)
+//		})
+//	}
+//
+// A call that moves typed data is a generic function with the communicator
+// first; everything else is a method. Names and the order of arguments follow
+// the C interface, and counts come from the lengths of slices.
+//
+// Slice calls take any element type without pointers, structs and arrays
+// included, and use the slice's memory as it is. Types compare by their
+// flattened primitive kinds, never by name: [3]float64 matches float64, and int
+// matches int64. Bytes on either side, empty messages and messages from C match
+// anything. Other Go values travel with the Value calls.
+//
+// Errors are returned, name the call, rank, peer and tag, and work with
+// [errors.Is]. Every call is safe from any goroutine. No blocking call or Wait
+// returns while the library still uses its buffer.
+package mpi
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/errs"
+)
+
+// The special ranks, tags and results. Tags run from 0 to 2^31-1.
+const (
+	AnySource = -1     // a receive from any rank
+	AnyTag    = -2     // a receive with any tag
+	ProcNull  = -3     // a peer with whom every call succeeds at once and moves nothing
+	Undefined = -32766 // no color, index or count
+)
+
+// The classes of error, for [errors.Is].
+var (
+	// ErrTruncate means that a message was longer than its receive buffer. The
+	// buffer holds the start of it.
+	ErrTruncate error = errs.Truncate
+	// ErrType means that a type cannot be sent, or that a message was of another
+	// type than its receive. Such a message is consumed, and nothing is stored.
+	ErrType error = errs.Type
+	// ErrRank means that a peer or root is not in the communicator.
+	ErrRank error = errs.Rank
+	// ErrTag means that a tag is out of range.
+	ErrTag error = errs.Tag
+	// ErrCount means that lengths do not fit, or that a message ended within an element.
+	ErrCount error = errs.Count
+	// ErrProcFailed means that a rank which the call needs has died or cannot be reached.
+	ErrProcFailed error = errs.ProcFailed
+	// ErrRevoked means that the communicator was revoked.
+	ErrRevoked error = errs.Revoked
+)
+
+// Option changes how a rank starts.
+type Option struct{ apply func(*core.Job) }
+
+// ErrorsAreFatal makes every failed call end the job, as in C. It is for ported
+// code that ignores return values. A context's error is still returned.
+func ErrorsAreFatal() Option {
+	return Option{func(j *core.Job) { j.ErrorsAreFatal = true }}
+}
+
+// Init joins the job and returns its world communicator. Without a launcher the
+// world has one rank. A second call is an error.
+func Init(opts ...Option) (*Comm, error) {
+	job, err := core.Init()
+	if err != nil {
+		return nil, fmt.Errorf("mpi: Init: %w", err)
+	}
+	for _, o := range opts {
+		if o.apply != nil {
+			o.apply(job)
+		}
+	}
+	return wrap(job.World), nil
+}
+
+// Finalize, called on the world, ends this rank's use of MPI. It returns once
+// every rank has called it.
+func (c *Comm) Finalize() error {
+	in := c.core()
+	if in.Null() || in.Context != in.Job.World.Context {
+		return in.Fail("Finalize", errs.New(errs.Comm, "only the world can be finalized"))
+	}
+	return in.Fail("Finalize", in.Job.Finalize())
+}
+
+// Main runs f between [Init] and [Comm.Finalize]. An error or a panic ends the
+// whole job, naming the rank and the cause, with exit code 1 or 2.
+func Main(f func(world *Comm) error, opts ...Option) {
+	world, err := Init(opts...)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	job := world.core().Job
+	defer func() {
+		if cause := recover(); cause != nil {
+			fmt.Fprintf(os.Stderr, "panic: %v\n\n%s", cause, debug.Stack())
+			job.Abort(2, "panic: %v", cause)
+		}
+	}()
+	if err = f(world); err == nil && !job.Finalizing() {
+		err = world.Finalize()
+	}
+	if err != nil {
+		job.AbortFor(err)
+	}
+}
+
+// epoch is where Wtime counts from.
+var epoch = time.Now()
+
+// Wtime returns seconds since a fixed moment, on a clock that never goes back.
+// The moment differs between ranks.
+func Wtime() float64 { return time.Since(epoch).Seconds() }

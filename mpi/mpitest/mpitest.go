@@ -1,0 +1,159 @@
+// Package mpitest runs an MPI program inside a Go test: every rank is a
+// goroutine, on the same engine as under gompirun, and no launcher is needed.
+//
+// A debugger sees all ranks at once. Under the race detector, data that a
+// message or a barrier orders is clean, and touching the buffer of a pending
+// send or receive is reported.
+package mpitest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"sync"
+	"testing"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/setting"
+	"github.com/gompi/gompi/mpi"
+)
+
+// maxRanks refuses worlds that one process cannot hold.
+const maxRanks = 4096
+
+// Option changes how a job runs.
+type Option struct{ apply func(*config) }
+
+type config struct {
+	nodes int
+	env   map[string]string
+}
+
+// VirtualNodes splits the ranks, in blocks, into n nodes that share no memory
+// and talk over loopback sockets.
+func VirtualNodes(n int) Option { return Option{func(c *config) { c.nodes = n }} }
+
+// Setting gives one of the GOMPI_ environment variables a value for this job
+// alone, such as Setting("GOMPI_LANES", "tcp").
+func Setting(name, value string) Option {
+	return Option{func(c *config) { c.env[name] = value }}
+}
+
+// Run calls f on each rank of a new world of 1 to 4096 ranks, and returns when
+// all have returned.
+//
+// The first error, panic or Abort fails the test, naming the rank, and makes
+// the other ranks' calls return an error.
+func Run(t testing.TB, ranks int, f func(world *mpi.Comm) error, opts ...Option) {
+	t.Helper()
+	if err := run(ranks, f, opts); err != nil {
+		t.Fatalf("mpitest: %v", err)
+	}
+}
+
+// world is the state that the ranks of one Run share.
+type world struct {
+	hub *bootstrap.Hub
+
+	mu    sync.Mutex
+	jobs  []*core.Job
+	cause error
+}
+
+func run(ranks int, f func(*mpi.Comm) error, opts []Option) error {
+	c := config{nodes: 1, env: map[string]string{}}
+	for _, o := range opts {
+		if o.apply != nil {
+			o.apply(&c)
+		}
+	}
+	if ranks < 1 || ranks > maxRanks || c.nodes < 1 {
+		return fmt.Errorf("cannot run %d ranks on %d nodes: ranks go from 1 to %d, and nodes from 1", ranks, c.nodes, maxRanks)
+	}
+	settings, err := c.settings()
+	if err != nil {
+		return err
+	}
+	w := &world{hub: bootstrap.NewHub(ranks, c.nodes)}
+	w.hub.OnAbort = func(rank, _ int, cause string) { w.fail(rank, errors.New(cause)) }
+	var running sync.WaitGroup
+	for rank, boot := range w.hub.Clients() {
+		running.Go(func() { w.runRank(rank, boot, settings, f) })
+	}
+	running.Wait()
+	for _, job := range w.jobs {
+		_ = job.Worker.Close() // for ranks that failed before Finalize
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.cause
+}
+
+func (c *config) settings() (setting.Settings, error) {
+	settings, err := setting.Read(func(name string) string {
+		value, ok := c.env[name]
+		if !ok {
+			return os.Getenv(name)
+		}
+		delete(c.env, name)
+		return value
+	})
+	for name := range c.env {
+		if err == nil {
+			err = fmt.Errorf("there is no setting called %s", name)
+		}
+	}
+	return settings, err
+}
+
+func (w *world) runRank(rank int, boot bootstrap.Client, settings setting.Settings, f func(*mpi.Comm) error) {
+	err := errors.New("its goroutine ended without returning, as after t.Fatal")
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+		if err != nil {
+			w.fail(rank, err)
+		}
+	}()
+	err = func() error {
+		job, err := core.Open(boot, settings)
+		if err != nil {
+			return err
+		}
+		if err := w.admit(job); err != nil {
+			return err
+		}
+		comm := (*mpi.Comm)(job.World.Face())
+		if err := f(comm); err != nil || job.Finalizing() {
+			return err
+		}
+		return comm.Finalize()
+	}()
+}
+
+func (w *world) admit(job *core.Job) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.jobs = append(w.jobs, job)
+	return w.cause
+}
+
+// fail records the first failure and releases every rank from the library.
+func (w *world) fail(rank int, cause error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.cause != nil {
+		return
+	}
+	w.cause = fmt.Errorf("rank %d: %w", rank, cause)
+	ended := fmt.Errorf("the job was ended by rank %d", rank)
+	w.hub.End(ended)
+	for _, job := range w.jobs {
+		job.Worker.Lock()
+		job.Worker.Halt(ended)
+		job.Worker.Unlock()
+	}
+}

@@ -1,0 +1,149 @@
+// Package self is the lane from a rank to itself.
+package self
+
+import (
+	"errors"
+
+	"github.com/gompi/gompi/internal/lane"
+)
+
+const (
+	maxPayload = 32 << 10
+	// A batch is full at this many bytes or messages.
+	maxBytes, maxMessages = 128 << 10, 256
+	// streamStep bounds the bytes that one Poll copies.
+	streamStep = 256 << 10
+)
+
+var errOther = errors.New("it reaches only this rank")
+
+// Lane is both the lane and its one link.
+type Lane struct {
+	rank int
+	sink lane.Sink
+	// Poll delivers one batch while its callbacks fill the other.
+	open, spare batch
+	reserved    int
+	streams     []stream
+	dropped     error
+}
+
+type batch struct {
+	messages []message
+	bytes    []byte
+}
+
+type message struct {
+	header     lane.Header
+	start, end int
+}
+
+type stream struct {
+	id     uint64
+	offset int
+	data   []byte
+	done   lane.Completion
+}
+
+// New returns the lane of a rank.
+func New(rank int) *Lane { return &Lane{rank: rank} }
+
+func (l *Lane) Name() string       { return "self" }
+func (l *Lane) Card() []byte       { return nil }
+func (l *Lane) Link(int) lane.Link { return l }
+func (l *Lane) MaxPayload() int    { return maxPayload }
+func (l *Lane) Flush()             {}
+func (l *Lane) Disarm()            {}
+func (l *Lane) Close() error       { return nil }
+func (l *Lane) Drained() bool      { return len(l.open.messages) == 0 && len(l.streams) == 0 }
+
+func (l *Lane) Arm(watch []lane.Watch) ([]lane.Watch, bool) { return watch, l.Drained() }
+
+func (l *Lane) Start(_ func(int) []byte, sink lane.Sink) error {
+	l.sink = sink
+	return nil
+}
+
+func (l *Lane) Route(peer int) (lane.Route, error) {
+	if peer != l.rank {
+		return lane.Route{}, errOther
+	}
+	return lane.Route{Message: lane.Cost{Latency: 30, PerByte: 0.05}, Rails: 1}, nil
+}
+
+func (l *Lane) Drop(peer int, cause error) {
+	if peer == l.rank {
+		l.dropped = cause
+	}
+}
+
+func (l *Lane) Send(h lane.Header, payload []byte) bool {
+	if l.full() {
+		return false
+	}
+	l.reserved = len(l.open.bytes)
+	l.open.bytes = append(l.open.bytes, payload...)
+	l.Commit(h)
+	return true
+}
+
+func (l *Lane) full() bool {
+	return len(l.open.bytes) >= maxBytes || len(l.open.messages) >= maxMessages
+}
+
+func (l *Lane) Reserve(n int) []byte {
+	if l.full() {
+		return nil
+	}
+	l.reserved = len(l.open.bytes)
+	l.open.bytes = append(l.open.bytes, make([]byte, n)...)
+	return l.open.bytes[l.reserved:]
+}
+
+func (l *Lane) Commit(h lane.Header) {
+	l.open.messages = append(l.open.messages, message{h, l.reserved, len(l.open.bytes)})
+}
+
+func (l *Lane) Stream(id uint64, offset int, data []byte, done lane.Completion) {
+	l.streams = append(l.streams, stream{id, offset, data, done})
+}
+
+func (l *Lane) Poll() bool {
+	if l.Drained() {
+		return false
+	}
+	b := l.open
+	l.open = l.spare
+	for i := 0; i < len(b.messages) && l.dropped == nil; i++ {
+		m := &b.messages[i]
+		l.sink.Deliver(l.rank, &m.header, b.bytes[m.start:m.end])
+	}
+	l.spare = batch{b.messages[:0], b.bytes[:0]}
+	if len(l.streams) > 0 {
+		l.copyStream()
+	}
+	return true
+}
+
+func (l *Lane) copyStream() {
+	s := &l.streams[0]
+	id, done, n := s.id, s.done, min(len(s.data), streamStep)
+	var memory []byte
+	if l.dropped == nil {
+		memory = l.sink.Place(l.rank, id, s.offset, n)
+	}
+	copy(memory, s.data[:n])
+	s.offset, s.data = s.offset+n, s.data[n:]
+	last := len(s.data) == 0 || l.dropped != nil
+	if last {
+		rest := copy(l.streams, l.streams[1:])
+		l.streams[rest] = stream{}
+		l.streams = l.streams[:rest]
+	}
+	if memory != nil {
+		l.sink.Placed(l.rank, id, n)
+	}
+	if last {
+		done.Complete(l.dropped)
+	}
+}

@@ -1,0 +1,244 @@
+package shm
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/errs"
+	"github.com/gompi/gompi/internal/lane"
+)
+
+const idSize = 16
+
+// fileDomain is a node's memory as a memfd, which has no name and ends with its
+// last holder. In order, the file holds a page with the domain's id, the
+// mailboxes, the rings, and one vast sparse share per rank for its segments.
+type fileDomain struct {
+	layout layout
+	me     int
+	fd     int
+	fixed  []byte // everything before the shares
+	card   []byte
+	share  int64
+	stop   func() // ends the handing out of fd, in the rank that made it
+
+	name   string
+	socket int // this rank's bell
+	bells  []unix.SockaddrUnix
+
+	mu       sync.Mutex
+	used     int64 // of this rank's share; offsets are never reused
+	mappings map[*byte][]byte
+	closed   bool
+}
+
+func joinFile(job *bootstrap.Job, y layout, me int) (domain, error) {
+	mac := hmac.New(sha256.New, job.Secret[:])
+	mac.Write([]byte("shm node " + strconv.Itoa(job.Node[job.Rank])))
+	d := &fileDomain{layout: y, me: me, fd: -1, socket: -1, stop: func() {}, mappings: map[*byte][]byte{}}
+	d.name = "@gompi-" + hex.EncodeToString(mac.Sum(nil)[:12])
+	if err := d.open(job); err != nil {
+		return nil, errors.Join(err, d.close())
+	}
+	return d, nil
+}
+
+func (d *fileDomain) fixedSize() int {
+	y := d.layout
+	return roundUp(pageAlign+y.mailboxesSize()+y.ranks*y.ranks*y.ringSize(), pageAlign)
+}
+
+func (d *fileDomain) open(job *bootstrap.Job) (err error) {
+	if d.fd, d.stop, err = meet(job, d.name, d.create); err != nil {
+		return err
+	}
+	var stat unix.Stat_t
+	if err := unix.Fstat(d.fd, &stat); err != nil {
+		return err
+	}
+	d.share = (stat.Size - int64(d.fixedSize())) / int64(d.layout.ranks) / pageAlign * pageAlign
+	if d.fixed, err = d.mmap(0, d.fixedSize()); err != nil {
+		return err
+	}
+	_ = unix.Madvise(d.fixed, unix.MADV_DONTDUMP) // a core dump would touch every page
+	d.card = append(d.card, d.fixed[:idSize]...)
+	for local := range d.layout.ranks {
+		d.bells = append(d.bells, unix.SockaddrUnix{Name: d.name + "-" + strconv.Itoa(local)})
+	}
+	if d.socket, err = bellSocket(); err == nil {
+		err = unix.Bind(d.socket, &d.bells[d.me])
+	}
+	if err != nil {
+		return fmt.Errorf("opening the wake-up socket: %w", err)
+	}
+	return nil
+}
+
+func (d *fileDomain) create() (int, error) {
+	size := uint64(1 << 62)
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) == nil {
+		size = min(size, limit.Cur)
+	}
+	if size < uint64(d.fixedSize()) {
+		return -1, fmt.Errorf("the file size limit (ulimit -f) of %d bytes is below the %d that the rings need", size, d.fixedSize())
+	}
+	fd, err := unix.MemfdCreate("gompi", unix.MFD_CLOEXEC)
+	if err != nil {
+		return -1, fmt.Errorf("memfd_create: %w", err)
+	}
+	var id [idSize]byte
+	rand.Read(id[:])
+	if err = unix.Ftruncate(fd, int64(size)); err == nil {
+		_, err = unix.Pwrite(fd, id[:], 0)
+	}
+	if err != nil {
+		return -1, errors.Join(fmt.Errorf("sizing shared memory: %w", err), unix.Close(fd))
+	}
+	return fd, nil
+}
+
+func (d *fileDomain) mmap(offset int64, size int) ([]byte, error) {
+	b, err := unix.Mmap(d.fd, offset, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, errs.New(errs.NoMemory, "mapping %d bytes of shared memory: %w", size, err)
+	}
+	return b, nil
+}
+
+func (d *fileDomain) id() []byte        { return d.card }
+func (d *fileDomain) mailboxes() []byte { return d.fixed[pageAlign:] }
+func (d *fileDomain) start(lane.Sink)   { d.stop() }
+func (d *fileDomain) bell() (int, bool) { return d.socket, true }
+
+func (d *fileDomain) ring(to, from int) []byte {
+	y := d.layout
+	return d.mailboxes()[y.mailboxesSize()+(to*y.ranks+from)*y.ringSize():]
+}
+
+func bellSocket() (int, error) {
+	return unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+}
+
+// wake sends a datagram. Unread ones count against their sender, so when this
+// socket is out of room a fresh one is used. Any other failure means that the
+// receiver has datagrams waiting already, or is gone.
+func (d *fileDomain) wake(local int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed || !errors.Is(unix.Sendto(d.socket, nil, 0, &d.bells[local]), unix.EAGAIN) {
+		return
+	}
+	if fresh, err := bellSocket(); err == nil {
+		_ = unix.Sendto(fresh, nil, 0, &d.bells[local])
+		_ = unix.Close(fresh)
+	}
+}
+
+// silence takes one datagram. There is one for each sleep, so another that is
+// left over only ends the next sleep early.
+func (d *fileDomain) silence() {
+	var b [1]byte
+	_, _ = unix.Read(d.socket, b[:])
+}
+
+// A segment is followed by a line that counts its holders.
+func segmentSpan(size int) int { return roundUp(roundUp(size, lineSize)+lineSize, pageAlign) }
+
+func holders(mapping []byte, size int) *uint32 { return word32(mapping[roundUp(size, lineSize):]) }
+
+func (d *fileDomain) alloc(size int) (lane.Segment, error) {
+	var system unix.Sysinfo_t
+	if unix.Sysinfo(&system) == nil && uint64(size) > (uint64(system.Totalram)+uint64(system.Totalswap))*uint64(system.Unit) {
+		return lane.Segment{}, errs.New(errs.NoMemory, "a shared segment of %d bytes is more than this host has", size)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if size < 0 || d.used+int64(segmentSpan(size)) > d.share {
+		return lane.Segment{}, errs.New(errs.NoMemory, "a shared segment of %d bytes is past the file size limit (ulimit -f)", size)
+	}
+	offset := int64(len(d.fixed)) + int64(d.me)*d.share + d.used
+	d.used += int64(segmentSpan(size))
+	return d.hold(offset, size, true)
+}
+
+func (d *fileDomain) attach(owner int, handle uint64, size int) (lane.Segment, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	within := int64(handle) - int64(len(d.fixed)) - int64(owner)*d.share
+	if size < 0 || within < 0 || within%pageAlign != 0 || within > d.share-int64(segmentSpan(size)) {
+		return lane.Segment{}, errGone
+	}
+	return d.hold(int64(handle), size, false)
+}
+
+func (d *fileDomain) hold(offset int64, size int, first bool) (lane.Segment, error) {
+	if d.closed {
+		return lane.Segment{}, errs.Finalized
+	}
+	mapping, err := d.mmap(offset, segmentSpan(size))
+	if err != nil {
+		return lane.Segment{}, err
+	}
+	for count := holders(mapping, size); ; {
+		n := atomic.LoadUint32(count)
+		if n == 0 && !first {
+			d.punch(offset, len(mapping))
+			return lane.Segment{}, errors.Join(errGone, unix.Munmap(mapping))
+		}
+		if atomic.CompareAndSwapUint32(count, n, n+1) {
+			break
+		}
+	}
+	d.mappings[&mapping[0]] = mapping
+	return lane.Segment{Bytes: mapping[:size], Handle: uint64(offset)}, nil
+}
+
+func (d *fileDomain) letGo(s lane.Segment) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if cap(s.Bytes) == 0 || d.closed {
+		return
+	}
+	start := &s.Bytes[:1][0]
+	mapping := d.mappings[start]
+	if mapping == nil {
+		return
+	}
+	delete(d.mappings, start)
+	last := atomic.AddUint32(holders(mapping, len(s.Bytes)), ^uint32(0)) == 0
+	_ = unix.Munmap(mapping) // it cannot fail for a whole mapping
+	if last {
+		d.punch(int64(s.Handle), len(mapping))
+	}
+}
+
+// punch gives memory back. If that fails, it goes back when the job ends.
+func (d *fileDomain) punch(offset int64, size int) {
+	_ = unix.Fallocate(d.fd, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, int64(size))
+}
+
+// close leaves the mappings in place: the program may still hold a window's
+// memory, and Notify may be called without the worker's lock.
+func (d *fileDomain) close() (err error) {
+	d.stop()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, fd := range []int{d.fd, d.socket} {
+		if fd >= 0 && !d.closed {
+			err = errors.Join(err, unix.Close(fd))
+		}
+	}
+	d.closed = true
+	return err
+}

@@ -1,0 +1,95 @@
+package shm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gompi/gompi/internal/auth"
+	"github.com/gompi/gompi/internal/bootstrap"
+)
+
+const (
+	meetPurpose = "shm"
+	// meetPatience is how long a rank tries to reach a socket that is bound but
+	// not listening.
+	meetPatience = 30 * time.Second
+)
+
+// meet returns the node's memory file. The first rank to bind the abstract
+// socket creates the file, and until stop is called passes it to whoever proves
+// the job's secret.
+func meet(job *bootstrap.Job, name string, create func() (int, error)) (fd int, stop func(), err error) {
+	address := &net.UnixAddr{Name: name, Net: "unix"}
+	stop = func() {}
+	for deadline := time.Now().Add(meetPatience); ; time.Sleep(100 * time.Microsecond) {
+		listener, err := net.ListenUnix("unix", address)
+		if err == nil {
+			if fd, err = create(); err != nil {
+				return -1, stop, errors.Join(err, listener.Close())
+			}
+			return fd, handOut(job, listener, fd), nil
+		}
+		if !errors.Is(err, unix.EADDRINUSE) {
+			return -1, stop, fmt.Errorf("meeting the node's ranks: %w", err)
+		}
+		conn, err := net.DialUnix("unix", nil, address)
+		if err == nil {
+			fd, err = receive(job, conn)
+			return fd, stop, err
+		}
+		if !errors.Is(err, unix.ECONNREFUSED) && !errors.Is(err, unix.EAGAIN) || time.Now().After(deadline) {
+			return -1, stop, fmt.Errorf("meeting the node's ranks: %w", err)
+		}
+	}
+}
+
+func handOut(job *bootstrap.Job, listener *net.UnixListener, fd int) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer func() { _ = listener.Close() }() // turns the ranks still waiting away
+		for {
+			conn, err := listener.AcceptUnix()
+			if err != nil {
+				return
+			}
+			running.Go(func() {
+				hangUp := func() { _ = conn.Close() }
+				defer hangUp()
+				defer context.AfterFunc(ctx, hangUp)()
+				if _, err := auth.Accept(conn, &job.Secret, meetPurpose, job.Node[job.Rank]); err == nil {
+					_, _, _ = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(fd), nil) // the other rank reports a failure
+				}
+			})
+		}
+	})
+	return func() {
+		cancel()
+		_ = listener.Close()
+		running.Wait()
+	}
+}
+
+func receive(job *bootstrap.Job, conn *net.UnixConn) (int, error) {
+	defer func() { _ = conn.Close() }()
+	if err := auth.Dial(conn, &job.Secret, meetPurpose, job.Rank, job.Node[job.Rank]); err != nil {
+		return -1, fmt.Errorf("meeting the node's ranks: %w", err)
+	}
+	control := make([]byte, unix.CmsgSpace(4))
+	_, n, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
+	if err != nil {
+		return -1, fmt.Errorf("receiving the node's memory: %w", err)
+	}
+	if messages, err := unix.ParseSocketControlMessage(control[:n]); err == nil && len(messages) == 1 {
+		if fds, err := unix.ParseUnixRights(&messages[0]); err == nil && len(fds) == 1 {
+			return fds[0], nil
+		}
+	}
+	return -1, errors.New("receiving the node's memory: no descriptor arrived")
+}

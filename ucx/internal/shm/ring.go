@@ -1,0 +1,159 @@
+package shm
+
+import (
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/lane"
+	"github.com/gompi/gompi/internal/release"
+)
+
+// position counts the messages and data bytes that have passed through a ring.
+type position struct{ slots, bytes uint32 }
+
+// writer is the sending end of a ring.
+type writer struct {
+	ring
+	lane     *Lane
+	to       int
+	sleep    *uint32 // the receiver's
+	piece    int
+	at       position
+	limit    position // how far the receiver's last report lets us go
+	reserved int
+	blocked  bool
+}
+
+func (w *writer) MaxPayload() int { return w.piece }
+
+func (w *writer) Send(h lane.Header, payload []byte) bool {
+	if len(payload) > inlineSize || w.at.slots == w.limit.slots {
+		room := w.Reserve(len(payload))
+		if room == nil {
+			return false
+		}
+		copy(room, payload)
+		w.Commit(h)
+		return true
+	}
+	s := &w.slots[w.at.slots%slotCount]
+	copy(s.inline[:], payload)
+	s.header = h
+	w.publish(s, len(payload))
+	return true
+}
+
+func (w *writer) Reserve(n int) []byte {
+	if w.slots == nil {
+		w.announce()
+	}
+	at, after := 0, w.at.bytes
+	if n > inlineSize {
+		at, after = w.place(after, n)
+	}
+	for w.at.slots == w.limit.slots || int32(w.limit.bytes-after) < 0 {
+		if !w.refresh() {
+			w.block()
+			return nil
+		}
+	}
+	w.reserved, w.at.bytes = n, after
+	if n <= inlineSize {
+		return w.slots[w.at.slots%slotCount].inline[:n]
+	}
+	return w.data[at : at+n]
+}
+
+func (w *writer) Commit(h lane.Header) {
+	s := &w.slots[w.at.slots%slotCount]
+	s.header = h
+	w.publish(s, w.reserved)
+}
+
+func (w *writer) publish(s *slot, length int) {
+	w.at.slots++
+	release.Publish(&s.word, uint64(length)<<32|uint64(w.at.slots))
+	if atomic.LoadUint32(w.sleep) != awake {
+		w.lane.rouse(w.to)
+	}
+}
+
+// announce opens the ring and asks the receiver to start reading it.
+func (w *writer) announce() {
+	l := w.lane
+	w.ring = l.openRing(w.to, l.me)
+	box := &l.mailboxes[w.to]
+	atomic.OrUint64(&box.senders[l.me/64], 1<<(l.me%64))
+	atomic.AddUint32(box.knocks, 1)
+}
+
+// refresh reads the receiver's report, and says whether it is news.
+func (w *writer) refresh() bool {
+	word := atomic.LoadUint64(w.consumed)
+	limit := position{uint32(word) + slotCount, uint32(word>>32) + uint32(len(w.data))}
+	news := limit != w.limit
+	w.limit = limit
+	return news
+}
+
+func (w *writer) block() {
+	if w.blocked {
+		return
+	}
+	l := w.lane
+	w.blocked, l.blocked = true, append(l.blocked, w)
+	if atomic.LoadUint32(l.sleep) == asleep {
+		l.sink.Wake() // to arm again, now asking for room
+	}
+}
+
+// reader is the receiving end of a ring.
+type reader struct {
+	ring
+	at         position
+	reported   position
+	lane       *Lane
+	from, peer int
+}
+
+func (r *reader) ready() bool {
+	return uint32(atomic.LoadUint64(&r.slots[r.at.slots%slotCount].word)) == r.at.slots+1
+}
+
+// drain delivers a run of small messages, or up to the first long one. Stopping
+// there lets the program post its next receive before more data is copied.
+func (r *reader) drain() {
+	for range slotCount / 2 {
+		s := &r.slots[r.at.slots%slotCount]
+		word := atomic.LoadUint64(&s.word)
+		if uint32(word) != r.at.slots+1 {
+			return
+		}
+		n := int(word >> 32)
+		var payload []byte
+		if n <= inlineSize {
+			payload = s.inline[:n]
+		} else {
+			var at int
+			at, r.at.bytes = r.place(r.at.bytes, n)
+			payload = r.data[at : at+n]
+		}
+		r.lane.sink.Deliver(r.peer, &s.header, payload)
+		r.at.slots++
+		// What is held back is too little to block the sender for good: a
+		// payload and the gap before it take at most half of the ring.
+		if r.at.slots-r.reported.slots >= slotCount/4 || int(r.at.bytes-r.reported.bytes) >= len(r.data)/8 {
+			r.report()
+		}
+		if n >= 2048 {
+			return
+		}
+	}
+}
+
+func (r *reader) report() {
+	r.reported = r.at
+	release.Publish(r.consumed, uint64(r.at.bytes)<<32|uint64(r.at.slots))
+	if atomic.LoadUint32(r.lane.mailboxes[r.from].sleep) == asleepForRoom {
+		r.lane.rouse(r.from)
+	}
+}

@@ -1,0 +1,64 @@
+package shm
+
+import (
+	"runtime"
+	"sync"
+	"testing"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/lane"
+	"github.com/gompi/gompi/internal/lane/lanetest"
+	"github.com/gompi/gompi/internal/testenv"
+)
+
+// eachDomain runs a test on the heap and on a memory file.
+func eachDomain(t *testing.T, test func(*testing.T, lanetest.Config)) {
+	for _, name := range []string{"heap", "file"} {
+		t.Run(name, func(t *testing.T) {
+			if name == "file" && runtime.GOOS != "linux" {
+				testenv.Missing(t, "needs Linux")
+			}
+			var commons *sync.Map
+			test(t, lanetest.Config{New: func(job *bootstrap.Job) (lane.Lane, error) {
+				own := *job
+				if name == "heap" && job.Rank == 0 {
+					commons = new(sync.Map)
+				}
+				own.Commons = commons
+				return New(&own)
+			}})
+		})
+	}
+}
+
+func TestConformance(t *testing.T) { eachDomain(t, lanetest.Run) }
+
+func TestSegmentLivesUntilItsLastHolderLetsGo(t *testing.T) {
+	eachDomain(t, func(t *testing.T, c lanetest.Config) {
+		job := lanetest.Start(t, c, 2)
+		owner, guest := job.Ranks[0].Lane.(lane.Shared), job.Ranks[1].Lane.(lane.Shared)
+		for _, size := range []int{0, 1, 4096, 1 << 20} {
+			made, err := owner.Alloc(size)
+			if err != nil {
+				t.Fatal(err)
+			}
+			seen, err := guest.Attach(0, made.Handle, size)
+			if err != nil || len(seen.Bytes) != size {
+				t.Fatalf("size %d: attached %d bytes, %v", size, len(seen.Bytes), err)
+			}
+			want := lanetest.Pattern(size, size)
+			copy(made.Bytes, want)
+			owner.Free(made)
+			if string(seen.Bytes) != string(want) {
+				t.Fatalf("size %d: the guest sees other bytes", size)
+			}
+			guest.Detach(seen)
+			if _, err := guest.Attach(0, made.Handle, size); err == nil {
+				t.Fatalf("size %d: attached a segment that nobody holds", size)
+			}
+		}
+		if _, err := owner.Alloc(1 << 55); err == nil {
+			t.Fatal("allocated more memory than exists")
+		}
+	})
+}

@@ -1,0 +1,92 @@
+package ucx
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/lane"
+	"github.com/gompi/gompi/internal/setting"
+	"github.com/gompi/gompi/internal/worker"
+)
+
+const cardsKey = "lanes"
+
+// Open makes a rank's lanes, swaps their addresses with the other ranks in one
+// fence, and starts the engine on them. It is how gompi's own packages reach
+// the lanes; its types are internal, so other modules cannot call it.
+func Open(boot bootstrap.Client, settings *setting.Settings) (_ *worker.Worker, err error) {
+	job := boot.Job()
+	if err := socketOptions(settings).Check(); err != nil {
+		return nil, err
+	}
+	var lanes []lane.Lane
+	defer func() {
+		for i := 0; err != nil && i < len(lanes); i++ {
+			err = errors.Join(err, lanes[i].Close())
+		}
+	}()
+	book := &addressBook{boot: boot, cards: map[int][][]byte{}}
+	var kindOf []int
+	var packed []byte
+	var reasons []string
+	reaches := false
+	for i, k := range kinds() {
+		var card []byte
+		if k.name == "self" || job.Peers() > 1 || k.name == "shm" {
+			if l, err := k.open(job, settings); err != nil {
+				reasons = append(reasons, fmt.Sprintf("%s: %v", k.name, err))
+			} else {
+				lanes, kindOf, card = append(lanes, l), append(kindOf, i), l.Card()
+				reaches = reaches || job.Peers() == 1 || k.name != "self" && (k.name != "shm" || slices.Max(job.Node) == 0)
+			}
+		}
+		packed = append(binary.AppendUvarint(packed, uint64(len(card))), card...)
+	}
+	if !reaches {
+		return nil, fmt.Errorf("no lane can reach all %d ranks on %d nodes (%s)", job.Size, len(job.Hosts), strings.Join(reasons, "; "))
+	}
+	if err := boot.Put(cardsKey, packed); err != nil {
+		return nil, err
+	}
+	if err := boot.Fence(); err != nil {
+		return nil, err
+	}
+	return worker.New(job, lanes, func(l, peer int) []byte { return book.card(peer, kindOf[l]) }, settings.UnexpectedLimit)
+}
+
+// addressBook fetches a peer's cards when they are first needed.
+type addressBook struct {
+	boot  bootstrap.Client
+	mu    sync.Mutex
+	cards map[int][][]byte
+}
+
+// card returns nil if the peer lacks that kind of lane, or has published nothing.
+func (b *addressBook) card(peer, kind int) []byte {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	cards, ok := b.cards[peer]
+	if !ok {
+		packed, err := b.boot.Get(peer, cardsKey)
+		if err != nil {
+			return nil
+		}
+		for {
+			size, n := binary.Uvarint(packed)
+			if n <= 0 || size > uint64(len(packed)-n) {
+				break
+			}
+			cards, packed = append(cards, packed[n:][:size]), packed[n+int(size):]
+		}
+		b.cards[peer] = cards
+	}
+	if kind >= len(cards) || len(cards[kind]) == 0 {
+		return nil
+	}
+	return cards[kind]
+}

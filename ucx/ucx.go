@@ -1,0 +1,91 @@
+// Package ucx finds the lanes that this host offers and wires them into a
+// rank's message engine.
+//
+// The lanes are self, shm (shared memory within a node), tcp, and rdma, which
+// emulates the verbs model in software. For each peer the engine takes the lane
+// with the lowest latency, and for each message size the protocol with the
+// lowest cost.
+package ucx
+
+import (
+	"errors"
+	"os"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/lane"
+	"github.com/gompi/gompi/internal/setting"
+	"github.com/gompi/gompi/ucx/internal/fabric"
+	"github.com/gompi/gompi/ucx/internal/rdma"
+	"github.com/gompi/gompi/ucx/internal/self"
+	"github.com/gompi/gompi/ucx/internal/shm"
+	"github.com/gompi/gompi/ucx/internal/tcp"
+)
+
+// kind is a lane that gompi has.
+type kind struct {
+	name, about string
+	make        func(*bootstrap.Job, *setting.Settings) (lane.Lane, error)
+}
+
+// kinds lists the lanes in the order of their cards, which is also the order of
+// polling: the fastest comes last, so that nothing stands between a delivery
+// and its caller.
+func kinds() []kind {
+	return []kind{
+		{"self", "a rank to itself", func(job *bootstrap.Job, _ *setting.Settings) (lane.Lane, error) {
+			return self.New(job.Rank), nil
+		}},
+		{"rdma", "emulated RDMA: the verbs model in software", func(job *bootstrap.Job, s *setting.Settings) (lane.Lane, error) {
+			return rdma.New(job, socketOptions(s))
+		}},
+		{"tcp", "TCP sockets", func(job *bootstrap.Job, s *setting.Settings) (lane.Lane, error) {
+			return tcp.New(job, socketOptions(s))
+		}},
+		{"shm", "shared memory within a node", func(job *bootstrap.Job, s *setting.Settings) (lane.Lane, error) {
+			if s.Portable {
+				return nil, errors.New("GOMPI_PORTABLE is set")
+			}
+			return shm.New(job)
+		}},
+	}
+}
+
+func socketOptions(s *setting.Settings) fabric.Options {
+	return fabric.Options{Iface: s.Iface, PortRange: s.PortRange, Portable: s.Portable}
+}
+
+func (k kind) open(job *bootstrap.Job, s *setting.Settings) (lane.Lane, error) {
+	if k.name != "self" && !s.Allows(k.name) {
+		return nil, errors.New("GOMPI_LANES leaves it out")
+	}
+	return k.make(job, s)
+}
+
+// Lane describes one transport on this host.
+type Lane struct {
+	// Name is the lane's name in GOMPI_LANES.
+	Name string
+	// About says in a few words what the lane is.
+	About string
+	// Unusable is why a job here could not use the lane, or nil.
+	Unusable error
+}
+
+// Probe tries each lane under the settings in the environment. It sends nothing.
+func Probe() ([]Lane, error) {
+	settings, err := setting.Read(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	job := *bootstrap.InProcess(2, 2)[0].Job()
+	job.Commons = nil
+	var lanes []Lane
+	for _, k := range kinds() {
+		l, err := k.open(&job, &settings)
+		if err == nil {
+			err = l.Close()
+		}
+		lanes = append(lanes, Lane{Name: k.name, About: k.about, Unusable: err})
+	}
+	return lanes, nil
+}
