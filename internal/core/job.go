@@ -53,7 +53,7 @@ func Init() (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	boot, err := bootstrap.InProcess(1, 1)[0], error(nil)
+	boot, err := bootstrap.Join()
 	if err != nil {
 		return nil, err
 	}
