@@ -158,6 +158,15 @@ func (c *Client) Finalize() error {
 	return err
 }
 
+// PingRequest is a line, without its end, that has a reply and no effect.
+const PingRequest = "cmd=get_maxes"
+
+// Ping returns once the server has answered a request.
+func (c *Client) Ping() error {
+	_, err := c.call("get_maxes", "maxes")
+	return err
+}
+
 // AbortRequest is the line, without its end, that Abort sends.
 func AbortRequest(code int) string { return fmt.Sprint("cmd=abort exitcode=", code) }
 

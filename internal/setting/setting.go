@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Settings are one rank's settings.
@@ -26,6 +27,8 @@ type Settings struct {
 	Algorithm string
 	// Tuning is the path of a tuning file.
 	Tuning string
+	// JoinTimeout is how long ranks without a launcher wait for each other.
+	JoinTimeout time.Duration
 }
 
 // Variable describes one setting.
@@ -53,6 +56,8 @@ func Variables() []Variable {
 			func(s *Settings, v string) error { s.Algorithm = v; return nil }},
 		{"GOMPI_TUNING", "", "tuning file written by gompi tune",
 			func(s *Settings, v string) error { s.Tuning = v; return nil }},
+		{"GOMPI_JOIN_TIMEOUT", "600", "seconds that ranks without a launcher wait for each other",
+			func(s *Settings, v string) (err error) { s.JoinTimeout, err = parseSeconds(v); return }},
 	}
 }
 
@@ -118,4 +123,12 @@ func parseSwitch(text string) (bool, error) {
 		return false, fmt.Errorf("want 0 or 1")
 	}
 	return on, nil
+}
+
+func parseSeconds(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text + "s")
+	if _, numberErr := strconv.ParseFloat(text, 64); numberErr != nil || err != nil || d <= 0 {
+		return 0, fmt.Errorf("want a number of seconds above 0")
+	}
+	return d, nil
 }

@@ -1,0 +1,213 @@
+package bootstrap
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func environment(settings string) func(string) string {
+	return func(name string) string {
+		for setting := range strings.FieldsSeq(settings) {
+			if value, ok := strings.CutPrefix(setting, name+"="); ok {
+				return value
+			}
+		}
+		return ""
+	}
+}
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("got the error %v, want one with %q", err, text)
+	}
+}
+
+func TestForeignEnvironments(t *testing.T) {
+	const torch = "RANK=1 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1 MASTER_PORT=1 "
+	for _, alone := range []string{
+		"", "GOMPI_SECRET=s", "RANK=3", "SLURM_NTASKS=4", "SLURM_STEP_NUM_TASKS=1",
+		"GOMPI_JOINED=1 SLURM_STEP_NUM_TASKS=4 " + torch,
+	} {
+		if join, err := chooseForeign(environment(alone)); join != nil || err != nil {
+			t.Errorf("%s is not a world of one: %v", alone, err)
+		}
+	}
+	for settings, want := range map[string]string{
+		"SLURM_STEP_NUM_TASKS=4":             "add --mpi=pmi2",
+		"OMPI_COMM_WORLD_SIZE=2 PMIX_RANK=0": "use gompirun",
+		"PMI_PORT=h:1":                       "without -pmi-port",
+		torch:                                "GOMPI_SECRET is not set",
+		"GOMPI_SECRET=s RANK=2 " + torch:     `RANK is "2", not a number from 0 to 1`,
+		"GOMPI_SECRET=s GOMPI_JOIN_TIMEOUT=5m " + torch:      "want a number of seconds",
+		"GOMPI_SECRET=s RANK=0 WORLD_SIZE=2 MASTER_ADDR=::1": "MASTER_PORT is not set",
+	} {
+		_, err := chooseForeign(environment(settings))
+		wantError(t, err, want)
+	}
+	_, err := joinPMI(environment("PMI_FD=999999 PMI_RANK=0 PMI_SIZE=1"))
+	wantError(t, err, "PMI_FD=999999 is not an open socket")
+}
+
+func TestDescribe(t *testing.T) {
+	at := func(host, kernel, network string, cores byte) introduction {
+		return introduction{Host: host, Kernel: kernel, Network: network, Cores: []byte{cores}}
+	}
+	a, b := at("a", "1", "n", 0b11), at("b", "2", "n", 0b11)
+	for _, c := range []struct {
+		name   string
+		ranks  []introduction
+		placed []int
+		want   string // nodes, hosts, one machine, crowded
+	}{
+		{"two hosts", []introduction{b, a, b}, []int{1, 0, 1}, "[0 1 0] [b a] false false"},
+		{"split by the launcher", []introduction{a, a, a}, []int{0, 0, 1}, "[0 0 1] [a a] true true"},
+		{"bound to cores", []introduction{at("a", "1", "n", 1), at("a", "1", "n", 2)}, nil, "[0 0] [a] true false"},
+		{"containers on one core", []introduction{at("a", "1", "n", 1), at("a", "1", "m", 1)}, []int{0, 0}, "[0 1] [a a] false true"},
+	} {
+		job := describe(c.ranks, 0, c.placed)
+		if got := fmt.Sprint(job.Node, job.Hosts, job.OneMachine, job.Crowded); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+}
+
+// freePort returns a loopback port that nothing listens on. Linux lets the test
+// keep it from other processes meanwhile.
+func freePort(t *testing.T) string {
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if runtime.GOOS == "linux" {
+		t.Cleanup(func() { syscall.Close(fd) })
+	} else {
+		defer syscall.Close(fd)
+	}
+	bindErr := syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}})
+	addr, nameErr := syscall.Getsockname(fd)
+	if err := errors.Join(bindErr, nameErr, syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)); err != nil {
+		t.Fatal(err)
+	}
+	return strconv.Itoa(addr.(*syscall.SockaddrInet4).Port)
+}
+
+// guest is a rank of a meeting on loopback.
+type guest struct {
+	meeting
+	ended  chan string
+	joined sync.WaitGroup
+	client *foreignClient
+	err    error
+}
+
+func invite(port string, rank, size int) *guest {
+	g := &guest{ended: make(chan string, 1)}
+	g.meeting = meeting{rank: rank, size: size, host: "127.0.0.1", port: port, timeout: time.Minute,
+		end: func(code int, cause string) { g.ended <- fmt.Sprint(code, " ", cause) }}
+	return g
+}
+
+func (g *guest) start() *guest {
+	g.joined.Go(func() { g.client, g.err = g.join() })
+	return g
+}
+
+func (g *guest) wait() error {
+	g.joined.Wait()
+	return g.err
+}
+
+func meet(t *testing.T, guests ...*guest) {
+	t.Helper()
+	for _, g := range guests {
+		if err := g.wait(); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = g.client.Finalize() })
+	}
+}
+
+func TestMeetingIgnoresStrangers(t *testing.T) {
+	port := freePort(t)
+	guests := []*guest{invite(port, 0, 3).start()}
+	impostor := invite(port, 1, 3)
+	impostor.key[0] = 1
+	wantError(t, impostor.start().wait(), "is not rank 0 of a job with this GOMPI_SECRET")
+	for i := range maxStrangers + 50 {
+		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		if i%10 == 0 {
+			_, _ = conn.Write(bytes.Repeat([]byte{0xff}, 100))
+		}
+	}
+	guests = append(guests, invite(port, 1, 3).start(), invite(port, 2, 3).start())
+	meet(t, guests...)
+
+	var ranks sync.WaitGroup
+	for rank, g := range guests {
+		ranks.Go(func() {
+			for round := range 2 {
+				_ = g.client.Put("k", fmt.Append(nil, rank, round))
+				if err := g.client.Fence(); err != nil {
+					t.Error(err)
+				}
+				next := (rank + 1) % len(guests)
+				if got, err := g.client.Get(next, "k"); string(got) != fmt.Sprint(next, round) {
+					t.Errorf("rank %d, round %d: got %q, %v", rank, round, got, err)
+				}
+			}
+		})
+	}
+	ranks.Wait()
+	if a, b := guests[0].client.Job(), guests[2].client.Job(); a.Secret != b.Secret || a.Secret == guests[0].key || a.ID != b.ID || len(a.ID) != 12 {
+		t.Errorf("the jobs are %+v and %+v", a, b)
+	}
+	_ = guests[0].client.Finalize()
+	wantError(t, guests[1].client.Fence(), "rank 0 has already called Finalize")
+}
+
+func TestMeetingPassesOnAnAbort(t *testing.T) {
+	port := freePort(t)
+	guests := []*guest{invite(port, 2, 3).start(), invite(port, 1, 3).start(), invite(port, 0, 3).start()}
+	meet(t, guests...)
+	guests[0].client.exchange.abort(7, "no luck")
+	for _, g := range guests[1:] {
+		if got := <-g.ended; got != "7 no luck" {
+			t.Errorf("rank %d ended with %q", g.rank, got)
+		}
+	}
+}
+
+func TestMeetingNamesMistakes(t *testing.T) {
+	for want, places := range map[string][][2]int{
+		"WORLD_SIZE is 2 for rank 0 but 3 for rank 1": {{0, 2}, {1, 3}},
+		"two processes have RANK=1":                   {{0, 3}, {1, 3}, {1, 3}},
+	} {
+		port := freePort(t)
+		var guests []*guest
+		for _, place := range places {
+			guests = append(guests, invite(port, place[0], place[1]).start())
+		}
+		for _, g := range guests {
+			wantError(t, g.wait(), want)
+		}
+	}
+	for rank, want := range []string{"missing: 1, 2", "rank 0 did not answer at 127.0.0.1:"} {
+		g := invite(freePort(t), rank, 3)
+		g.timeout = 20 * time.Millisecond
+		wantError(t, g.start().wait(), want)
+	}
+}
