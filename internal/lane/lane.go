@@ -40,9 +40,9 @@ type Route struct {
 	Rails int
 	// Via says how the peer is reached, such as "eth0, eth1".
 	Via string
-	// Connected is true when the costs come from a connection that is open,
-	// rather than from a prediction.
-	Connected bool
+	// Predicted is true while the lane would first have to connect, and can
+	// only guess the costs.
+	Predicted bool
 }
 
 // Lane is one transport of one rank.

@@ -70,8 +70,7 @@ func (w *Worker) choose(rank int) (plan, error) {
 			reasons = append(reasons, fmt.Sprintf("%s: %v", l.Name(), err))
 			continue
 		}
-		// A prediction does not displace an open connection over the same wires.
-		if pl.lane == nil || route.Message.Latency < pl.route.Message.Latency && (route.Connected || !pl.route.Connected) {
+		if pl.lane == nil || quicker(route, pl.route) {
 			pl.lane, pl.route = l, route
 		}
 		if registrar, ok := l.(lane.Registrar); ok {
@@ -108,6 +107,15 @@ func (w *Worker) choose(rank int) (plan, error) {
 		pl.add(bySplit, handshake+message.Latency+remote.Remote.Latency, remote.Remote.PerByte/2)
 	}
 	return pl, nil
+}
+
+// quicker compares latencies. A prediction never beats an open connection: it
+// would only add sockets to the same wires.
+func quicker(a, b lane.Route) bool {
+	if a.Predicted != b.Predicted {
+		return b.Predicted
+	}
+	return a.Message.Latency < b.Message.Latency
 }
 
 func (pl *plan) add(m method, latency, perByte float64) {

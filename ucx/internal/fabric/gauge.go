@@ -117,7 +117,7 @@ func (l *Link) predictRoute(paths []path) {
 		names[i], rate = p.local, rate+assume(p).rate
 	}
 	cost := lane.Cost{Latency: assume(paths[0]).latency, PerByte: 1 / rate}
-	l.route = lane.Route{Message: cost, Rails: len(paths), Via: strings.Join(names, ", ")}
+	l.route = lane.Route{Message: cost, Rails: len(paths), Via: strings.Join(names, ", "), Predicted: true}
 }
 
 // describeRoute replaces the prediction by the rails that there are.
@@ -131,7 +131,7 @@ func (l *Link) describeRoute() {
 	}
 	l.predictRoute(paths)
 	l.priceRoute()
-	l.route.Connected = true
+	l.route.Predicted = false
 }
 
 func (l *Link) priceRoute() {
