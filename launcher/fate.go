@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gompi/gompi/internal/bootstrap"
 	"github.com/gompi/gompi/launcher/internal/control"
@@ -54,6 +55,8 @@ type failure struct {
 	killed bool
 	// late is true if the peer had finalized, so that nobody waits for it.
 	late bool
+	// suspected is true if the peer's link had closed before.
+	suspected bool
 }
 
 func (f *fate) fail(rank, code int, cause string) *failure {
@@ -61,7 +64,7 @@ func (f *fate) fail(rank, code int, cause string) *failure {
 	if p.stage == dead {
 		return nil
 	}
-	end := &failure{Error: &Error{Code: code, Rank: rank, Host: p.host, Cause: cause}, peer: rank, late: p.stage == finalized}
+	end := &failure{Error: &Error{Code: code, Rank: rank, Host: p.host, Cause: cause}, peer: rank, late: p.stage == finalized, suspected: p.stage == left}
 	if rank >= f.size {
 		end.Rank, end.Cause = -1, fmt.Sprintf("lost reducer %d, which %s", rank-f.size, cause)
 	}
@@ -139,12 +142,9 @@ func (f *fate) condemn(err *Error) {
 	}
 }
 
-// suspect returns a peer that has left but whose failure is not known yet.
-func (f *fate) suspect() (rank int, ok bool) {
-	for rank, p := range f.peers {
-		if p.stage == left {
-			return rank, true
-		}
-	}
-	return 0, false
+// doubts reports whether a failure may only follow from that of a peer which
+// has left, but whose exit status has not arrived.
+func (f *fate) doubts(end *failure) bool {
+	return f.verdict == nil && !end.killed && !end.suspected &&
+		slices.ContainsFunc(f.peers, func(p peer) bool { return p.stage == left })
 }

@@ -45,7 +45,7 @@ func (r *run) checkFence() {
 		}
 		complete = complete && r.fate.peers[rank].stage == dead
 	}
-	if complete && len(r.deferred) == 0 {
+	if complete && r.doubted == nil {
 		r.deliver(&bootstrap.Message{Kind: bootstrap.KindTable, Table: f.table})
 		f.table, f.entered = nil, nil
 	}

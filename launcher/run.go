@@ -46,7 +46,7 @@ type run struct {
 	fence     fence
 	questions questions
 	open      int            // hosts that are not closed yet
-	deferred  []*failure     // that wait for an earlier suspect's exit status
+	doubted   *Error         // the verdict, unless an earlier failure comes to light
 	interrupt syscall.Signal // the signal that is ending the job
 	ending    bool           // the agents have been told to end
 	abandoned bool
@@ -232,9 +232,7 @@ func (r *run) settle(rank int) {
 		r.checkFence()
 	}
 	if r.fate.running == 0 {
-		for _, end := range r.deferred {
-			r.fate.blame(end)
-		}
+		r.fate.condemn(r.doubted)
 		r.tellAgentsToEnd(control.KindFinish)
 	}
 }
@@ -248,10 +246,9 @@ func (r *run) failed(end *failure) {
 		r.announce(end)
 		return
 	}
-	if _, ok := r.fate.suspect(); ok && !end.killed && r.fate.verdict == nil && len(r.deferred) == 0 {
-		// A peer that left before is the likelier cause. Within exitGrace it
-		// fails too, and is blamed.
-		r.deferred = append(r.deferred, end)
+	if r.fate.doubts(end) {
+		r.doubted = cmp.Or(r.doubted, end.Error)
+		r.after(exitGrace, func() { r.end(r.doubted) })
 		return
 	}
 	r.fate.blame(end)

@@ -74,16 +74,22 @@ func (c *command) borrowSSH(flags *cli.Context, mca *parameters) {
 }
 
 func (c *command) borrowLanes(mca *parameters) {
-	if btl := mca.take("btl"); btl != "" && c.getenv("GOMPI_LANES") == "" {
+	// In the environment, gompi's own setting wins over Open MPI's.
+	take := func(key, own string) string {
+		if _, given := mca.given[key]; !given && c.getenv(own) != "" {
+			return ""
+		}
+		return mca.take(key)
+	}
+	if btl := take("btl", "GOMPI_LANES"); btl != "" {
 		if lanes := lanesOf(btl); len(lanes) > 0 {
 			c.set("--mca btl", "GOMPI_LANES", strings.Join(lanes, ","))
 		} else {
 			c.warnings = append(c.warnings, fmt.Sprintf("ignoring --mca btl %s, which leaves no lane between ranks", btl))
 		}
 	}
-	include, exclude := mca.take("btl_tcp_if_include"), mca.take("btl_tcp_if_exclude")
+	include, exclude := take("btl_tcp_if_include", "GOMPI_IFACE"), take("btl_tcp_if_exclude", "GOMPI_IFACE")
 	switch {
-	case c.getenv("GOMPI_IFACE") != "":
 	case include != "":
 		c.set("--mca btl_tcp_if_include", "GOMPI_IFACE", include)
 	case exclude != "":

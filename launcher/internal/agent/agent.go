@@ -5,6 +5,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -46,7 +47,9 @@ type agent struct {
 
 	pumps  sync.WaitGroup
 	opened atomic.Int64 // output streams
-	swept  atomic.Bool  // no process is left that could write output
+	// swept is done when no process is left that could write output.
+	swept     context.Context
+	markSwept func()
 }
 
 // Main serves a launcher on standard input and output. A remote agent watches
@@ -64,6 +67,7 @@ func Main(remote bool, scratch string) error {
 		scratch:  scratch,
 		running:  map[int]int{},
 	}
+	a.swept, a.markSwept = context.WithCancel(context.Background())
 	defer a.removeFiles()
 	signal.Notify(a.children, syscall.SIGCHLD)
 	signal.Notify(a.stops, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
@@ -73,11 +77,12 @@ func Main(remote bool, scratch string) error {
 	if _, err := io.WriteString(os.Stdout, control.Greeting+control.Version+"\n"); err != nil {
 		return err
 	}
-	if err := syscall.SetNonblock(0, true); err != nil {
+	// Non-blocking, so that closing the link interrupts a read or a write.
+	err := errors.Join(syscall.SetNonblock(0, true), syscall.SetNonblock(1, true))
+	if err != nil {
 		return err
 	}
-	var err error
-	if a.link, err = control.Agent(os.NewFile(0, "launcher"), os.Stdout); err != nil {
+	if a.link, err = control.Agent(os.NewFile(0, "launcher"), os.NewFile(1, "launcher")); err != nil {
 		return err
 	}
 	if remote {
@@ -189,7 +194,7 @@ func (a *agent) finish(well bool) {
 		}
 	}
 	a.sweep()
-	a.swept.Store(true)
+	a.markSwept()
 	a.removeFiles()
 	select {
 	case <-drained:

@@ -51,7 +51,7 @@ func (e environment) with(entries ...string) environment {
 func appEnvironment(inherited, added []string, procs int) environment {
 	// The launcher may itself be a rank of another job.
 	env := slices.DeleteFunc(environment(inherited).with(added...), func(entry string) bool {
-		return slices.Contains([]string{"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED"}, nameOf(entry))
+		return slices.Contains([]string{"PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED"}, nameOf(entry))
 	})
 	if env.get("GOMAXPROCS") == "" {
 		env = env.with("GOMAXPROCS=" + strconv.Itoa(procs))
@@ -60,7 +60,7 @@ func appEnvironment(inherited, added []string, procs int) environment {
 }
 
 // rankEnvironment adds a rank's identity.
-func rankEnvironment(env environment, start *control.Start, rank int, address string) environment {
+func rankEnvironment(env environment, start *control.Start, rank int, address string, pmiSocket int) environment {
 	job := &start.Job
 	localRank, localSize := 0, 0
 	for peer, node := range job.Node {
@@ -74,6 +74,7 @@ func rankEnvironment(env environment, start *control.Start, rank int, address st
 	number := func(name string, value int) string { return name + "=" + strconv.Itoa(value) }
 	return env.with(
 		bootstrap.TicketVariable+"="+bootstrap.Ticket{Rank: rank, Secret: job.Secret, Address: address}.Encode(),
+		number("PMI_FD", pmiSocket),
 		number("PMI_RANK", rank),
 		number("PMI_SIZE", job.Size),
 		number("OMPI_COMM_WORLD_RANK", rank),

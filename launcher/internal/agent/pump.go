@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"os"
 	"syscall"
@@ -19,15 +20,17 @@ func (a *agent) pump(pipe *os.File, use control.Use, rank int) {
 	var stream *control.Stream
 	buf := make([]byte, 512)
 	unfinished := false
+	limit := func() { _ = pipe.SetReadDeadline(time.Now().Add(silence)) }
+	// After the sweep, silence ends a pipe that some process beyond the agent's
+	// reach holds open.
+	defer context.AfterFunc(a.swept, limit)()
 	for {
-		// The deadline also ends the wait for a pipe that some process beyond
-		// the agent's reach holds open.
-		patience := 5 * silence
-		if unfinished {
-			patience = silence
+		_ = pipe.SetReadDeadline(time.Time{})
+		swept := a.swept.Err() != nil
+		if unfinished || swept {
+			limit()
 		}
-		swept := a.swept.Load()
-		n, err := readWithin(pipe, buf[control.ChunkHeader:], patience)
+		n, err := readPipe(pipe, buf[control.ChunkHeader:])
 		silent := errors.Is(err, os.ErrDeadlineExceeded)
 		if n == 0 && (!silent || swept) {
 			return
@@ -53,12 +56,9 @@ func (a *agent) pump(pipe *os.File, use control.Use, rank int) {
 	}
 }
 
-// readWithin reads from a pipe, and times out only if the pipe is truly empty:
+// readPipe reads from a pipe, and times out only if the pipe is truly empty:
 // on a busy host the timer can fire while data waits.
-func readWithin(pipe *os.File, buf []byte, patience time.Duration) (int, error) {
-	if err := pipe.SetReadDeadline(time.Now().Add(patience)); err != nil {
-		return 0, err
-	}
+func readPipe(pipe *os.File, buf []byte) (int, error) {
 	n, err := pipe.Read(buf)
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		return n, err

@@ -28,6 +28,10 @@ type server struct {
 
 	mu     sync.Mutex
 	joined map[int]*control.Outbox
+	// For programs that speak PMI: what was put, and a channel that closes when
+	// the barrier in progress ends.
+	values  map[string][]byte
+	barrier chan struct{}
 }
 
 func listen(address string, link *control.Link, start *control.Start) (*server, error) {
@@ -113,6 +117,11 @@ func (s *server) deliver(target int, m *bootstrap.Message) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if m.Kind == bootstrap.KindTable && s.barrier != nil {
+		if err := s.endBarrier(m.Table); err != nil {
+			return err
+		}
+	}
 	for rank, outbox := range s.joined {
 		if target == control.Everyone || target == rank {
 			outbox.Send(data)

@@ -74,9 +74,16 @@ func (a *agent) spawn(rank int, p *program, address string, stdin *os.File) erro
 		files, theirs = append(files, w.Fd()), append(theirs, w) // Fd makes the rank's end blocking
 		a.pumps.Go(func() { a.pump(r, use, rank) })
 	}
+	// Only this goroutine starts processes, so only this rank inherits the
+	// socket. It keeps its number, which is clear of those that scripts use.
+	pmiSocket, err := a.server.offerPMI(rank)
+	if err != nil {
+		return noDescriptor(err)
+	}
+	defer syscall.Close(pmiSocket)
 	pid, err := syscall.ForkExec(p.path, p.args, &syscall.ProcAttr{
 		Dir:   p.dir,
-		Env:   rankEnvironment(p.env, a.start, rank, address),
+		Env:   rankEnvironment(p.env, a.start, rank, address, pmiSocket),
 		Files: files,
 		Sys:   rankAttributes(),
 	})

@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"syscall"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/pmi"
+	"github.com/gompi/gompi/launcher/internal/control"
+)
+
+// offerPMI serves PMI on a new pair of sockets, in case the rank was built
+// with MPICH. It returns the rank's end, which is not closed on exec.
+func (s *server) offerPMI(rank int) (int, error) {
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return 0, err
+	}
+	syscall.CloseOnExec(pair[0])
+	_ = syscall.SetNonblock(pair[0], true) // a blocking socket only costs a thread
+	go func() {
+		conn := os.NewFile(uintptr(pair[0]), "pmi")
+		defer conn.Close()
+		r := &pmiRank{server: s, rank: rank}
+		err := pmi.Serve(conn, pmi.Process{Name: "gompi-" + s.job.ID, App: s.apps[rank], Node: s.job.Node[:s.job.Size]}, r)
+		switch {
+		case !r.active:
+		case err != nil && !hungUp(err):
+			r.Abort(1, fmt.Sprintf("its PMI request was refused: %v", err))
+		default:
+			s.link.Post(&control.Message{Kind: control.KindLeft, Rank: rank})
+		}
+	}()
+	return pair[1], nil
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)
+}
+
+// pmiRank turns one rank's PMI requests into the messages of a gompi rank.
+type pmiRank struct {
+	*server
+	rank   int
+	active bool // between init and finalize
+	puts   map[string][]byte
+}
+
+func (r *pmiRank) note(m *bootstrap.Message) error {
+	return r.link.Send(&control.Message{Kind: control.KindNote, Rank: r.rank, Note: m})
+}
+
+func (r *pmiRank) Joined() {
+	r.active = true
+	r.link.Post(&control.Message{Kind: control.KindJoined, Rank: r.rank})
+}
+
+func (r *pmiRank) Put(key, value string) error {
+	if r.puts == nil {
+		r.puts = map[string][]byte{}
+	}
+	r.puts[key] = []byte(value)
+	return nil
+}
+
+func (r *pmiRank) Barrier() error {
+	body, err := bootstrap.EncodePuts(r.puts)
+	if err != nil {
+		return err
+	}
+	r.puts = nil
+	r.mu.Lock()
+	if r.barrier == nil {
+		r.barrier = make(chan struct{})
+	}
+	ended := r.barrier
+	r.mu.Unlock()
+	if err := r.note(&bootstrap.Message{Kind: bootstrap.KindFence, Body: body}); err != nil {
+		return err
+	}
+	<-ended
+	return nil
+}
+
+// endBarrier runs with s.mu held.
+func (s *server) endBarrier(table [][]byte) error {
+	if s.values == nil {
+		s.values = map[string][]byte{}
+	}
+	for _, body := range table {
+		puts, err := bootstrap.DecodePuts(body)
+		if err != nil {
+			return err
+		}
+		maps.Copy(s.values, puts)
+	}
+	close(s.barrier)
+	s.barrier = nil
+	return nil
+}
+
+func (r *pmiRank) Get(key string) (string, bool) {
+	value, found := r.puts[key]
+	if !found {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		value, found = r.values[key]
+	}
+	return string(value), found
+}
+
+func (r *pmiRank) Finalized() {
+	r.active = false
+	_ = r.note(&bootstrap.Message{Kind: bootstrap.KindFinalize}) // it is not too large
+}
+
+func (r *pmiRank) Abort(code int, cause string) {
+	r.active = false
+	_ = r.note(&bootstrap.Message{Kind: bootstrap.KindAbort, Code: code, Text: cause}) // PMI's lines are short
+}
