@@ -30,8 +30,8 @@ const (
 	// Costs per byte are learned apart for each band of sizes, because caches
 	// make them differ. Band i ends at 64 KiB << 2i, and the last never.
 	bandCount = 6
-	// A method that has lost is tried again once in this many transfers.
-	retryEvery = 64
+	// After this many transfers, the next of the methods that lost is tried again.
+	retryEvery = 32
 	// A method is measured this often before its figure is believed.
 	firstTrials = 3
 )
@@ -135,33 +135,34 @@ func (pl *plan) cost(m method, size int) (lane.Cost, bool) {
 // pick returns the cheapest method that the two buffers allow. With explore it
 // now and then returns another, so that the costs follow the machine.
 func (pl *plan) pick(size int, contiguous, keyed, explore bool) method {
-	best, second := byPieces, methodCount
-	bestTime, secondTime := math.Inf(1), math.Inf(1)
-	var b *band
-	if explore {
-		if pl.bands == nil {
-			pl.bands = new([bandCount]band)
-		}
-		b = &pl.bands[bandOf(size)]
-		b.picks++
-	}
+	var times [methodCount]float64
+	best := byPieces
 	for m := range methodCount {
-		if !pl.usable[m] || m != byPieces && !contiguous || m >= byRead && !keyed {
-			continue
+		times[m] = math.Inf(1)
+		if pl.usable[m] && (m == byPieces || contiguous) && (m < byRead || keyed) {
+			c, _ := pl.cost(m, size)
+			times[m] = c.At(size)
 		}
-		if explore && b.trials[m] < firstTrials {
+		if times[m] < times[best] {
+			best = m
+		}
+	}
+	if !explore {
+		return best
+	}
+	if pl.bands == nil {
+		pl.bands = new([bandCount]band)
+	}
+	b := &pl.bands[bandOf(size)]
+	for m := range methodCount {
+		if b.trials[m] < firstTrials && !math.IsInf(times[m], 1) {
 			return m
 		}
-		c, _ := pl.cost(m, size)
-		if t := c.At(size); t < bestTime {
-			best, bestTime, second, secondTime = m, t, best, bestTime
-		} else if t < secondTime {
-			second, secondTime = m, t
-		}
 	}
-	// Two in a row, because the first finds the caches as the winner left them.
-	if explore && b.picks%(2*retryEvery) < 2 && secondTime < 3*bestTime {
-		return second
+	// Twice in a row, because the first finds the caches as the winner left them.
+	b.picks++
+	if turn := method(b.picks / retryEvery % uint32(methodCount)); b.picks%retryEvery < 2 && times[turn] < 4*times[best] {
+		return turn
 	}
 	return best
 }
