@@ -1,0 +1,14 @@
+package core
+
+// The calls here look at a transfer or a request without reporting or starting
+// it. The C interface builds its own rules of completion on them.
+
+// Check returns the error that a send or a receive would give for t's arguments.
+func (c *Comm) Check(t *Transfer, receive bool) error { return c.failed(t, c.check(t, receive)) }
+
+// Finished reports whether some call has seen the request finish, so that
+// Outcome may be used. It takes no lock and makes no progress.
+func (r *Request) Finished() bool { return r.final() }
+
+// AwaitAny returns once one of the requests is Finished. At may return nil.
+func AwaitAny(n int, at func(int) *Request) { awaitAny(n, at) }
