@@ -67,6 +67,7 @@ func Open(boot bootstrap.Client, settings setting.Settings) (*Job, error) {
 	if j.Worker, err = ucx.Open(boot, &j.Settings); err != nil {
 		return nil, err
 	}
+	j.Worker.NoMapping = !settings.Allows("cuda")
 	everyone := make([]int, j.Info.Size)
 	for rank := range everyone {
 		everyone[rank] = rank

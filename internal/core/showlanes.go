@@ -10,6 +10,7 @@ import (
 // showLanes prints this rank's tables now, and at Finalize those that real
 // transfers have corrected.
 func (j *Job) showLanes() {
+	j.showDevices()
 	atStart := j.laneTables()
 	j.printLanes(atStart, "")
 	j.AtFinalize(func() error {
@@ -56,7 +57,7 @@ func (j *Job) laneTables() []string {
 				sizes, name, c.Protocol, c.Cost.Latency/1000, 1/c.Cost.PerByte, basis)
 			from = c.UpTo
 		}
-		tables[peer] = b.String()
+		tables[peer] = b.String() + j.deviceRow(peer)
 	}
 	return tables
 }

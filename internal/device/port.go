@@ -13,6 +13,7 @@ type Port struct {
 	stations []*Station
 	exports  map[exportKey]*export
 	imports  map[importKey]*Import
+	latest   map[int]*Import // by peer
 	tail     <-chan struct{} // closed when all background work has ended
 }
 
@@ -29,7 +30,7 @@ type Peers interface {
 
 // NewPort returns a port that has touched no device yet.
 func NewPort(peers Peers) *Port {
-	return &Port{peers: peers, exports: map[exportKey]*export{}, imports: map[importKey]*Import{}}
+	return &Port{peers: peers, exports: map[exportKey]*export{}, imports: map[importKey]*Import{}, latest: map[int]*Import{}}
 }
 
 // Station returns the rank's station at d.

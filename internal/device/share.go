@@ -110,6 +110,7 @@ type importKey struct {
 type Import struct {
 	port       *Port
 	key        importKey
+	owner      UUID
 	base, size uint64
 	users      int
 	stale      bool // unmap it once it has no users
@@ -141,13 +142,13 @@ func (p *Port) Import(peer int, t *Ticket, owner UUID, on Device) *Import {
 }
 
 func (p *Port) startImport(key importKey, t Ticket, owner UUID) *Import {
-	m := &Import{port: p, key: key, base: t.Base, size: t.Size}
+	m := &Import{port: p, key: key, owner: owner, base: t.Base, size: t.Size}
 	m.mapped = p.background(func() {
 		if m.err = ErrUnreachable; key.on.Link(owner) != Staged {
 			m.start, m.err = key.on.Map(t.Handle)
 		}
 	})
-	p.imports[key] = m
+	p.imports[key], p.latest[key.peer] = m, m
 	return m
 }
 

@@ -40,7 +40,7 @@ type Variable struct {
 // Variables lists every setting.
 func Variables() []Variable {
 	return []Variable{
-		{"GOMPI_LANES", "", "lanes that may be used: any of shm,tcp,rdma (default all)",
+		{"GOMPI_LANES", "", "lanes that may be used: any of shm,tcp,rdma,cuda (default all)",
 			func(s *Settings, v string) (err error) { s.Lanes, err = ParseLanes(v); return }},
 		{"GOMPI_IFACE", "", "interfaces to use, as names or CIDRs (default all)",
 			func(s *Settings, v string) error { s.Iface = v; return nil }},
