@@ -1,10 +1,6 @@
 package bootstrap
 
-import (
-	"os"
-	"strconv"
-	"syscall"
-)
+import "os"
 
 // Join links this process to whatever started it: gompirun's agent or another
 // launcher. With neither, the process is a world of one. Processes that the
@@ -12,6 +8,9 @@ import (
 func Join() (Client, error) {
 	if text := os.Getenv(TicketVariable); text != "" {
 		return joinAgent(text)
+	}
+	if c, ok, err := joinForeign(); ok {
+		return c, err
 	}
 	return InProcess(1, 1)[0], nil
 }
@@ -22,11 +21,6 @@ func joinAgent(text string) (Client, error) {
 		return nil, err
 	}
 	os.Unsetenv(TicketVariable)
-	// The agent also offers PMI. A wrapper may have closed that descriptor and
-	// its number may be in use again, so it is hidden rather than closed.
-	if fd, err := strconv.Atoi(os.Getenv("PMI_FD")); err == nil && fd > 2 {
-		syscall.CloseOnExec(fd)
-	}
-	os.Unsetenv("PMI_FD")
+	disown()
 	return dialAgent(ticket, os.Exit)
 }
