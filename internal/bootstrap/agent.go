@@ -1,12 +1,10 @@
 package bootstrap
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,6 +16,7 @@ var errAgentClosed = errors.New("the link to gompirun is closed")
 
 // agentClient is the Client of a rank that gompirun started.
 type agentClient struct {
+	published
 	job     *Job
 	conn    net.Conn
 	exit    func(code int) // ends the process
@@ -27,8 +26,6 @@ type agentClient struct {
 	fencing sync.Mutex // one Fence at a time
 
 	mu       sync.Mutex
-	puts     map[string][]byte
-	tables   [][][]byte // by fence, then by peer; decoded only by Get
 	listener Listener
 	failures []*Message // that came before Listen
 }
@@ -86,7 +83,7 @@ func (c *agentClient) dispatch(m *Message) {
 	defer c.mu.Unlock()
 	switch m.Kind {
 	case KindTable:
-		c.tables = append(c.tables, m.Table)
+		c.addTable(m.Table)
 		select {
 		case c.fenced <- struct{}{}:
 		default:
@@ -120,23 +117,10 @@ func (c *agentClient) answer(l Listener, question *Message) {
 
 func (c *agentClient) Job() *Job { return c.job }
 
-func (c *agentClient) Put(key string, value []byte) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.puts == nil {
-		c.puts = map[string][]byte{}
-	}
-	c.puts[key] = bytes.Clone(value)
-	return nil
-}
-
 func (c *agentClient) Fence() error {
 	c.fencing.Lock()
 	defer c.fencing.Unlock()
-	c.mu.Lock()
-	body, err := EncodePuts(c.puts)
-	c.puts = nil
-	c.mu.Unlock()
+	body, err := c.takePuts()
 	if err == nil {
 		err = frame.Write(c.conn, &Message{Kind: KindFence, Body: body})
 	}
@@ -149,25 +133,6 @@ func (c *agentClient) Fence() error {
 	case <-c.closed:
 		return fmt.Errorf("fence: %w", errAgentClosed)
 	}
-}
-
-func (c *agentClient) Get(rank int, key string) ([]byte, error) {
-	c.mu.Lock()
-	tables := c.tables
-	c.mu.Unlock()
-	for _, table := range slices.Backward(tables) {
-		if rank < 0 || rank >= len(table) {
-			break
-		}
-		puts, err := DecodePuts(table[rank])
-		if err != nil {
-			return nil, fmt.Errorf("reading %q of rank %d: %w", key, rank, err)
-		}
-		if value, ok := puts[key]; ok {
-			return value, nil
-		}
-	}
-	return nil, fmt.Errorf("rank %d has not published %q", rank, key)
 }
 
 func (c *agentClient) Listen(l Listener) {
