@@ -8,8 +8,10 @@ import (
 )
 
 // Device is a rank's way to memory that the CPU cannot touch. If one rank of a
-// node has none, that node stages all its calls.
+// node has none that maps, that node stages all its calls.
 type Device interface {
+	// Maps reports whether Open could ever give a Mapping. It never changes.
+	Maps() bool
 	// Read and Write copy packed bytes from and to a device buffer, from off on.
 	// With these alone every collective works.
 	Read(dst []byte, src datatype.Buffer, off int) error

@@ -47,7 +47,7 @@ func (x *run) card(local int) []byte { return x.bank[cardAt(local, x.plan.locals
 func (x *run) showCard() {
 	o, device := x.operation, x.engine.Device
 	switch {
-	case device == nil:
+	case device == nil || !device.Maps():
 		x.meet(noDevice, comparing)
 	case o.key.Kind == Alltoall && o.key.inPlace:
 		x.meet(unable, comparing)

@@ -290,6 +290,7 @@ func (d *fakeDevice) Open(cards [][]byte, _ int) (schedule.Mapping, error) {
 	return d, nil
 }
 
+func (d *fakeDevice) Maps() bool               { return true }
 func (d *fakeDevice) Prepare() (done, ok bool) { return true, !d.cannotMap }
 func (d *fakeDevice) Close()                   {}
 

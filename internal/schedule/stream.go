@@ -26,6 +26,8 @@ const MaxStream = 1<<23 - 1
 
 // The low byte of a tag is a channel, or one of these.
 const (
+	// SpareTag and the next are never used by a stream.
+	SpareTag   = 125
 	segmentTag = 127
 	scriptTags = 128
 )
@@ -109,8 +111,13 @@ func (s *Stream) Close() {
 	}
 }
 
-// Replan forgets the choices made so far. The stream must be idle.
-func (s *Stream) Replan() { s.plans, s.victim = nil, 0 }
+// Replan forgets the choices made so far, unless the stream is at work.
+func (s *Stream) Replan() (ok bool) {
+	if s.head == nil {
+		s.plans, s.victim = nil, 0
+	}
+	return s.head == nil
+}
 
 // planFor finds or makes the plan of o.
 func (s *Stream) planFor(o *Operation) *cachedPlan {

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/gompi/gompi/internal/datatype"
 	"github.com/gompi/gompi/internal/errs"
@@ -13,7 +14,9 @@ type transfer struct {
 	run   *run
 	track *track
 	// want is the size that a received message must have.
-	want, source int
+	want int
+	// peer is the other side's number in the team, where an op named it.
+	peer int
 	// staged, if not nil, is to be unpacked to dst.
 	staged              []byte
 	dst                 ref
@@ -31,8 +34,13 @@ func (m *transfer) done(bytes int, err error) {
 	}
 	m.staged = nil
 	if err == nil {
-		err = errs.New(errs.Count, "rank %d sent %d bytes where %d were expected", m.source, bytes, m.want)
-	} else if !errors.Is(err, errs.Truncate) {
+		err = errs.New(errs.Count, "rank %d sent %d bytes where %d were expected", m.peer, bytes, m.want)
+	} else if errors.Is(err, errs.Truncate) {
+		err = errs.New(errs.Count, "%w", err)
+	} else {
+		if reducer := m.peer - len(x.team.World); reducer >= 0 && errors.Is(err, errs.ProcFailed) {
+			err = fmt.Errorf("lost reducer %d: %w", reducer, err)
+		}
 		x.Break(err)
 		return
 	}
@@ -84,7 +92,7 @@ func (x *run) post(t *track, sending bool, e Envelope) {
 // transfer starts the send or receive of an op.
 func (x *run) transfer(t *track, o *op) {
 	m, peer := x.newTransfer(t), int(o.peer)
-	if o.kind == opSend {
+	if m.peer = peer; o.kind == opSend {
 		b, ok := x.buffer(o.a, o.n)
 		if !ok {
 			packed := t.stage(o.n)
@@ -95,7 +103,7 @@ func (x *run) transfer(t *track, o *op) {
 		return
 	}
 	b, ok := x.buffer(o.dst, o.n)
-	if m.want, m.source = o.n, peer; !ok {
+	if m.want = o.n; !ok {
 		m.staged, m.dst = t.stage(o.n), o.dst
 		b = datatype.Of(m.staged)
 	}
@@ -111,7 +119,9 @@ func (x *run) offer(t *track, o *op) {
 	}
 	e := x.envelope(t, int(o.peer), true, datatype.Of(offer.Append(t.stage(OfferSize)[:0])))
 	e.Context, e.Source, e.Tag = OfferContext, x.team.World[p.rank], 0
-	x.post(t, true, e)
+	m := x.newTransfer(t)
+	m.peer = int(o.peer)
+	m.link.Send(e)
 }
 
 // stage returns memory that is the track's until its transfers are settled.

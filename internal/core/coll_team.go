@@ -1,0 +1,228 @@
+package core
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/gompi/gompi/collectives"
+	"github.com/gompi/gompi/internal/errs"
+	"github.com/gompi/gompi/internal/schedule"
+)
+
+// collectiveContext is the sub-context of collectives.
+const collectiveContext = 1
+
+// jobCollectives is what a rank's communicators share. The worker's lock guards it.
+type jobCollectives struct {
+	engine schedule.Engine
+	tuning *collectives.Tuning
+	idle   []*collective
+	queues map[*queue]struct{}
+}
+
+// keptOperations bounds the idle operations of a rank.
+const keptOperations = 256
+
+func (j *jobCollectives) takeOperation() *collective {
+	if last := len(j.idle) - 1; last >= 0 {
+		o := j.idle[last]
+		j.idle = j.idle[:last]
+		return o
+	}
+	o := &collective{pooled: true}
+	o.bind()
+	return o
+}
+
+func (j *jobCollectives) keepOperation(o *collective) {
+	if len(j.idle) < keptOperations {
+		j.idle = append(j.idle, o)
+	}
+}
+
+const tuningKey = "tuning"
+
+// readTuning applies the settings, before the job's first fence. It returns a
+// digest of them, or nil if they are the default.
+func (j *Job) readTuning() (digest []byte, err error) {
+	tuning, s := collectives.DefaultTuning(), &j.Settings
+	if j.collectives.tuning = tuning; s.Tuning == "" && s.Algorithm == "" {
+		return nil, nil
+	}
+	if s.Tuning != "" {
+		f, err := os.Open(s.Tuning)
+		if err == nil {
+			tuning, err = collectives.ReadTuning(f)
+			f.Close()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("GOMPI_TUNING=%q: %w", s.Tuning, err)
+		}
+	}
+	if j.collectives.tuning, err = tuning.Force(s.Algorithm); err != nil {
+		return nil, fmt.Errorf("GOMPI_ALGORITHM=%q: %w", s.Algorithm, err)
+	}
+	hash := sha256.New()
+	if err := j.collectives.tuning.Write(hash); err != nil {
+		return nil, err
+	}
+	digest = hash.Sum(nil)
+	if j.Info.Rank == 0 {
+		err = j.Boot.Put(tuningKey, digest)
+	}
+	return digest, err
+}
+
+// openCollectives follows the job's first fence.
+func (j *Job) openCollectives(digest []byte) error {
+	j.collectives.queues = make(map[*queue]struct{})
+	j.collectives.engine = schedule.Engine{Port: schedule.WorkerPort{Worker: j.Worker}, FirstReducer: j.Info.Size}
+	if shared := j.Worker.Shared(); shared != nil {
+		j.collectives.engine.Memory = shared
+	}
+	if digest == nil || j.Info.Rank == 0 {
+		return nil
+	}
+	if theirs, err := j.Boot.Get(0, tuningKey); err != nil || !bytes.Equal(theirs, digest) {
+		return fmt.Errorf("GOMPI_ALGORITHM or the file in GOMPI_TUNING differs between ranks 0 and %d", j.Info.Rank)
+	}
+	return nil
+}
+
+// closeCollectives lets go of shared segments, once no rank uses them any more.
+func (j *Job) closeCollectives() error {
+	j.Worker.Lock()
+	defer j.Worker.Unlock()
+	for q := range j.collectives.queues {
+		q.Break(errs.Finalized)
+		q.Stream.Advance()
+		q.close()
+	}
+	j.collectives.engine.Close()
+	return nil
+}
+
+// A team is a communicator's state for collectives, made by the first of them.
+// The worker's lock guards it.
+type team struct {
+	schedule.Team
+	comm     *Comm
+	topology collectives.Topology
+	tuning   *collectives.Tuning
+	queue    *queue
+	// streams is the number of the latest persistent collective's stream.
+	streams int
+	// busy is set during a blocking collective.
+	busy     bool
+	blocking collective
+	// sparse counts the sparse exchanges.
+	sparse int
+	// failures is how many of the job's failures have been looked at, and
+	// failure the first that is a member's.
+	failures int
+	failure  error
+}
+
+func (c *Comm) team() *team {
+	if c.collectives == nil {
+		c.collectives = c.newTeam()
+	}
+	return c.collectives
+}
+
+func (c *Comm) newTeam() *team {
+	world, job := c.Group.world, &c.Job.collectives
+	l := schedule.NewLayout(len(world), func(rank int) int { return c.w.Node(world[rank]) })
+	t := &team{comm: &Comm{state: c.state}, topology: collectives.Topology{
+		Ranks: l.Size(), Nodes: l.Nodes(), PerNode: l.Widest(), Interleaved: !l.Consecutive(),
+		NoSharedMemory: job.engine.Memory == nil, Reducers: c.Job.Info.Reducers,
+	}}
+	t.Team = schedule.Team{
+		World: world, Rank: c.rank, Context: c.Context + collectiveContext, Layout: l, Choose: t.choose,
+		Cluster: schedule.Cluster{
+			Ranks: l.Size(), Nodes: l.Nodes(), Widest: l.Widest(), Consecutive: l.Consecutive(),
+			Shared: job.engine.Memory != nil, Reducers: c.Job.Info.Reducers,
+		},
+	}
+	t.tune(job.tuning)
+	t.queue = t.newQueue(0)
+	t.blocking.request, t.blocking.blocking = c.w.NewRequest(), true
+	t.blocking.request.Context = t.Context
+	t.blocking.bind()
+	c.AtFree(t.queue.close)
+	return t
+}
+
+func (t *team) newQueue(number int) *queue {
+	job := &t.comm.Job.collectives
+	q := &queue{Stream: job.engine.NewStream(&t.Team, number), team: t}
+	job.queues[q] = struct{}{}
+	return q
+}
+
+func (t *team) tune(tuning *collectives.Tuning) { t.tuning, t.Cluster.Links = tuning, tuning.Links }
+
+func (t *team) choose(s schedule.Shape) schedule.Algorithm {
+	// The tuning has been validated, and the topology and work are real.
+	e, _ := t.tuning.Choose(t.topology, collectives.Work{
+		Operation: collectives.Operation(s.Kind.Family()), Bytes: s.Bytes, ElementSize: s.Unit, Custom: s.Custom, Ordered: s.Ordered,
+	})
+	a, _ := schedule.AlgorithmNamed(string(e.Algorithm))
+	return a
+}
+
+// fault returns why no collective of the team can complete, or nil.
+func (t *team) fault() error {
+	c := t.comm
+	if err := c.w.Revoked(t.Context); err != nil {
+		return err
+	}
+	if t.failure == nil && t.failures != c.w.Failures() {
+		t.failures = c.w.Failures()
+		for _, members := range [...][]int{c.Group.world, c.peers} {
+			if i := slices.IndexFunc(members, func(rank int) bool { return c.w.Failure(rank) != nil }); i >= 0 {
+				t.failure = c.w.Failure(members[i])
+			}
+		}
+	}
+	return t.failure
+}
+
+// Tuning returns the placement of c's ranks, and a copy of the tuning by which
+// its algorithms are chosen. C must not be null.
+func (c *Comm) Tuning() (collectives.Topology, *collectives.Tuning) {
+	c.w.Lock()
+	defer c.w.Unlock()
+	return c.team().topology, cloneTuning(c.team().tuning)
+}
+
+func cloneTuning(t *collectives.Tuning) *collectives.Tuning {
+	clone := *t
+	clone.Rules = slices.Clone(t.Rules)
+	return &clone
+}
+
+// SetTuning changes how c's later collectives choose their algorithms. Nil
+// restores the job's own tuning.
+func (c *Comm) SetTuning(tuning *collectives.Tuning) error {
+	if err := c.Usable(); err != nil {
+		return err
+	}
+	if tuning == nil {
+		tuning = c.Job.collectives.tuning
+	}
+	if err := tuning.Validate(); err != nil {
+		return errs.New(errs.Arg, "%w", err)
+	}
+	c.w.Lock()
+	defer c.w.Unlock()
+	t := c.team()
+	if t.busy || !t.queue.Replan() {
+		return errs.New(errs.Sync, "a collective is under way on this communicator")
+	}
+	t.tune(cloneTuning(tuning))
+	return nil
+}

@@ -1,0 +1,218 @@
+package mpi
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/errs"
+	"github.com/gompi/gompi/internal/schedule"
+)
+
+// A collective is the arguments of a collective call, or what is wrong with
+// them. One function describes each, and three methods run its three forms.
+type collective struct {
+	schedule.Call
+	err error
+}
+
+func (k *collective) run(c *Comm, name string) error {
+	if k.err != nil {
+		return c.core().Fail(name, k.err)
+	}
+	return c.core().Collective(name, &k.Call)
+}
+
+func (k *collective) start(c *Comm, name string) *Request {
+	r := new(Request)
+	if k.err != nil {
+		r.inner.Refuse(c.core(), name, c.core().Fail(name, k.err))
+	} else {
+		c.core().StartCollective(name, &k.Call, &r.inner)
+	}
+	return r
+}
+
+func (k *collective) persist(c *Comm, name string) (*Persistent, error) {
+	if k.err != nil {
+		return nil, c.core().Fail(name, k.err)
+	}
+	p, err := c.core().InitCollective(name, &k.Call)
+	if err != nil {
+		return nil, err
+	}
+	return &Persistent{p}, nil
+}
+
+// setBuffers starts the description of a call. It drops the slice that only the
+// root uses, and reports whether there is more to check.
+func setBuffers[T any](k *collective, c *Comm, kind schedule.Kind, send, recv []T, root int) bool {
+	if c.core().Null() {
+		k.err = c.core().Usable()
+		return false
+	}
+	if _, k.err = elementOf[T](c); k.err != nil {
+		return false
+	}
+	if k.Kind, k.Root = kind, root; kind.Rooted() && kind != schedule.Bcast && !c.isRoot(root) {
+		if kind == schedule.Scatter || kind == schedule.Scatterv {
+			send = nil
+		} else {
+			recv = nil
+		}
+	}
+	k.Send, k.Recv = bufferOf(send), bufferOf(recv)
+	return true
+}
+
+// isRoot reports whether a rooted call names this rank as its root.
+func (c *Comm) isRoot(root int) bool { return root == c.core().Rank() }
+
+// allowInPlace accepts buffers that overlap only if part is the bytes [off,
+// off+size) of all.
+func (k *collective) allowInPlace(part, all datatype.Buffer, off, size int, rule string) {
+	if !overlap(part, all) {
+		return
+	}
+	if k.InPlace = uintptr(part.Base) == uintptr(all.Base)+uintptr(off) && part.Count == size; !k.InPlace {
+		k.err = errs.New(errs.Buffer, "send and recv overlap; to work in place, %s", rule)
+	}
+}
+
+const (
+	sameSlice = "pass the same slice twice"
+	ownPart   = "pass this rank's own part of the larger slice"
+)
+
+func bcast[T any](k *collective, c *Comm, buf []T, root int) *collective {
+	setBuffers(k, c, schedule.Bcast, nil, buf, root)
+	return k
+}
+
+// reduction describes a Reduce, Allreduce, Scan or Exscan.
+func reduction[T any](k *collective, c *Comm, kind schedule.Kind, send, recv []T, op Op[T], root int) *collective {
+	if setBuffers(k, c, kind, send, recv, root) {
+		k.Kernel, k.err = kernelOf(op)
+		k.allowInPlace(k.Send, k.Recv, 0, k.Recv.Count, sameSlice)
+	}
+	return k
+}
+
+func alltoall[T any](k *collective, c *Comm, send, recv []T) *collective {
+	if setBuffers(k, c, schedule.Alltoall, send, recv, 0) {
+		k.allowInPlace(k.Send, k.Recv, 0, k.Recv.Count, sameSlice)
+		if ranks := c.core().Peers(); len(send)%ranks != 0 {
+			k.err = errs.New(errs.Count, "%d elements do not make %d equal blocks", len(send), ranks)
+		}
+	}
+	return k
+}
+
+// ownAndAll returns the buffer of this rank's block, and that of all blocks.
+func (k *collective) ownAndAll() (own, all datatype.Buffer, parts *schedule.Parts) {
+	switch k.Kind {
+	case schedule.Gather, schedule.Gatherv, schedule.Allgather, schedule.Allgatherv:
+		return k.Send, k.Recv, &k.RecvParts
+	}
+	return k.Recv, k.Send, &k.SendParts
+}
+
+// equalBlocks describes a Gather, Scatter, Allgather or ReduceScatterBlock.
+func equalBlocks[T any](k *collective, c *Comm, kind schedule.Kind, send, recv []T, root int) *collective {
+	if setBuffers(k, c, kind, send, recv, root) {
+		own, all, _ := k.ownAndAll()
+		k.allowInPlace(own, all, c.Rank()*own.Count, own.Count, ownPart)
+	}
+	return k
+}
+
+// unequalBlocks describes a Gatherv, Scatterv, Allgatherv or ReduceScatter.
+func unequalBlocks[T any](k *collective, c *Comm, kind schedule.Kind, send, recv []T, counts, displs []int, root int) *collective {
+	if !setBuffers(k, c, kind, send, recv, root) || kind.Rooted() && !c.isRoot(root) {
+		return k
+	}
+	own, all, parts := k.ownAndAll()
+	*parts = schedule.Parts{Counts: counts, Displs: displs, Unit: sizeOf[T]()}
+	ranks := c.core().Peers()
+	if kind == schedule.ReduceScatter {
+		ranks = c.Size()
+	}
+	if k.err = checkParts(parts, all, ranks, parts == &k.RecvParts); k.err == nil && c.Rank() < ranks {
+		k.allowInPlace(own, all, startOf(parts, c.Rank())*parts.Unit, own.Count, ownPart)
+	}
+	return k
+}
+
+// reducing adds the operation to a ReduceScatter. Its result goes to recv even
+// where that is a part of send, which is not what C means by in place.
+func reducing[T any](k *collective, op Op[T]) *collective {
+	if k.InPlace = false; k.err == nil {
+		k.Kernel, k.err = kernelOf(op)
+	}
+	return k
+}
+
+func alltoallv[T any](k *collective, c *Comm, send []T, sendCounts, sendDispls []int, recv []T, recvCounts, recvDispls []int) *collective {
+	if !setBuffers(k, c, schedule.Alltoallv, send, recv, 0) {
+		return k
+	}
+	k.SendParts = schedule.Parts{Counts: sendCounts, Displs: sendDispls, Unit: sizeOf[T]()}
+	k.RecvParts = schedule.Parts{Counts: recvCounts, Displs: recvDispls, Unit: sizeOf[T]()}
+	ranks := c.core().Peers()
+	k.err = cmp.Or(checkParts(&k.SendParts, k.Send, ranks, false), checkParts(&k.RecvParts, k.Recv, ranks, true))
+	size := k.Recv.Count
+	if !slices.Equal(sendCounts, recvCounts) || !slices.Equal(sendDispls, recvDispls) {
+		size = -1
+	}
+	k.allowInPlace(k.Send, k.Recv, 0, size, "pass the same slice, counts and displacements twice")
+	return k
+}
+
+// startOf returns the element at which rank's block starts.
+func startOf(p *schedule.Parts, rank int) (start int) {
+	if p.Displs != nil {
+		return p.Displs[rank]
+	}
+	for _, count := range p.Counts[:rank] {
+		start += count
+	}
+	return start
+}
+
+// checkParts makes sure that the blocks lie within their buffer, and if they
+// are written, apart.
+func checkParts(p *schedule.Parts, all datatype.Buffer, ranks int, written bool) error {
+	if len(p.Counts) != ranks || p.Displs != nil && len(p.Displs) != ranks {
+		return errs.New(errs.Count, "%d counts and %d displacements are given for %d ranks", len(p.Counts), len(p.Displs), ranks)
+	}
+	length, end, ascending := all.Count/p.Unit, 0, true
+	for rank, count := range p.Counts {
+		start := end
+		if p.Displs != nil && count != 0 {
+			start = p.Displs[rank]
+		}
+		if count < 0 || start < 0 || count > length-start {
+			return errs.New(errs.Count, "the %d elements at %d for rank %d do not lie within a slice of %d", count, start, rank, length)
+		}
+		ascending, end = ascending && start >= end, start+count
+	}
+	if p.Displs == nil && end != length {
+		return errs.New(errs.Count, "the counts add up to %d for a slice of %d", end, length)
+	}
+	if ascending || !written {
+		return nil
+	}
+	order := make([]int, 0, 256)
+	for rank, count := range p.Counts {
+		if count > 0 {
+			order = append(order, rank)
+		}
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(p.Displs[a], p.Displs[b]) })
+	for i := 1; i < len(order); i++ {
+		if a, b := order[i-1], order[i]; p.Displs[a]+p.Counts[a] > p.Displs[b] {
+			return errs.New(errs.Buffer, "the blocks received from ranks %d and %d overlap", a, b)
+		}
+	}
+	return nil
+}

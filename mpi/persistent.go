@@ -1,0 +1,46 @@
+package mpi
+
+import (
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/errs"
+)
+
+// Persistent is an operation whose arguments are fixed, and that can be started
+// again and again. Its buffers are read and written only between Start and the
+// end of the request that Start returns.
+type Persistent struct{ inner persistent }
+
+type persistent interface {
+	// Start makes a zero Request the handle of one run.
+	Start(*core.Request)
+	Free() error
+}
+
+// Start starts the operation, whose last run must have finished. Errors come
+// from the request.
+func (p *Persistent) Start() *Request {
+	r := new(Request)
+	if p == nil || p.inner == nil {
+		r.inner.Refuse(nil, "Start", errs.New(errs.Request, "it is nil"))
+	} else {
+		p.inner.Start(&r.inner)
+	}
+	return r
+}
+
+// Free releases the operation. A run that is under way goes on.
+func (p *Persistent) Free() error {
+	if p == nil || p.inner == nil {
+		return (*core.Comm)(nil).Fail("Free", errs.New(errs.Request, "it is nil"))
+	}
+	return p.inner.Free()
+}
+
+// StartAll starts each of the operations, in order.
+func StartAll(ps ...*Persistent) []*Request {
+	rs := make([]*Request, len(ps))
+	for i, p := range ps {
+		rs[i] = p.Start()
+	}
+	return rs
+}
