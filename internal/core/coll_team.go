@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 
 	"github.com/gompi/gompi/collectives"
@@ -79,7 +80,9 @@ func (j *Job) readTuning() (digest []byte, err error) {
 // openCollectives follows the job's first fence.
 func (j *Job) openCollectives(digest []byte) error {
 	j.collectives.queues = make(map[*queue]struct{})
-	j.collectives.engine = schedule.Engine{Port: schedule.WorkerPort{Worker: j.Worker}, FirstReducer: j.Info.Size}
+	j.collectives.engine = schedule.Engine{
+		Port: schedule.WorkerPort{Worker: j.Worker}, Device: newDeviceExecutor(j.Worker), FirstReducer: j.Info.Size,
+	}
 	if shared := j.Worker.Shared(); shared != nil {
 		j.collectives.engine.Memory = shared
 	}
@@ -136,15 +139,16 @@ func (c *Comm) team() *team {
 func (c *Comm) newTeam() *team {
 	world, job := c.Group.world, &c.Job.collectives
 	l := schedule.NewLayout(len(world), func(rank int) int { return c.w.Node(world[rank]) })
+	shared, isolated := c.sharing(l)
 	t := &team{comm: &Comm{state: c.state}, topology: collectives.Topology{
 		Ranks: l.Size(), Nodes: l.Nodes(), PerNode: l.Widest(), Interleaved: !l.Consecutive(),
-		NoSharedMemory: job.engine.Memory == nil, Reducers: c.Job.Info.Reducers,
+		NoSharedMemory: !shared, Reducers: c.Job.Info.Reducers,
 	}}
 	t.Team = schedule.Team{
-		World: world, Rank: c.rank, Context: c.Context + collectiveContext, Layout: l, Choose: t.choose,
+		World: world, Rank: c.rank, Context: c.Context + collectiveContext, Layout: l, Isolated: isolated, Choose: t.choose,
 		Cluster: schedule.Cluster{
 			Ranks: l.Size(), Nodes: l.Nodes(), Widest: l.Widest(), Consecutive: l.Consecutive(),
-			Shared: job.engine.Memory != nil, Reducers: c.Job.Info.Reducers,
+			Shared: shared, Reducers: c.Job.Info.Reducers,
 		},
 	}
 	t.tune(job.tuning)
@@ -154,6 +158,21 @@ func (c *Comm) newTeam() *team {
 	t.blocking.bind()
 	c.AtFree(t.queue.close)
 	return t
+}
+
+// sharing reports whether the nodes of l share memory, as all ranks see it, and
+// whether this rank's node is an exception that only its own ranks know of.
+func (c *Comm) sharing(l *schedule.Layout) (shared, isolated bool) {
+	memory, info := c.w.Shared(), c.Job.Info
+	works := memory != nil && !slices.ContainsFunc(c.Group.world, func(peer int) bool {
+		return info.Node[peer] == info.Node[info.Rank] && !memory.Reaches(peer)
+	})
+	if l.Nodes() == 1 {
+		return works, false
+	}
+	s := &c.Job.Settings
+	shared = memory != nil || s.Allows("shm") && !s.Portable && runtime.GOOS == "linux"
+	return shared, shared && !works
 }
 
 func (t *team) newQueue(number int) *queue {

@@ -44,6 +44,8 @@ type state struct {
 	peers  []int // the world ranks that point-to-point calls address
 	freed  atomic.Bool
 	atFree []func() // guarded by the worker's lock
+
+	collectives *team // guarded by the worker's lock; nil until first used
 }
 
 // Face is a Comm with nothing exported. A public package defines its own
@@ -108,6 +110,10 @@ func (c *Comm) Rank() int { return c.rank }
 
 // Size returns the size of the local group.
 func (c *Comm) Size() int { return len(c.Group.world) }
+
+// Peers returns the number of ranks that calls address: those of the remote
+// group if there is one.
+func (c *Comm) Peers() int { return len(c.peers) }
 
 // WithContext returns the same communicator, whose calls end when ctx does. A
 // nil ctx removes that.

@@ -34,8 +34,9 @@ type Job struct {
 	// Types is the faces' cache of what they have worked out about Go types.
 	Types sync.Map
 
-	contexts   atomic.Uint64
-	finalizing atomic.Bool
+	collectives jobCollectives
+	contexts    atomic.Uint64
+	finalizing  atomic.Bool
 
 	mu         sync.Mutex
 	atFinalize []func() error
@@ -63,11 +64,17 @@ func Init() (*Job, error) {
 // Open starts a rank. It returns once every rank has called it.
 func Open(boot bootstrap.Client, settings setting.Settings) (*Job, error) {
 	j := &Job{Boot: boot, Info: boot.Job(), Settings: settings}
-	var err error
+	tuning, err := j.readTuning()
+	if err != nil {
+		return nil, err
+	}
 	if j.Worker, err = ucx.Open(boot, &j.Settings); err != nil {
 		return nil, err
 	}
 	j.Worker.NoMapping = !settings.Allows("cuda")
+	if err := j.openCollectives(tuning); err != nil {
+		return nil, errors.Join(err, j.Worker.Close())
+	}
 	everyone := make([]int, j.Info.Size)
 	for rank := range everyone {
 		everyone[rank] = rank
@@ -104,7 +111,7 @@ func (j *Job) Finalize() (err error) {
 		err = errors.Join(err, f())
 	}
 	j.Worker.Summon()
-	return errors.Join(err, j.Boot.Fence(), j.Worker.Close(), j.Boot.Finalize())
+	return errors.Join(err, j.Boot.Fence(), j.closeCollectives(), j.Worker.Close(), j.Boot.Finalize())
 }
 
 // Abort ends the whole job. It does not return: among ranks in one process it

@@ -62,6 +62,9 @@ type Team struct {
 	Context uint64
 	Layout  *Layout
 	Cluster Cluster
+	// Isolated is set if the ranks of this node share no memory, though the
+	// Cluster says they do. They then work together by messages.
+	Isolated bool
 	// Choose returns an algorithm without Obstacle, the same on every rank.
 	Choose func(Shape) Algorithm
 

@@ -94,13 +94,13 @@ func (p *plan) init(o *Operation, t *Team, a Algorithm) {
 	case a == Shared && p.size > 1 && p.size <= mirrorRanks && (p.Kind == Barrier || p.Kind == Allreduce && p.Bytes <= mirrorBytes):
 		p.stage, p.stamps = mirrorStage, 1
 	default:
-		p.initPipeline(t.Cluster.Shared && p.layout.widest > 1 && p.fitsSlot(&t.Cluster))
+		p.initPipeline(t.Cluster.Shared && p.layout.widest > 1 && p.fitsSlot(&t.Cluster), t.Isolated)
 	}
 }
 
 // initPipeline cuts the message. All that shows between nodes follows from the
 // widest node, not from this one.
-func (p *plan) initPipeline(share bool) {
+func (p *plan) initPipeline(share, isolated bool) {
 	members := p.nodes
 	if p.algorithm == Shared {
 		members = p.size
@@ -143,7 +143,7 @@ func (p *plan) initPipeline(share bool) {
 	if p.Kind.Reduces() {
 		p.spare = roundUp(capacity, line)
 	}
-	if share && p.locals > 1 || p.Kind == Alltoall {
+	if share && !isolated && p.locals > 1 || p.Kind == Alltoall {
 		p.stage, p.stamps = sharedStage, p.chunks*p.locals
 		p.loose = p.Kind.Rooted()
 		p.tracks = p.stagedTracks()

@@ -65,6 +65,9 @@ func TestEveryAlgorithmAgainstSerialReference(t *testing.T) {
 			ranks, mostBytes, c.ChunkLimit = 2+random.IntN(6), 400<<10, random.IntN(3)*40<<10
 		}
 		s := newSimulator(seed, placement(random, ranks), c)
+		if s.cluster.Nodes > 1 && seed%5 == 0 {
+			s.isolated = map[int]bool{s.nodes[0]: true}
+		}
 		forms, moved := make([]form, ranks), new(int)
 		if style := random.IntN(4); style > 1 {
 			moved = s.addDevices(1 + random.IntN(3))
@@ -78,7 +81,7 @@ func TestEveryAlgorithmAgainstSerialReference(t *testing.T) {
 		streams := s.open(0, func(s schedule.Shape) schedule.Algorithm { return algorithms[s.Kind] })
 		for len(trials) < 8 {
 			tr := randomTrial(random, &s.cluster, mostBytes)
-			if a, taken := algorithms[tr.kind]; taken && a != tr.algorithm {
+			if a, taken := algorithms[tr.kind]; taken && a != tr.algorithm || s.isolated != nil && tr.algorithm == schedule.Aggregated {
 				continue
 			}
 			algorithms[tr.kind], tr.forms, covered[pair{tr.kind, tr.algorithm}] = tr.algorithm, forms, true

@@ -1,6 +1,9 @@
 package schedule
 
-import "github.com/gompi/gompi/internal/datatype"
+import (
+	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/errs"
+)
 
 // A run is the executor of a stream that has work. It goes through the phases of
 // one collective at a time.
@@ -61,6 +64,8 @@ func (x *run) enter(o *Operation) {
 	switch {
 	case !x.plan.usesSegment():
 		x.launch()
+	case x.team.Isolated:
+		x.Break(errs.New(errs.Unsupported, "the %v algorithm needs the ranks of each node to share memory; set GOMPI_LANES without shm", x.plan.algorithm))
 	case x.segment == nil:
 		x.phase = seating
 		x.requestSeat()

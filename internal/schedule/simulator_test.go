@@ -29,6 +29,8 @@ type simulator struct {
 	mappings [][]byte
 	// egress is the bytes that have left each node, and then each reducer.
 	egress []int
+	// isolated marks the nodes whose ranks cannot share memory after all.
+	isolated map[int]bool
 }
 
 type peer struct {
@@ -75,6 +77,7 @@ func (s *simulator) open(number int, choose func(schedule.Shape) schedule.Algori
 	streams := make([]*schedule.Stream, len(s.world))
 	for rank := range streams {
 		team := &schedule.Team{World: s.world, Rank: rank, Context: 17, Layout: s.layout, Cluster: s.cluster, Choose: choose}
+		team.Isolated = s.isolated[s.nodes[rank]]
 		streams[rank] = s.peers[rank].engine.NewStream(team, number)
 		s.peers[rank].tasks = append(s.peers[rank].tasks, streams[rank])
 	}
@@ -120,7 +123,7 @@ func (p *peer) NotifyAll(ranks []int) {
 }
 
 func (p *peer) Alloc(size int) (lane.Segment, error) {
-	if !p.cluster.Shared {
+	if !p.cluster.Shared || p.isolated[p.nodeOf(p.rank)] {
 		return lane.Segment{}, fmt.Errorf("rank %d has no shared memory", p.rank)
 	}
 	bytes, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
