@@ -5,6 +5,8 @@ import (
 	"os"
 
 	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/reducer"
+	"github.com/gompi/gompi/internal/setting"
 )
 
 // reducerFlag is the only argument of a gompirun that is to be a reducer.
@@ -20,17 +22,9 @@ func reducerMain() {
 		fmt.Fprintln(os.Stderr, "gompirun:", err)
 		os.Exit(1)
 	}
-	if err := serveReducer(client); err != nil {
-		client.Abort(1, err.Error())
+	settings, err := setting.Read(os.Getenv)
+	if err == nil {
+		err = reducer.Serve(client, settings)
 	}
-	_ = client.Finalize() // the agent reports a link that broke
-}
-
-// serveReducer takes part in the job's fences.
-func serveReducer(client bootstrap.Client) error {
-	for {
-		if err := client.Fence(); err != nil {
-			return err
-		}
-	}
+	client.Abort(1, err.Error())
 }

@@ -82,7 +82,7 @@ type StepKind uint8
 // The steps of a script. StepCall, StepFunc and the end imply a StepWait.
 const (
 	StepSend StepKind = iota // start sending Buffer to Peer
-	StepRecv                 // start receiving Buffer from Peer
+	StepRecv                 // start receiving exactly Buffer from Peer
 	StepWait                 // wait for all that was started
 	StepCall                 // run Call, which is read only now, on the stream's team
 	StepFunc                 // call Func, under the engine's lock

@@ -135,23 +135,28 @@ func (x *run) reduce(o *op) {
 	} else {
 		dst = x.bounced(0, o.n)
 	}
-	if x.plan.Custom {
-		x.callUser(dst, a, b)
-	} else {
+	if o.rows == 1 && !x.plan.Custom {
 		x.operation.kernel.Func(dst, a, b)
+	} else {
+		x.operands = append(x.operands[:0], a, b)
+		for row := 1; row < int(o.rows); row++ {
+			x.operands = append(x.operands, x.bank[o.b.off+row*o.srcStep:][:o.n])
+		}
+		x.fold(dst)
 	}
 	if !plain {
 		x.write(x.view(o.dst), o.dst.off, dst)
 	}
 }
 
-// callUser keeps a panic from unwinding through the engine, perhaps on a
-// goroutine that is not the user's.
-func (x *run) callUser(dst, a, b []byte) {
+// fold keeps a panic of the user's function from unwinding through the engine,
+// perhaps on a goroutine that is not the user's.
+func (x *run) fold(dst []byte) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			x.Break(errs.New(errs.Op, "the operation panicked: %v", cause))
 		}
+		clear(x.operands[:2])
 	}()
-	x.operation.kernel.Func(dst, a, b)
+	x.operation.kernel.Fold(dst, x.operands)
 }

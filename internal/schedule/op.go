@@ -34,7 +34,7 @@ type opKind uint8
 
 const (
 	opCopy   opKind = iota // dst = a, for rows rows that lie dstStep and srcStep apart
-	opReduce               // dst = a op b
+	opReduce               // dst = a op b, and so on for rows operands b that lie srcStep apart
 	opSend                 // start sending a to peer
 	opRecv                 // start receiving dst from peer
 	opOffer                // start telling the reducer peer that n bytes follow
@@ -93,10 +93,23 @@ func (b *builder) copy(dst, src ref, n int) {
 	b.ops = append(b.ops, op{kind: opCopy, dst: dst, a: src, n: n, rows: 1})
 }
 
+// reduce joins the reduction to the one before it where it can, so that the
+// result is written once.
 func (b *builder) reduce(dst, lower, upper ref, n int) {
-	if n > 0 {
-		b.ops = append(b.ops, op{kind: opReduce, dst: dst, a: lower, b: upper, n: n})
+	if n == 0 {
+		return
 	}
+	if len(b.ops) > 0 && dst == lower && dst.space == shared && upper.space == shared {
+		last := &b.ops[len(b.ops)-1]
+		gap := upper.off - last.b.off
+		if last.kind == opReduce && last.dst == dst && last.n == n && last.b.at(gap) == upper &&
+			(last.rows == 1 || gap == int(last.rows)*last.srcStep) {
+			last.srcStep = gap / int(last.rows)
+			last.rows++
+			return
+		}
+	}
+	b.ops = append(b.ops, op{kind: opReduce, dst: dst, a: lower, b: upper, n: n, rows: 1})
 }
 
 // absorb reduces other into dst. Below says that other holds the lower ranks.

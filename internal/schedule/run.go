@@ -21,6 +21,7 @@ type run struct {
 	active    int // tracks in use
 	scratch   []byte
 	bounce    [2][]byte
+	operands  [][]byte
 
 	// script is what remains of a Script, and nested the collective within it.
 	script []Step

@@ -51,7 +51,7 @@ func (x *run) advanceTrack(t *track) (moved, done bool) {
 			if work >= quantum {
 				return true, false
 			}
-			if work += o.n * max(int(o.rows), 1); o.kind == opCopy {
+			if work += o.n * int(o.rows); o.kind == opCopy {
 				x.copyRows(o)
 			} else {
 				x.reduce(o)

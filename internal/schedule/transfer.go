@@ -34,7 +34,7 @@ func (m *transfer) done(bytes int, err error) {
 	}
 	m.staged = nil
 	if err == nil {
-		err = errs.New(errs.Count, "rank %d sent %d bytes where %d were expected", m.peer, bytes, m.want)
+		err = errs.New(errs.Count, "%d bytes came where %d were expected", bytes, m.want)
 	} else if errors.Is(err, errs.Truncate) {
 		err = errs.New(errs.Count, "%w", err)
 	} else {
@@ -80,11 +80,12 @@ func (x *run) newTransfer(t *track) *transfer {
 	return m
 }
 
-// post starts a message whose size needs no check.
+// post starts a message of the size of its buffer.
 func (x *run) post(t *track, sending bool, e Envelope) {
 	if m := x.newTransfer(t); sending {
 		m.link.Send(e)
 	} else {
+		m.want = e.Buffer.Size()
 		m.link.Recv(e)
 	}
 }
