@@ -48,10 +48,7 @@ func launch(t *testing.T, c *testnet.Cluster, args []string, code int, texts ...
 }
 
 func TestForeignLaunchers(t *testing.T) {
-	program := filepath.Join(t.TempDir(), "rank")
-	if out, err := exec.Command("go", "build", "-o", program, "./testdata/rank").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	program := build(t, "./testdata/rank")
 	const aborted = "gompi: rank 1 on node2 aborted: no luck"
 	const died = "rank 1 on node2 ended without calling Finalize"
 
