@@ -21,9 +21,6 @@ const cardsKey = "lanes"
 // the lanes; its types are internal, so other modules cannot call it.
 func Open(boot bootstrap.Client, settings *setting.Settings) (_ *worker.Worker, err error) {
 	job := boot.Job()
-	if err := socketOptions(settings).Check(); err != nil {
-		return nil, err
-	}
 	var lanes []lane.Lane
 	defer func() {
 		for i := 0; err != nil && i < len(lanes); i++ {

@@ -42,10 +42,10 @@ func Variables() []Variable {
 	return []Variable{
 		{"GOMPI_LANES", "", "lanes that may be used: any of shm,tcp,rdma,cuda (default all)",
 			func(s *Settings, v string) (err error) { s.Lanes, err = ParseLanes(v); return }},
-		{"GOMPI_IFACE", "", "interfaces to use, as names or CIDRs (default all)",
-			func(s *Settings, v string) error { s.Iface = v; return nil }},
+		{"GOMPI_IFACE", "", "interfaces to use, as names or CIDRs, or after ^ to avoid (default all)",
+			func(s *Settings, v string) (err error) { s.Iface = v; _, err = ParseFilter(v); return }},
 		{"GOMPI_PORT_RANGE", "", "ports to listen on, as LOW-HIGH (default any)",
-			func(s *Settings, v string) error { s.PortRange = v; return nil }},
+			func(s *Settings, v string) (err error) { s.PortRange = v; _, err = ParsePortRange(v); return }},
 		{"GOMPI_SHOW_LANES", "0", "print what each pair of ranks chose, and why",
 			func(s *Settings, v string) (err error) { s.ShowLanes, err = parseSwitch(v); return }},
 		{"GOMPI_UNEXPECTED_LIMIT", "64MiB", "most memory held for messages not yet received",

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+
+	"github.com/gompi/gompi/internal/setting"
 )
 
 func TestInterfaceList(t *testing.T) {
@@ -29,7 +31,7 @@ func TestInterfaceList(t *testing.T) {
 		{"", "", up, "it has no address"},
 		{"", "fe80::1/64", up, "it has only link-local addresses"},
 	} {
-		f, err := parseFilter(c.list)
+		f, err := setting.ParseFilter(c.list)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -44,24 +46,6 @@ func TestInterfaceList(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("list %q, addresses %q: got %q, want %q", c.list, c.addrs, got, c.want)
-		}
-	}
-}
-
-func TestBadOptionsNameTheCause(t *testing.T) {
-	for o, want := range map[Options]string{
-		{Iface: "eth0,^eth1"}:    "^ must come first",
-		{Iface: "10.0.0.0/33"}:   `"10.0.0.0/33" is not a CIDR`,
-		{Iface: "eth0,,eth1"}:    `"" is not an interface name`,
-		{Iface: "^"}:             `"" is not an interface name`,
-		{Iface: "eth["}:          `"eth[" is not an interface name`,
-		{PortRange: "0-10"}:      "want LOW-HIGH",
-		{PortRange: "9-8"}:       "want LOW-HIGH",
-		{PortRange: "1-65536"}:   "want LOW-HIGH",
-		{PortRange: "5000:6000"}: "want LOW-HIGH",
-	} {
-		if err := o.Check(); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%+v: got %v, want %q", o, err, want)
 		}
 	}
 }

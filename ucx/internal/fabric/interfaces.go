@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gompi/gompi/internal/setting"
 )
 
 // Interface is one of this host's network interfaces.
@@ -28,7 +30,7 @@ type Interface struct {
 // Interfaces lists this host's interfaces, with the reason for each that the
 // lanes would not use under o.
 func Interfaces(o Options) ([]Interface, error) {
-	f, err := parseFilter(o.Iface)
+	f, err := setting.ParseFilter(o.Iface)
 	if err != nil {
 		return nil, err
 	}
@@ -57,12 +59,12 @@ func prefixes(addrs []net.Addr) []netip.Prefix {
 	return list
 }
 
-func judge(name string, flags net.Flags, addrs []netip.Prefix, f *filter) Interface {
+func judge(name string, flags net.Flags, addrs []netip.Prefix, f *setting.Filter) Interface {
 	i := Interface{Name: name, Addrs: addrs, Loopback: flags&net.FlagLoopback != 0}
 	routable := slices.DeleteFunc(slices.Clone(addrs), func(p netip.Prefix) bool {
 		return p.Addr().Is6() && p.Addr().IsLinkLocalUnicast()
 	})
-	allowed := slices.DeleteFunc(slices.Clone(routable), func(p netip.Prefix) bool { return !f.allows(name, p.Addr()) })
+	allowed := slices.DeleteFunc(slices.Clone(routable), func(p netip.Prefix) bool { return !f.Allows(name, p.Addr()) })
 	switch {
 	case flags&net.FlagUp == 0:
 		i.Unusable = "it is down"
@@ -121,8 +123,8 @@ func chooseAddresses(o Options, oneMachine bool) ([]address, error) {
 			}
 		}
 	}
-	excluding := strings.HasPrefix(strings.TrimSpace(o.Iface), "^")
-	if len(reasons) == len(list) && (!oneMachine || !excluding) {
+	f, _ := setting.ParseFilter(o.Iface) // Interfaces has checked it
+	if len(reasons) == len(list) && (!oneMachine || !f.Excludes()) {
 		return nil, fmt.Errorf("no network interface is usable with the list %q (%s)", o.Iface, strings.Join(reasons, "; "))
 	}
 	return chosen, nil

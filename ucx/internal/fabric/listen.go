@@ -15,6 +15,7 @@ import (
 
 	"github.com/gompi/gompi/internal/auth"
 	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/setting"
 )
 
 // spareStrangers is how many unproved connections may wait, beyond two for each
@@ -23,7 +24,7 @@ const spareStrangers = 64
 
 // listen opens the listeners. The system queues dials until serve is called.
 func listen(job *bootstrap.Job, purpose string, o Options) (*connector, error) {
-	ports, err := parsePortRange(o.PortRange)
+	ports, err := setting.ParsePortRange(o.PortRange)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func listen(job *bootstrap.Job, purpose string, o Options) (*connector, error) {
 	return c, nil
 }
 
-func (c *connector) listenEverywhere(addresses []address, ports portRange) error {
+func (c *connector) listenEverywhere(addresses []address, ports setting.PortRange) error {
 	port, err := c.bind("", ports)
 	for _, a := range addresses {
 		a.port = port
@@ -55,7 +56,7 @@ func (c *connector) listenEverywhere(addresses []address, ports portRange) error
 	return err
 }
 
-func (c *connector) listenOn(addresses []address, ports portRange) (err error) {
+func (c *connector) listenOn(addresses []address, ports setting.PortRange) (err error) {
 	for _, a := range addresses {
 		a.port, err = c.bind(a.addr.String(), ports)
 		if a.addr.IsLoopback() && absent(err) {
@@ -82,14 +83,14 @@ func absent(err error) bool {
 
 // bind listens on the first free port. Ranks start at different places in the
 // range, so that few tries are needed.
-func (c *connector) bind(host string, ports portRange) (uint16, error) {
+func (c *connector) bind(host string, ports setting.PortRange) (uint16, error) {
 	config := net.ListenConfig{KeepAlive: -1, KeepAliveConfig: c.keepAlive()}
 	config.SetMultipathTCP(false)
 	hash := fnv.New32a()
 	fmt.Fprint(hash, c.job.ID, c.purpose, c.job.Rank)
-	count := ports.high - ports.low + 1
+	count := ports.High - ports.Low + 1
 	for try := range count {
-		port := ports.low + (int(hash.Sum32())+try)%count
+		port := ports.Low + (int(hash.Sum32())+try)%count
 		l, err := config.Listen(c.ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(port)))
 		if err == nil {
 			c.listeners = append(c.listeners, l)
@@ -99,7 +100,7 @@ func (c *connector) bind(host string, ports portRange) (uint16, error) {
 			return 0, err
 		}
 	}
-	return 0, fmt.Errorf("every port from %d to %d is in use; each rank needs one for each network lane", ports.low, ports.high)
+	return 0, fmt.Errorf("every port from %d to %d is in use; each rank needs one for each network lane", ports.Low, ports.High)
 }
 
 func (c *connector) card() []byte {
