@@ -116,7 +116,7 @@ func builderMain(name string, targets []string) error {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		cancel()
 	}()
-	dir, err := os.MkdirTemp("", "gompi-")
+	dir, err := os.MkdirTemp(os.Getenv("GOTMPDIR"), "gompi-")
 	if err != nil {
 		return err
 	}

@@ -130,6 +130,17 @@ func (w *words) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// String leaves out the note that ssh makes of a new host key.
+func (w *words) String() string {
+	var text strings.Builder
+	for line := range strings.Lines(strings.ReplaceAll(string(*w), "\r", "")) {
+		if !strings.HasPrefix(line, "Warning: Permanently added") {
+			text.WriteString(line)
+		}
+	}
+	return strings.TrimSpace(text.String())
+}
+
 func startSelf(dir string, args ...string) (*child, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -221,7 +232,7 @@ func (c *child) kill() {
 
 // lastWords says how a child that has exited came to.
 func (c *child) lastWords() string {
-	if text := strings.TrimSpace(strings.ReplaceAll(string(c.words), "\r", "")); text != "" {
+	if text := c.words.String(); text != "" {
 		return text
 	}
 	return fmt.Sprintf("%s ended with %v", c.name, c.cmd.ProcessState)
@@ -232,7 +243,7 @@ func (c *child) explain(err error) string {
 	c.hangUp()
 	_, silent := errors.AsType[*control.SilenceError](err)
 	if silent || errors.Is(err, os.ErrDeadlineExceeded) {
-		if c.kill(); len(c.words) == 0 {
+		if c.kill(); c.words.String() == "" {
 			return "it does not answer"
 		}
 	}

@@ -77,7 +77,8 @@ type Job struct {
 	Stdin     io.Reader
 	StdinRank int
 	// Stdout and Stderr receive the ranks' output; nil discards it. Stderr also
-	// gets the launcher's own notes.
+	// gets the launcher's own notes. A job that timed out or was cancelled
+	// leaves behind a Write that does not return.
 	Stdout, Stderr io.Writer
 	// Prefix, unless nil, returns what goes before a line of a rank's "stdout"
 	// or "stderr". It is called from many goroutines.

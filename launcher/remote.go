@@ -90,7 +90,7 @@ func (r *run) reach(ctx context.Context, h *host) (*child, error) {
 // hopeless reports whether trying again cannot help. A name that does not
 // resolve may yet, as a new pod's does.
 func hopeless(c *child, cause string) bool {
-	if c.name == "ssh" && c.cmd.ProcessState.ExitCode() != 255 {
+	if code := c.cmd.ProcessState.ExitCode(); c.name == "ssh" && code >= 0 && code != 255 {
 		return true // ssh got in, and the login failed
 	}
 	return slices.ContainsFunc([]string{"Permission denied", "Host key verification failed", "Bad configuration option", "usage: ssh"},

@@ -246,7 +246,7 @@ func (r *run) failed(end *failure) {
 		r.announce(end)
 		return
 	}
-	if r.fate.doubts(end) {
+	if r.interrupt == 0 && r.fate.doubts(end) {
 		r.doubted = cmp.Or(r.doubted, end.Error)
 		r.after(exitGrace, func() { r.end(r.doubted) })
 		return

@@ -12,6 +12,11 @@ import (
 
 // startRanks starts this host's ranks.
 func (a *agent) startRanks() error {
+	// Two pipes and two sockets each, and a few of the agent's own.
+	var limit syscall.Rlimit
+	if need := 4*len(a.start.Ranks) + 32; syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && limit.Cur < uint64(need) {
+		return fmt.Errorf("%d ranks need %d open files, and the limit is %d: raise ulimit -n", len(a.start.Ranks), need, limit.Cur)
+	}
 	programs, err := a.preparePrograms()
 	if err != nil {
 		return err
