@@ -61,12 +61,30 @@ func setBuffers[T any](k *collective, c *Comm, kind schedule.Kind, send, recv []
 			recv = nil
 		}
 	}
-	k.Send, k.Recv = bufferOf(send), bufferOf(recv)
+	if k.Send, k.Recv = bufferOf(send), bufferOf(recv); root < 0 {
+		k.dropOwnBlock()
+	}
 	return true
 }
 
+// dropOwnBlock is for the root's group in an inter-communicator, which has no
+// data of its own in the call.
+func (k *collective) dropOwnBlock() {
+	switch k.Kind {
+	case schedule.Scatter, schedule.Scatterv:
+		k.Recv = datatype.Buffer{}
+	case schedule.Reduce, schedule.Gather, schedule.Gatherv:
+		k.Send = datatype.Buffer{}
+	}
+}
+
 // isRoot reports whether a rooted call names this rank as its root.
-func (c *Comm) isRoot(root int) bool { return root == c.core().Rank() }
+func (c *Comm) isRoot(root int) bool {
+	if c.core().Remote != nil {
+		return root == Root
+	}
+	return root == c.core().Rank()
+}
 
 // allowInPlace accepts buffers that overlap only if part is the bytes [off,
 // off+size) of all.
@@ -137,8 +155,8 @@ func unequalBlocks[T any](k *collective, c *Comm, kind schedule.Kind, send, recv
 	if kind == schedule.ReduceScatter {
 		ranks = c.Size()
 	}
-	if k.err = checkParts(parts, all, ranks, parts == &k.RecvParts); k.err == nil && c.Rank() < ranks {
-		k.allowInPlace(own, all, startOf(parts, c.Rank())*parts.Unit, own.Count, ownPart)
+	if k.err = checkParts(parts, all, ranks, parts == &k.RecvParts); k.err == nil {
+		k.allowInPlace(own, all, startOf(parts, min(c.Rank(), ranks-1))*parts.Unit, own.Count, ownPart)
 	}
 	return k
 }

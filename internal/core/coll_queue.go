@@ -16,6 +16,7 @@ type collective struct {
 	comm    *Comm
 	queue   *queue
 	request *worker.Request
+	script  *script // on an inter-communicator
 	// blocking keeps its request, and pooled goes back to the job, at the end.
 	blocking, pooled bool
 	cancelled        bool
@@ -26,11 +27,11 @@ func (o *collective) bind() { o.Done, o.onCancel = o.done, o.cancel }
 
 func (o *collective) prepare(c *Comm, call *schedule.Call) error {
 	if o.comm = c; c.Remote != nil && call.Kind != schedule.Script {
-		steps, err := c.interSteps(*call)
+		script, err := o.between(call)
 		if err != nil {
 			return err
 		}
-		return o.Prepare(&schedule.Call{Kind: schedule.Script, Steps: steps}, c.rank, c.Size())
+		return o.Prepare(script, c.rank, c.Size())
 	}
 	return o.Prepare(call, c.rank, c.Size())
 }

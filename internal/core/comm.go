@@ -46,6 +46,10 @@ type state struct {
 	atFree []func() // guarded by the worker's lock
 
 	collectives *team // guarded by the worker's lock; nil until first used
+
+	topology    *Topology
+	label       atomic.Pointer[string]
+	spareScript atomic.Pointer[script]
 }
 
 // Face is a Comm with nothing exported. A public package defines its own

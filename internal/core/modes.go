@@ -1,0 +1,155 @@
+package core
+
+import (
+	"cmp"
+
+	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/worker"
+)
+
+// This file has the point-to-point calls that are built on the basic ones.
+
+// copied returns t with a packed copy of its data, on the host.
+func (c *Comm) copied(t *Transfer) (Transfer, error) {
+	packed, u := make([]byte, t.Buffer.Size()), *t
+	u.Buffer = datatype.Of(packed)
+	if t.Buffer.Memory == datatype.Host {
+		t.Buffer.Pack(packed, 0)
+		return u, nil
+	}
+	alone := c.Job.NewComm(c.Job.NewContext(), c.Job.Self.Group, nil)
+	_, err := alone.Sendrecv(&Transfer{Call: t.Call, Buffer: t.Buffer}, &Transfer{Call: t.Call, Buffer: u.Buffer})
+	return u, err
+}
+
+// Bsend returns at once: what cannot leave yet is copied, and sent in the
+// background.
+func (c *Comm) Bsend(t *Transfer) error {
+	if err := c.check(t, false); err != nil || t.Peer == ProcNull {
+		return c.failed(t, err)
+	}
+	w := c.w
+	w.Lock()
+	sent := c.trySend(t)
+	w.Flush()
+	w.Unlock()
+	if sent {
+		return nil
+	}
+	u, err := c.copied(t)
+	if err != nil {
+		return err
+	}
+	w.Lock()
+	if op := c.postSend(&u); op.Finished() {
+		_, err = c.finish(op)
+	}
+	w.Flush()
+	w.Unlock()
+	return c.failed(t, err)
+}
+
+// sendable returns a send that is out of the way of a receive into the same buffer.
+func (c *Comm) sendable(send, recv *Transfer) (Transfer, error) {
+	if c.Null() || send.Peer == ProcNull || recv.Peer == ProcNull {
+		return *send, nil
+	}
+	return c.copied(send)
+}
+
+// SendrecvReplace is Sendrecv where both have the same buffer.
+func (c *Comm) SendrecvReplace(send, recv *Transfer) (Status, error) {
+	out, err := c.sendable(send, recv)
+	if err != nil {
+		return emptyStatus(), err
+	}
+	return c.Sendrecv(&out, recv)
+}
+
+// IsendrecvReplace is Isendrecv where both have the same buffer.
+func (c *Comm) IsendrecvReplace(send, recv *Transfer, r *Request) {
+	if out, err := c.sendable(send, recv); err != nil {
+		r.Refuse(c, send.Call, err)
+	} else {
+		c.Isendrecv(&out, recv, r)
+	}
+}
+
+// Isendrecv starts a send and a receive with one handle, whose status is the
+// receive's. R must be a zero Request. Cancel withdraws the receive alone.
+func (c *Comm) Isendrecv(send, recv *Transfer, r *Request) {
+	if err := c.check(send, false); err != nil {
+		r.Refuse(c, send.Call, c.failed(send, err))
+		return
+	}
+	if send.Peer == ProcNull {
+		c.Irecv(recv, r)
+		return
+	}
+	if err := c.check(recv, true); err != nil {
+		r.Refuse(c, recv.Call, c.failed(recv, err))
+		return
+	}
+	w := c.w
+	w.Lock()
+	defer w.Unlock()
+	both, in := w.NewRequest(), new(worker.Request)
+	if recv.Peer == ProcNull {
+		in.Status = nullStatus()
+		w.Complete(in, nil)
+	} else {
+		in = c.postRecv(recv)
+	}
+	out := c.postSend(send)
+	ended := func(*worker.Request) {
+		if in.Finished() && out.Finished() {
+			both.Status = in.Status
+			w.Complete(both, cmp.Or(out.Err, in.Err))
+		} else if out.Err != nil {
+			w.Cancel(in)
+		}
+	}
+	in.OnDone, out.OnDone = ended, ended
+	both.OnCancel = func(*worker.Request) { w.Cancel(in) }
+	ended(nil)
+	r.role, r.elem = receiving, recv.Elem
+	c.Adopt(r, recv.Call, both)
+}
+
+// Mode says what a PersistentTransfer does.
+type Mode uint8
+
+// The modes. A synchronous send is a Sending with Transfer.Sync.
+const (
+	Sending Mode = iota
+	Buffering
+	Receiving
+)
+
+// PersistentTransfer is a send or receive that can be started again and again,
+// also after its communicator has been freed.
+type PersistentTransfer struct {
+	comm     *Comm
+	transfer Transfer
+	mode     Mode
+}
+
+// InitTransfer checks and keeps the arguments of a send or receive.
+func (c *Comm) InitTransfer(t *Transfer, mode Mode) (*PersistentTransfer, error) {
+	if err := c.check(t, mode == Receiving); err != nil {
+		return nil, c.failed(t, err)
+	}
+	return &PersistentTransfer{c.channel(0), *t, mode}, nil
+}
+
+// Start starts the transfer, with r as its handle. R must be a zero Request.
+func (p *PersistentTransfer) Start(r *Request) {
+	switch c, t := p.comm, &p.transfer; p.mode {
+	case Sending:
+		c.Isend(t, r)
+	case Buffering:
+		r.Refuse(c, t.Call, c.Bsend(t))
+	case Receiving:
+		c.Irecv(t, r)
+	}
+}
