@@ -4,8 +4,11 @@ package rdma
 
 import (
 	"bytes"
+	"errors"
 	"os"
+	"runtime"
 	"testing"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -93,4 +96,30 @@ func TestWrongProcessIsNotWrittenTo(t *testing.T) {
 		t.Error("another rank's table was taken for the peer's")
 	}
 	roundTrip(t, j, 1, j.Await)
+}
+
+// A container's seccomp profile is the usual source of a denial. This one binds
+// only the test's thread, which ends with the test.
+func TestSeccompDenialFallsBackToSockets(t *testing.T) {
+	needDirect(t)
+	runtime.LockOSThread()
+	program := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the call's number
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_PROCESS_VM_READV, Jt: 2},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_PROCESS_VM_WRITEV, Jt: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
+	}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		t.Fatal(err)
+	}
+	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	if _, _, errno := unix.Syscall(unix.SYS_PRCTL, unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(&filter))); errno != 0 {
+		testenv.Missing(t, "cannot install a seccomp filter: "+errno.Error())
+	}
+	j := lanetest.Start(t, config(fabric.Options{}, false), 2)
+	roundTrip(t, j, 1, j.Await)
+	if err := Direct(fabric.Options{}); !errors.Is(err, unix.EPERM) || isDirect(t, j, 1) {
+		t.Errorf("Direct gives %v, or the route is still direct", err)
+	}
 }
