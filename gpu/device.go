@@ -41,12 +41,17 @@ type Device struct{ dev device.Device }
 // Count returns the number of devices that the process sees. If there are none,
 // the error says why.
 func Count() (int, error) {
+	n, err := count()
+	return n, fail("Count", err)
+}
+
+func count() (int, error) {
 	driver, err := device.Load()
 	if err != nil {
-		return 0, fail("Count", err)
+		return 0, err
 	}
 	infos, err := driver.Devices()
-	return len(infos), fail("Count", err)
+	return len(infos), err
 }
 
 // Open returns the device with a CUDA device number, from 0 to Count-1.

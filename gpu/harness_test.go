@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gompi/gompi/gpu"
@@ -24,6 +25,7 @@ type scenario struct {
 func scenarios() []scenario {
 	return []scenario{
 		{"ring", ring}, {"unexpected", unexpected}, {"many", many}, {"mismatch", mismatch}, {"reuse", reuse},
+		{"reductions", reductions}, {"moves", moves}, {"fallbacks", fallbacks},
 	}
 }
 
@@ -49,8 +51,9 @@ func TestMain(m *testing.M) {
 
 type rank struct {
 	*mpi.Comm
-	dev   *gpu.Device
-	frees []func() error
+	dev      *gpu.Device
+	thorough bool // real devices get more and larger cases
+	frees    []func() error
 }
 
 func asRank(run func(*rank)) func(*mpi.Comm) error {
@@ -59,7 +62,7 @@ func asRank(run func(*rank)) func(*mpi.Comm) error {
 		if err != nil {
 			return err
 		}
-		r := &rank{Comm: world, dev: dev}
+		r := &rank{Comm: world, dev: dev, thorough: !strings.HasPrefix(dev.Name(), "simulated")}
 		run(r)
 		r.freeAll()
 		return nil

@@ -11,9 +11,9 @@ func Select(c *mpi.Comm) (*Device, error) {
 	if c == nil {
 		return nil, fail("Select", errs.New(errs.Comm, "it is nil"))
 	}
-	n, err := Count()
+	n, err := count()
 	if err != nil {
-		return nil, err
+		return nil, fail("Select", err)
 	}
 	return Open(c.Place().LocalRank % n)
 }

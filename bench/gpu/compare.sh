@@ -1,0 +1,37 @@
+#!/bin/sh
+# Times a device allreduce with gompi, CUDA-aware Open MPI and PyTorch's Gloo.
+#
+#   compare.sh GOMPI_PREFIX OPENMPI_PREFIX GO_BENCHMARK [RANKS]
+#
+# GOMPI_PREFIX is where `make install` put gompi, and GO_BENCHMARK is this folder's
+# Go program, built. It needs nvcc and a python3 with PyTorch.
+set -eu
+if [ $# -lt 3 ]; then
+	sed -n '2,7s/^# \{0,1\}//p' "$0" >&2
+	exit 2
+fi
+gompi=$1 openmpi=$2 benchmark=$3 ranks=${4:-4}
+twins=$(dirname "$0")/twins
+cuda=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+build() {
+	"$1/bin/mpicc" -O2 "$twins/allreduce.c" -I"$cuda/include" -L"$cuda/lib64" -lcudart \
+		-Wl,-rpath,"$cuda/lib64:$1/lib" -o "$work/$2"
+}
+ompi() {
+	label=$1
+	shift
+	"$openmpi/bin/mpirun" -np "$ranks" --mca opal_cuda_support 1 "$@" "$work/openmpi" "$label"
+}
+build "$gompi" gompi
+build "$openmpi" openmpi
+
+nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
+"$gompi/bin/gompirun" -np "$ranks" "$benchmark" gompi
+"$gompi/bin/gompirun" -np "$ranks" "$work/gompi" "gompi, C"
+"$gompi/bin/gompirun" -np "$ranks" --virtual-nodes 2 "$benchmark" "gompi, 2 nodes"
+ompi "Open MPI, ob1" --mca pml ob1 --mca btl self,smcuda
+ompi "Open MPI, UCX" --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=self,sm,cuda
+python3 "$twins/gloo.py" "$ranks"
