@@ -30,8 +30,7 @@ func (c *Comm) collect(call *schedule.Call) error {
 	b := &t.blocking
 	if err = b.prepare(c, call); err == nil {
 		b.request.Reset()
-		t.queue.start(b)
-		if !c.w.Await(b.request, c.stop) {
+		if !t.queue.dash(b) && !c.w.Await(b.request, c.stop) {
 			b.cancel(b.request)
 			c.w.Await(b.request, nil)
 		}

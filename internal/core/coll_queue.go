@@ -72,10 +72,32 @@ type queue struct {
 
 func (q *queue) start(o *collective) {
 	o.queue = q
-	if q.Start(&o.Operation); !q.listed {
+	q.Start(&o.Operation)
+	q.list()
+}
+
+func (q *queue) list() {
+	if !q.listed {
 		q.listed = true
 		q.team.comm.w.Run(q)
 	}
+}
+
+// dash starts a blocking collective, and keeps it from the worker for as long as
+// it waits only briefly, and only on shared memory. It reports whether it ended.
+func (q *queue) dash(o *collective) bool {
+	o.queue = q
+	q.Start(&o.Operation)
+	for w := o.comm.w; !q.listed && !w.Troubled(); {
+		if _, idle := q.Stream.Advance(); idle {
+			return true
+		}
+		if flag, value := q.Awaited(); flag == nil || !w.Watch(o.request, flag, value) {
+			break
+		}
+	}
+	q.list()
+	return false
 }
 
 // startFor starts o with r as its handle.

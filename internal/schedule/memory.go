@@ -83,6 +83,8 @@ func (x *run) copyRows(o *op) {
 	dst, src, n := o.dst.off, o.a.off, o.n
 	for range o.rows {
 		switch {
+		case plainTo && plainFrom && n >= page && x.plan.overflowsCache && o.dst.space == output:
+			copyPastCache(to[dst:dst+n], from[src:src+n])
 		case plainTo && plainFrom:
 			copy(to[dst:dst+n], from[src:src+n])
 		case plainTo:

@@ -27,6 +27,8 @@ type plan struct {
 	spare int
 	// inOutput is set if chunks need no slot, as they are built where they belong.
 	inOutput bool
+	// overflowsCache is set if the node's outputs are too large to stay in a cache.
+	overflowsCache bool
 	// workers lists the local ranks that move data, in a mapped plan.
 	workers []int
 
@@ -66,6 +68,8 @@ const (
 	lastFolds = 64 << 10
 	// leastRotated is the smallest slice that is worth a turn of its own.
 	leastRotated = 16 << 10
+	// cacheSize is about the most that the last cache of a node keeps of one call.
+	cacheSize = 32 << 20
 	// directPiece is the longest message of a direct algorithm that cuts blocks.
 	directPiece = 512 << 10
 )
@@ -145,7 +149,7 @@ func (p *plan) initPipeline(share, isolated bool) {
 	}
 	if share && !isolated && p.locals > 1 || p.Kind == Alltoall {
 		p.stage, p.stamps = sharedStage, p.chunks*p.locals
-		p.loose = p.Kind.Rooted()
+		p.loose, p.overflowsCache = p.Kind.Rooted(), p.outputs() >= cacheSize
 		p.tracks = p.stagedTracks()
 		if p.leads() {
 			p.scratch = p.channels * p.spare
@@ -162,6 +166,17 @@ func (p *plan) initPipeline(share, isolated bool) {
 		p.span = 0
 	}
 	p.scratch = p.channels * (p.span + p.spare)
+}
+
+// outputs returns the most bytes that the ranks of this node are given.
+func (p *plan) outputs() int {
+	switch p.Kind {
+	case Bcast, Allreduce, Allgather, Allgatherv, Alltoall:
+		return p.locals * p.Bytes
+	case Reduce, Gather:
+		return p.Bytes
+	}
+	return p.locals * p.block
 }
 
 // cutChunks sets chunks and width, and returns the size of the largest chunk.

@@ -92,6 +92,20 @@ func (s *Stream) Advance() (moved, idle bool) {
 	return moved, true
 }
 
+// Awaited returns the word in shared memory that the stream waits for, and the
+// value that it must reach, if the stream waits for nothing else. The word is
+// valid until the current operation ends.
+func (s *Stream) Awaited() (flag *uint64, value uint64) {
+	x := s.run
+	if x == nil || x.active != 1 || x.phase == opening || s.broken != nil {
+		return nil, 0
+	}
+	if t := x.tracks[0]; len(t.program) > 0 && t.program[0].kind == opAwait {
+		return word(s.bank, t.program[0].dst.off), s.segment.base + uint64(t.program[0].n)
+	}
+	return nil, 0
+}
+
 // Break ends every operation of the stream, now and later, with cause. Advance
 // ends the current one as soon as its buffers are out of use.
 func (s *Stream) Break(cause error) {

@@ -1,0 +1,5 @@
+//go:build !amd64 || race
+
+package schedule
+
+func copyPastCache(dst, src []byte) { copy(dst, src) }

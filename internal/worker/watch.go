@@ -1,0 +1,44 @@
+package worker
+
+import (
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/release"
+)
+
+// The patience of Watch, and how often it makes progress all the same.
+const (
+	watchSpins       = 64
+	watchYields      = 6
+	watchesPerUpkeep = 16
+)
+
+// Watch waits a moment for a word in shared memory to reach a value, and reports
+// whether it has. It looks at nothing else, which saves a rank that has just
+// been given a core from filling its cold cache with the lanes. So it declines
+// at once if other work is under way.
+//
+// It may release the lock. The word must stay valid until r finishes.
+func (w *Worker) Watch(r *Request, word *uint64, value uint64) bool {
+	if w.polling || w.troubled || w.unflushed || len(w.tasks)+len(w.backlog)+len(w.parked) > 0 || w.transfers.active() {
+		return false
+	}
+	if w.polls++; w.polls%watchesPerUpkeep == 0 {
+		w.progress()
+	}
+	if w.pace.spins > 0 {
+		for range watchSpins {
+			if atomic.LoadUint64(word) >= value {
+				return true
+			}
+			release.Pause()
+		}
+		return false
+	}
+	for nth := range watchYields {
+		if w.yield(nth); r.done != 0 || atomic.LoadUint64(word) >= value {
+			return true
+		}
+	}
+	return false
+}
