@@ -12,3 +12,6 @@ func (r *Request) Finished() bool { return r.final() }
 
 // AwaitAny returns once one of the requests is Finished. At may return nil.
 func AwaitAny(n int, at func(int) *Request) { awaitAny(n, at) }
+
+// Copied returns t with a packed copy of its data, on the host.
+func (c *Comm) Copied(t *Transfer) (Transfer, error) { return c.copied(t) }
