@@ -1,0 +1,39 @@
+# Go programs need none of this. It builds and installs the commands and the C library:
+#
+#   make install PREFIX=DIR
+
+PREFIX ?= /usr/local
+BUILD ?= build
+GO ?= go
+
+# Recipes read these from the environment, so that any character may appear in a path.
+export PREFIX DESTDIR BUILD
+
+.PHONY: all commands library install generate clean
+
+all: commands library
+
+# gompirun is copied to other hosts, so it must not depend on this host's C library.
+commands:
+	CGO_ENABLED=0 $(GO) build -o "$$BUILD/bin/" ./cmd/...
+
+library:
+	@test "$$($(GO) env GOOS)" = linux || { echo 'The C library needs Linux; "make commands" builds the rest.' >&2; exit 1; }
+	CGO_ENABLED=1 $(GO) build -buildmode=c-shared -o "$$BUILD/lib/libmpi_abi.so.1" \
+		-ldflags="-extldflags \"-Wl,-soname,libmpi_abi.so.1 -Xlinker '--version-script=$$PWD/cabi/install/exports.map'\"" ./cabi
+
+install: all
+	install -d "$$DESTDIR$$PREFIX/bin" "$$DESTDIR$$PREFIX/include" "$$DESTDIR$$PREFIX/lib/pkgconfig"
+	install "$$BUILD"/bin/* cabi/install/gompicc "$$DESTDIR$$PREFIX/bin"
+	install cabi/install/gompicc "$$DESTDIR$$PREFIX/bin/gompicxx"
+	install -m 644 cabi/include/mpi.h "$$DESTDIR$$PREFIX/include"
+	install "$$BUILD/lib/libmpi_abi.so.1" "$$DESTDIR$$PREFIX/lib"
+	ln -sf libmpi_abi.so.1 "$$DESTDIR$$PREFIX/lib/libmpi_abi.so"
+	install -m 644 cabi/install/gompi.pc "$$DESTDIR$$PREFIX/lib/pkgconfig"
+
+# Run this after a change to the table in cabi/internal/abi or to a binding in cabi/internal/face.
+generate:
+	cd cabi && $(GO) run ./internal/gen
+
+clean:
+	rm -f "$$BUILD/bin/gompirun" "$$BUILD/bin/gompi" "$$BUILD"/lib/libmpi_abi.*

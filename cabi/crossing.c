@@ -1,0 +1,149 @@
+//go:build cgo && linux
+
+// How a call gets from C into Go.
+//
+// The usual way, a cgo callback, costs more than twice as much as a return from
+// a cgo call. So between MPI_Init and MPI_Finalize the process's first thread
+// stays inside one callback, gompiServe, on a second stack. That function calls
+// gompi_next, which hops back to the program's stack; the program's next MPI
+// call hops again, and gompi_next returns. As far as Go can tell, the whole
+// program runs inside gompi_next. Other threads, calls made by callbacks, and
+// other architectures than amd64 take the usual way.
+#define _GNU_SOURCE
+#include "host.h"
+#include "native.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int gompiCall(int function, uintptr_t arguments);
+void gompiServe(void);
+
+enum residence { ABSENT, INVITED, IDLE, BUSY, LEAVING };
+
+static __thread struct {
+    enum residence residence;
+    // An error handler runs after Go has returned, so that it may throw or longjmp.
+    MPI_Comm_errhandler_function *handler;
+    MPI_Comm object;
+    int code;
+} self __attribute__((tls_model("initial-exec")));
+
+struct gompi_call gompi_current;
+
+void gompi_call_handler(uintptr_t function, int64_t object, int code) {
+    self.handler = (MPI_Comm_errhandler_function *)function;
+    self.object = (MPI_Comm)object;
+    self.code = code;
+}
+
+#ifdef __x86_64__
+
+static struct context { void *pc, *sp, *bp; } program, library;
+static int result;
+
+// hop stops running on one stack and resumes on the other.
+static inline __attribute__((always_inline)) void hop(struct context *from, struct context *to) {
+    __asm__ volatile("leaq 1f(%%rip), %%rax\n"
+                     "movq %%rax, (%0)\n movq %%rsp, 8(%0)\n movq %%rbp, 16(%0)\n"
+                     "movq 8(%1), %%rsp\n movq 16(%1), %%rbp\n jmpq *(%1)\n"
+                     "1:"
+                     : "+D"(from), "+S"(to)
+                     :
+                     : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "xmm0", "xmm1", "xmm2",
+                       "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14",
+                       "xmm15", "cc", "memory");
+}
+
+bool gompi_next(int code) {
+    result = code;
+    hop(&library, &program);
+    return self.residence == BUSY;
+}
+
+static void reside(void) {
+    gompiServe();
+    hop(&library, &program);
+}
+
+// The program's callbacks run on the second stack, so it is as large as a usual first one.
+enum { STACK = 8 << 20, GUARD = 64 << 10 };
+
+static void move_in(void) {
+    char *stack = mmap(NULL, STACK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    self.residence = ABSENT;
+    if (stack == MAP_FAILED || mprotect(stack, GUARD, PROT_NONE) != 0)
+        return;
+    library = (struct context){(void *)reside, stack + STACK - 4096 - sizeof(void *), NULL};
+    hop(&program, &library);
+    self.residence = IDLE;
+}
+
+static void move_out(void) {
+    hop(&program, &library);
+    self.residence = ABSENT;
+}
+
+void gompi_reside(bool stay) {
+    if (stay && syscall(SYS_gettid) == getpid())
+        self.residence = INVITED;
+    else if (!stay && self.residence == BUSY)
+        self.residence = LEAVING;
+}
+
+static void die_by_default(int number) {
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+// Go passes a fault in C on to the handler that it found at start-up. With none, it would report
+// the program's crash as its own, since the program seems to run inside a call from Go.
+__attribute__((constructor(101))) static void keep_default_signals(void) {
+    static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGPIPE};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        struct sigaction action;
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL) {
+            action.sa_handler = die_by_default;
+            sigaction(numbers[i], &action, NULL);
+        }
+    }
+}
+
+#else
+
+bool gompi_next(int code) { return false; }
+void gompi_reside(bool stay) {}
+
+#endif
+
+int gompi_enter(int function, const int64_t *arguments) {
+    int code;
+#ifdef __x86_64__
+    if (self.residence == IDLE) {
+        self.residence = BUSY;
+        gompi_current = (struct gompi_call){function, (uintptr_t)arguments};
+        hop(&program, &library);
+        code = result;
+        if (self.residence == LEAVING)
+            move_out();
+        else
+            self.residence = IDLE;
+    } else {
+        code = gompiCall(function, (uintptr_t)arguments);
+        if (self.residence == INVITED)
+            move_in();
+    }
+#else
+    code = gompiCall(function, (uintptr_t)arguments);
+#endif
+    MPI_Comm_errhandler_function *handler = self.handler;
+    if (handler) {
+        MPI_Comm object = self.object;
+        int raised = self.code;
+        self.handler = NULL;
+        handler(&object, &raised);
+    }
+    return code;
+}

@@ -1,0 +1,46 @@
+//go:build cgo && linux
+
+#include "host.h"
+#include "native.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+// Every callback of MPI takes at most six integers or pointers. On Linux, amd64
+// and arm64 pass those in the same registers whatever their width.
+int gompi_call_back(uintptr_t function, int64_t a, int64_t b, int64_t c, int64_t d, int64_t e, int64_t f) {
+    return ((int (*)(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t))function)(a, b, c, d, e, f);
+}
+
+uintptr_t gompi_allocate(size_t size, size_t alignment) {
+    void *memory;
+    return posix_memalign(&memory, alignment, size ? size : 1) ? 0 : (uintptr_t)memory;
+}
+
+void gompi_free(uintptr_t memory) { free((void *)memory); }
+
+// fflush(NULL) would wait for the lock of a stream that another thread is blocked reading.
+void gompi_flush_streams(void) {
+    fflush(stdout);
+    fflush(stderr);
+    if (ftrylockfile(stdin) == 0) {
+        fflush(NULL);
+        funlockfile(stdin);
+    }
+}
+
+uintptr_t gompi_thread(void) { return (uintptr_t)pthread_self(); }
+
+struct place gompi_places[PLACES];
+
+void gompi_publish(int64_t comm, int rank, int size) {
+    struct place *p = place_of((MPI_Comm)comm);
+    if (size != 0 && p->comm == 0) {
+        p->rank = rank;
+        p->size = size;
+        __atomic_store_n(&p->comm, (MPI_Comm)comm, __ATOMIC_RELEASE);
+    } else if (size == 0 && p->comm == (MPI_Comm)comm) {
+        __atomic_store_n(&p->comm, 0, __ATOMIC_RELEASE);
+    }
+}

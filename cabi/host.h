@@ -1,0 +1,25 @@
+// What Go asks of C. face.Host documents each function.
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+int gompi_call_back(uintptr_t function, int64_t a, int64_t b, int64_t c, int64_t d, int64_t e, int64_t f);
+uintptr_t gompi_allocate(size_t size, size_t alignment);
+void gompi_free(uintptr_t memory);
+void gompi_flush_streams(void);
+uintptr_t gompi_thread(void);
+void gompi_publish(int64_t comm, int rank, int size);
+void gompi_reduce(int64_t op, int64_t datatype, uintptr_t dst, uintptr_t a, uintptr_t b, size_t bytes);
+void gompi_convert_long_double(uintptr_t value, bool to_quad);
+void gompi_call_handler(uintptr_t function, int64_t object, int code);
+void gompi_reside(bool stay);
+#pragma GCC visibility pop
+
+// gompi_next gives the program the result of a call, and returns when gompi_current is its
+// next one, or false if there will be none. See crossing.c.
+bool gompi_next(int code);
+extern struct gompi_call {
+    int function;
+    uintptr_t arguments;
+} gompi_current;

@@ -1,0 +1,177 @@
+package face
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/datatype"
+)
+
+// attachment is a buffer for buffered sends. Its size limits the data on its
+// way, but the copies lie on Go's heap, where they cannot fragment it.
+type attachment struct {
+	mu       sync.Mutex
+	attached bool
+	base     address
+	size     int
+	used     int
+	sends    []*bufferedSend
+	sweepAt  int // the length of sends at which to look for finished ones
+}
+
+type bufferedSend struct {
+	core.Request
+	bytes int
+}
+
+// sweep forgets the sends that have finished. It needs a.mu.
+func (a *attachment) sweep() {
+	core.TestAll(len(a.sends), func(i int) *core.Request { return &a.sends[i].Request })
+	a.sends = slices.DeleteFunc(a.sends, func(s *bufferedSend) bool {
+		if s.Finished() {
+			a.used -= s.bytes
+		}
+		return s.Finished()
+	})
+	a.sweepAt = 2*len(a.sends) + 16
+}
+
+// outstanding returns the sends that may not have finished.
+func (a *attachment) outstanding() []*bufferedSend {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.sweep()
+	return slices.Clone(a.sends)
+}
+
+func waitForSends(sends []*bufferedSend) error {
+	return core.WaitAll(len(sends), func(i int) *core.Request { return &sends[i].Request })
+}
+
+// sendBuffered starts sending a copy of t's data.
+func (l *Library) sendBuffered(c *comm, t core.Transfer) error {
+	if t.Peer == mpiProcNull {
+		return nil
+	}
+	a := &c.sendBuffer
+	a.mu.Lock()
+	if !a.attached {
+		a.mu.Unlock()
+		a = &l.sendBuffer
+		a.mu.Lock()
+	}
+	defer a.mu.Unlock()
+	if !a.attached {
+		return fail(mpiErrBuffer, "no buffer is attached")
+	}
+	size := t.Buffer.Size()
+	fits := func() bool { return a.base == mpiBufferAutomatic || size <= a.size-a.used }
+	if !fits() || len(a.sends) >= a.sweepAt || size > 64<<10 {
+		a.sweep()
+	}
+	if !fits() {
+		return fail(mpiErrBuffer, "%d bytes do not fit the attached buffer of %d, of which %d are in use", size, a.size, a.used)
+	}
+	t, err := c.core.Copied(&t)
+	if err != nil {
+		return err
+	}
+	s := &bufferedSend{bytes: size}
+	c.core.Isend(&t, &s.Request)
+	a.sends, a.used = append(a.sends, s), a.used+size
+	return nil
+}
+
+//mpi:bind Bsend
+func (l *Library) bsend(b datatype.Buffer, peer, tag int, c *comm, f form) error {
+	t := core.Transfer{Call: f.call, Buffer: b, Peer: peer, Tag: tag}
+	if err := c.core.Check(&t, false); err != nil {
+		return err
+	}
+	if f.kind == persistent {
+		c.holds.Add(1)
+		l.prepare(f, &c.object, func(*request) error { return l.sendBuffered(c, t) }).release = c.drop
+		return nil
+	}
+	err := l.sendBuffered(c, t)
+	if err == nil && f.kind == nonblocking {
+		l.begin(f, &c.object)
+	}
+	return err
+}
+
+func (a *attachment) attach(base address, size int) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case a.attached:
+		return fail(mpiErrBuffer, "a buffer is attached already")
+	case base == mpiBufferAutomatic:
+		size = 0
+	case size < 0:
+		return fail(mpiErrArg, "the size is %d", size)
+	case size > 0 && base < firstAddress:
+		return fail(mpiErrBuffer, "the buffer is a null pointer")
+	}
+	a.attached, a.base, a.size = true, base, size
+	return nil
+}
+
+func (a *attachment) detach() (address, int, error) {
+	err := waitForSends(a.outstanding())
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	base, size := a.base, a.size
+	a.attached, a.base, a.size = false, 0, 0
+	return base, size, err
+}
+
+// flush ends when the sends that were made before it have.
+func (l *Library) flush(a *attachment, c *comm, f form) error {
+	sends := a.outstanding()
+	if f.kind == blocking {
+		return waitForSends(sends)
+	}
+	r := l.begin(f, &c.object)
+	if len(sends) == 0 {
+		return nil
+	}
+	w := l.job.Worker
+	w.Lock()
+	defer w.Unlock()
+	op := w.NewRequest()
+	c.core.Adopt(&r.main, f.call, op)
+	go func() {
+		err := waitForSends(sends)
+		w.Lock()
+		defer w.Unlock()
+		w.Complete(op, err)
+	}()
+	return nil
+}
+
+//mpi:bind Buffer_attach
+func (l *Library) bufferAttach(base address, size int) error { return l.sendBuffer.attach(base, size) }
+
+//mpi:bind Buffer_detach
+func (l *Library) bufferDetach() (address, int, error) { return l.sendBuffer.detach() }
+
+//mpi:bind Buffer_flush Buffer_iflush
+func (l *Library) bufferFlush(f form) error {
+	if err := l.checkRunning(); err != nil {
+		return err
+	}
+	return l.flush(&l.sendBuffer, l.self, f)
+}
+
+//mpi:bind Comm_attach_buffer
+func (l *Library) commAttachBuffer(c *comm, base address, size int) error {
+	return c.sendBuffer.attach(base, size)
+}
+
+//mpi:bind Comm_detach_buffer
+func (l *Library) commDetachBuffer(c *comm) (address, int, error) { return c.sendBuffer.detach() }
+
+//mpi:bind Comm_flush_buffer Comm_iflush_buffer
+func (l *Library) commFlushBuffer(c *comm, f form) error { return l.flush(&c.sendBuffer, c, f) }

@@ -1,0 +1,203 @@
+package face
+
+import (
+	"math"
+
+	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/reduce"
+	"github.com/gompi/gompi/internal/schedule"
+)
+
+// parts is the buffer of a v or w form as C gives it, unchecked.
+type parts struct {
+	base           address
+	counts, displs ints
+	one            handle  // in a v form, whose displacements count extents
+	each           handles // in a w form, whose displacements count bytes
+	typed          bool    // it is a w form
+}
+
+type partsScratch struct {
+	counts, displs []int
+	each           []datatype.Buffer
+}
+
+// collective gathers the arguments of a call that matter on this rank. It keeps the first error.
+type collective struct {
+	decoder
+	schedule.Call
+	comm *comm
+	// shown is the datatype that a user's function will be given.
+	shown *dtype
+	// neighbours makes it a neighbourhood collective.
+	neighbours bool
+}
+
+func (l *Library) collective(kind schedule.Kind, c *comm) collective {
+	return collective{decoder: decoder{l: l}, Call: schedule.Call{Kind: kind}, comm: c}
+}
+
+// roles sets the root, and says whether this rank is it, and whether it has a share of the data.
+func (x *collective) roles(root int) (isRoot, hasShare bool) {
+	x.Root = root
+	inter := x.comm.core.Remote != nil
+	switch {
+	case inter && (root == mpiRoot || root == mpiProcNull):
+		return root == mpiRoot, false
+	case root < 0 || root >= x.comm.core.Peers():
+		x.note(fail(mpiErrRoot, "the root is %d, and the ranks are 0 to %d", root, x.comm.core.Peers()-1))
+		return false, false
+	}
+	return !inter && root == x.comm.core.Rank(), true
+}
+
+// blocks returns the buffer of n blocks like d.
+func (x *collective) blocks(d data, n int) datatype.Buffer {
+	if d.count > 0 {
+		if n > 1 && d.count > math.MaxInt/n {
+			x.note(datatype.ErrOverflow)
+		}
+		d.count *= n
+	}
+	b, err := x.l.buffer(d)
+	return keep(&x.decoder, b, err)
+}
+
+// inPlace reports whether base is MPI_IN_PLACE, where this rank may use that, and records it.
+func (x *collective) inPlace(base address, allowed bool) bool {
+	x.InPlace = base == mpiInPlace && allowed && x.comm.core.Remote == nil && !x.neighbours
+	return x.InPlace
+}
+
+// cut returns a buffer of n blocks.
+func (x *collective) cut(p parts, n int, room *partsScratch) (b datatype.Buffer, _ schedule.Parts) {
+	var err error
+	room.counts, err = p.counts.appendTo(room.counts[:0], n)
+	x.note(err)
+	room.displs, err = p.displs.appendTo(room.displs[:0], n)
+	x.note(err)
+	if p.base == mpiInPlace {
+		x.note(fail(mpiErrBuffer, "MPI_IN_PLACE is not allowed here"))
+	}
+	if x.err != nil {
+		return b, schedule.Parts{}
+	}
+	if p.typed {
+		return b, x.cutTyped(p, room)
+	}
+	t, err := x.l.committedType(p.one)
+	if err != nil {
+		x.note(err)
+		return b, schedule.Parts{}
+	}
+	for i, count := range room.counts {
+		if count > 0 && b.Count > 0 {
+			continue
+		}
+		var block datatype.Buffer
+		block, err = t.bufferAt(p.base, room.displs[i]*t.layout.Extent(), count)
+		x.note(err)
+		if block.Count > 0 {
+			b = block
+		}
+	}
+	if b.Base, b.Type = nil, t.layout; p.base >= firstAddress {
+		b.Base = p.base.pointer()
+	}
+	unit := 1
+	if t.flat && b.Base != nil && t.layout.Size() > 0 {
+		b.Type, unit = nil, t.layout.Size()
+	}
+	return b, schedule.Parts{Counts: room.counts, Displs: room.displs, Unit: unit}
+}
+
+func (x *collective) cutTyped(p parts, room *partsScratch) schedule.Parts {
+	types, err := p.each.slice(len(room.counts))
+	x.note(err)
+	if room.each == nil {
+		room.each = make([]datatype.Buffer, 0, len(types))
+	}
+	room.each = room.each[:0]
+	for i, h := range types {
+		var block datatype.Buffer
+		if room.counts[i] != 0 {
+			t, err := x.l.committedType(h)
+			if err == nil {
+				block, err = t.bufferAt(p.base, room.displs[i], room.counts[i])
+			}
+			x.note(err)
+		}
+		room.each = append(room.each, block)
+	}
+	return schedule.Parts{Each: room.each}
+}
+
+// reducing sets the kernel.
+func (x *collective) reducing(o *op, h handle) {
+	t, err := x.l.committedType(h)
+	if err == nil {
+		x.Kernel, err = x.l.reduction(o, t)
+	}
+	if x.note(err); o.builtin == reduce.User {
+		x.shown = t
+	}
+}
+
+// run makes the call in the form that the program chose.
+func (x *collective) run(f form) error {
+	l, c := x.l, x.comm
+	if x.err != nil {
+		return x.err
+	}
+	call := &x.Call
+	if x.neighbours {
+		if f.kind == blocking {
+			return c.core.NeighborCollective(f.call, call)
+		}
+		var err error
+		if call, err = c.core.NeighborCall(call); err != nil {
+			return err
+		}
+	}
+	switch f.kind {
+	case blocking:
+		return c.core.Collective(f.call, call)
+	case nonblocking:
+		r := l.begin(f, &c.object)
+		r.collective, r.release = true, l.retain(x.shown)
+		c.core.StartCollective(f.call, call, &r.main)
+		return l.started(f, r)
+	}
+	p, err := c.core.InitCollective(f.call, call)
+	if err != nil {
+		return err
+	}
+	r := l.prepare(f, &c.object, func(r *request) error {
+		p.Start(&r.main)
+		return nil
+	})
+	c.holds.Add(1)
+	releaseType := l.retain(x.shown)
+	r.collective, r.release = true, func() {
+		_ = p.Free() // It fails only the second time.
+		if c.drop(); releaseType != nil {
+			releaseType()
+		}
+	}
+	return nil
+}
+
+// retain keeps t's handle valid until the function that it returns is called. For nil it returns nil.
+func (l *Library) retain(t *dtype) func() {
+	if t == nil || t.permanent {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	t.refs++
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.releaseType(t)
+	}
+}

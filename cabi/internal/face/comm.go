@@ -1,0 +1,148 @@
+package face
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/core"
+)
+
+// comm is an MPI_Comm.
+type comm struct {
+	object
+	core       *core.Comm // nil until its MPI_Comm_idup has been completed
+	sendBuffer attachment
+	// holds counts the handle, and the persistent requests and messages, which the program may use after freeing it.
+	holds atomic.Int32
+	// scratch is room for the arrays of a collective. MPI lets only one thread at a time start those.
+	scratch [2]partsScratch
+}
+
+func (c *comm) drop() {
+	if c.holds.Add(-1) == 0 && c.core != nil {
+		_ = c.core.Free() // It fails only for predefined communicators, and the second time.
+	}
+}
+
+func (l *Library) comm(h handle) (*comm, error) {
+	if l.phase.Load() != running {
+		return nil, l.checkRunning()
+	}
+	switch h {
+	case mpiCommWorld:
+		return l.world, nil
+	case mpiCommSelf:
+		return l.self, nil
+	}
+	switch c := l.comms.get(h); {
+	case c == nil:
+		return nil, fail(mpiErrComm, "the communicator is %s", describe(h))
+	case c.core == nil:
+		return nil, fail(mpiErrComm, "the MPI_Comm_idup that makes this communicator has not been completed")
+	default:
+		return c, nil
+	}
+}
+
+func (l *Library) blankComm(handler *errhandler) *comm {
+	c := &comm{object: object{kind: kindComm, hints: hints{
+		{"mpi_assert_no_any_tag", "false"}, {"mpi_assert_no_any_source", "false"}, {"mpi_assert_exact_length", "false"},
+		{"mpi_assert_allow_overtaking", "false"}, {"mpi_assert_strict_persistent_collective_ordering", "false"},
+	}}}
+	c.holds.Store(1)
+	_ = l.setErrhandler(&c.object, handler) // It is predefined, or another communicator's.
+	return c
+}
+
+// open makes c usable.
+func (l *Library) open(c *comm, made *core.Comm) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c.core = made
+	l.host.Publish(int64(c.handle), made.Rank(), made.Size())
+}
+
+func (l *Library) predefinedComm(h handle, made *core.Comm) *comm {
+	c := l.blankComm(l.fatal())
+	c.handle, c.name = h, predefinedName(h)
+	l.open(c, made)
+	return c
+}
+
+// child returns a communicator that is not yet open, with its parent's error handler.
+func (l *Library) child(parent *comm, h hints) *comm {
+	handler, _ := l.handlerOf(&parent.object)
+	c := l.blankComm(handler)
+	c.hints.update(h)
+	c.handle = l.comms.add(c)
+	return c
+}
+
+// adopter returns a function that takes the results of a constructor of the core, and gives the handle.
+func (l *Library) adopter(parent *comm, h hints) func(*core.Comm, error) (handle, error) {
+	return func(made *core.Comm, err error) (handle, error) {
+		if made == nil || err != nil {
+			return mpiCommNull, err
+		}
+		c := l.child(parent, h)
+		l.open(c, made)
+		return c.handle, nil
+	}
+}
+
+// discard frees a communicator that has no attributes.
+func (l *Library) discard(c *comm) {
+	l.mu.Lock()
+	l.host.Publish(int64(c.handle), 0, 0)
+	l.releaseHandler(c.handler)
+	l.mu.Unlock()
+	l.comms.remove(c.handle)
+	c.drop()
+}
+
+//mpi:bind Comm_free(false) Comm_disconnect(true)
+func (l *Library) commFree(together bool, h *handle) error {
+	c, err := l.comm(*h)
+	if err != nil {
+		return err
+	}
+	if c == l.world || c == l.self {
+		return fail(mpiErrComm, "cannot free %s", describe(*h))
+	}
+	if err := l.deleteAttributes(&c.object); err != nil {
+		return err
+	}
+	if _, _, err = c.sendBuffer.detach(); together {
+		err = errors.Join(err, l.barrier(c, form{call: "MPI_Comm_disconnect"}))
+	}
+	l.discard(c)
+	*h = mpiCommNull
+	return err
+}
+
+// No job is spawned by another.
+//
+//mpi:bind Comm_get_parent
+func (l *Library) commParent() handle { return mpiCommNull }
+
+//mpi:bind Comm_rank
+func (l *Library) commRank(c *comm) int { return c.core.Rank() }
+
+//mpi:bind Comm_size
+func (l *Library) commSize(c *comm) int { return c.core.Size() }
+
+//mpi:bind Comm_test_inter
+func (l *Library) commIsInter(c *comm) bool { return c.core.Remote != nil }
+
+func (c *comm) remote() (*core.Group, error) {
+	if c.core.Remote == nil {
+		return nil, fail(mpiErrComm, "it is not an inter-communicator")
+	}
+	return c.core.Remote, nil
+}
+
+//mpi:bind Comm_remote_size
+func (l *Library) commRemoteSize(c *comm) (int, error) {
+	_, err := c.remote()
+	return c.core.Peers(), err
+}

@@ -1,0 +1,200 @@
+package face
+
+import (
+	"errors"
+
+	"github.com/gompi/gompi/internal/core"
+)
+
+// manner tells apart the three families of calls that look at requests.
+type manner uint8
+
+const (
+	waiting    manner = iota // MPI_Wait...
+	testing                  // MPI_Test...
+	inspecting               // MPI_Request_get_status..., which leave requests as they are
+)
+
+// batch is the requests of one call.
+type batch struct {
+	l      *Library
+	manner manner
+	list   []handle
+	active int
+}
+
+func (l *Library) batch(m manner, count int, array handles) (batch, error) {
+	list, err := array.slice(count)
+	b := batch{l: l, manner: m, list: list}
+	for _, h := range list {
+		if h == mpiRequestNull {
+			continue
+		}
+		r, err := l.request(h)
+		if err != nil {
+			return b, err
+		}
+		b.active += truth(r.active)
+	}
+	return b, err
+}
+
+// at returns nil for a null or inactive request.
+func (b *batch) at(i int) *request {
+	if r := b.l.requests.get(b.list[i]); r != nil && r.active {
+		return r
+	}
+	return nil
+}
+
+func (b *batch) operation(i int) *core.Request {
+	if r := b.at(i); r != nil {
+		return &r.main
+	}
+	return nil
+}
+
+// firstFinished returns the lowest index from the given one on whose request has finished, or -1.
+func (b *batch) firstFinished(from int) int {
+	for i := from; i < len(b.list); i++ {
+		if r := b.at(i); r != nil && r.main.Finished() {
+			return i
+		}
+	}
+	return -1
+}
+
+// seekOne makes progress, until a request has finished if the call waits, and returns its index or -1.
+func (b *batch) seekOne() int {
+	core.TestAll(len(b.list), b.operation)
+	i := b.firstFinished(0)
+	for ; i < 0 && b.manner == waiting; i = b.firstFinished(0) {
+		core.AwaitAny(len(b.list), b.operation)
+	}
+	return i
+}
+
+// finish gives the outcome of one request, which has finished or is not active.
+func (b *batch) finish(i int, s *status) error {
+	switch r := b.at(i); {
+	case r == nil:
+		s.setEmpty()
+		return nil
+	case b.manner == inspecting:
+		return b.l.report(r, s)
+	default:
+		return b.l.complete(r, &b.list[i], s)
+	}
+}
+
+// finishAmong is finish for the calls that put errors in statuses. It returns the call's error so far.
+func (b *batch) finishAmong(i int, s *status, earlier error) error {
+	err := b.finish(i, s)
+	s.setCode(codeOf(err))
+	if err == nil || earlier != nil {
+		return earlier
+	}
+	on, _ := errors.AsType[raisedOn](err)
+	return raisedOn{fail(mpiErrInStatus, "request %d: %v", i, err), on.object}
+}
+
+//mpi:bind Wait
+func (l *Library) wait(h *handle, s *status) error {
+	if *h == mpiRequestNull {
+		s.setEmpty()
+		return nil
+	}
+	r, err := l.request(*h)
+	if err != nil {
+		return err
+	}
+	if !r.active {
+		s.setEmpty()
+		return nil
+	}
+	_, _ = r.main.Wait() // complete reads the outcome.
+	return l.complete(r, h, s)
+}
+
+//mpi:bind Test
+func (l *Library) test(h *handle, s *status) (bool, error) {
+	_, done, err := l.testAny(testing, 1, handles(addressOf(h)), s)
+	return done, err
+}
+
+//mpi:bind Request_get_status
+func (l *Library) requestStatus(h handle, s *status) (bool, error) {
+	b := batch{l: l, manner: inspecting, list: []handle{h}}
+	if _, err := l.request(h); err != nil && h != mpiRequestNull {
+		return false, err
+	}
+	if b.at(0) != nil && b.seekOne() < 0 {
+		return false, nil
+	}
+	return true, b.finish(0, s)
+}
+
+//mpi:bind Testany(testing) Request_get_status_any(inspecting)
+func (l *Library) testAny(m manner, count int, array handles, s *status) (index int, done bool, err error) {
+	b, err := l.batch(m, count, array)
+	if err != nil {
+		return mpiUndefined, false, err
+	}
+	if b.active == 0 {
+		s.setEmpty()
+		return mpiUndefined, true, nil
+	}
+	if i := b.seekOne(); i >= 0 {
+		return i, true, b.finish(i, s)
+	}
+	return mpiUndefined, false, nil
+}
+
+//mpi:bind Waitany
+func (l *Library) waitAny(count int, array handles, s *status) (int, error) {
+	index, _, err := l.testAny(waiting, count, array, s)
+	return index, err
+}
+
+//mpi:bind Testall(testing) Request_get_status_all(inspecting)
+func (l *Library) testAll(m manner, count int, array handles, out statuses) (bool, error) {
+	b, err := l.batch(m, count, array)
+	if err != nil {
+		return false, err
+	}
+	if m == waiting {
+		_ = core.WaitAll(count, b.operation) // finish reads the outcomes.
+	} else if !core.TestAll(count, b.operation) {
+		return false, nil
+	}
+	for i := range b.list {
+		err = b.finishAmong(i, out.index(i), err)
+	}
+	return true, err
+}
+
+//mpi:bind Waitall
+func (l *Library) waitAll(count int, array handles, out statuses) error {
+	_, err := l.testAll(waiting, count, array, out)
+	return err
+}
+
+//mpi:bind Waitsome(waiting) Testsome(testing) Request_get_status_some(inspecting)
+func (l *Library) testSome(m manner, count int, array handles, found intRef, indices ints, out statuses) error {
+	b, err := l.batch(m, count, array)
+	if err == nil {
+		err = checkArray(indices.base, count)
+	}
+	if err != nil || b.active == 0 {
+		found.store(mpiUndefined)
+		return err
+	}
+	n := 0
+	for i := b.seekOne(); i >= 0; i = b.firstFinished(i + 1) {
+		indices.set(n, i)
+		err = b.finishAmong(i, out.index(n), err)
+		n++
+	}
+	found.store(n)
+	return err
+}

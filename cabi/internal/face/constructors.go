@@ -1,0 +1,153 @@
+package face
+
+import (
+	"slices"
+
+	"github.com/gompi/gompi/internal/datatype"
+)
+
+// recipeOf records a constructor's arguments. Its large-count form reports them all as counts.
+func recipeOf(combiner int, big large, integers, addresses []int, types ...*dtype) recipe {
+	if big {
+		return recipe{combiner: combiner, counts: slices.Concat(integers, addresses), types: types}
+	}
+	return recipe{combiner: combiner, ints: integers, addresses: addresses, types: types}
+}
+
+//mpi:bind Type_contiguous
+func (l *Library) typeContiguous(big large, count int, old *dtype) (handle, error) {
+	layout, err := datatype.Contiguous(count, old.layout)
+	return l.derive(layout, err, recipeOf(mpiCombinerContiguous, big, []int{count}, nil, old))
+}
+
+//mpi:bind Type_vector
+func (l *Library) typeVector(big large, count, length, stride int, old *dtype) (handle, error) {
+	layout, err := datatype.Vector(count, length, stride, old.layout)
+	return l.derive(layout, err, recipeOf(mpiCombinerVector, big, []int{count, length, stride}, nil, old))
+}
+
+//mpi:bind Type_create_hvector
+func (l *Library) typeHVector(big large, count, length, stride int, old *dtype) (handle, error) {
+	layout, err := datatype.HVector(count, length, stride, old.layout)
+	return l.derive(layout, err, recipeOf(mpiCombinerHvector, big, []int{count, length}, []int{stride}, old))
+}
+
+//mpi:bind Type_indexed(mpiCombinerIndexed) Type_create_hindexed(mpiCombinerHindexed)
+func (l *Library) typeIndexed(combiner int, big large, count int, lengths, displacements ints, old *dtype) (handle, error) {
+	a, err := readAll(count, lengths, displacements)
+	if err != nil {
+		return 0, err
+	}
+	integers := append([]int{count}, a[0]...)
+	if combiner == mpiCombinerIndexed {
+		layout, err := datatype.Indexed(a[0], a[1], old.layout)
+		return l.derive(layout, err, recipeOf(combiner, big, append(integers, a[1]...), nil, old))
+	}
+	layout, err := datatype.HIndexed(a[0], a[1], old.layout)
+	return l.derive(layout, err, recipeOf(combiner, big, integers, a[1], old))
+}
+
+//mpi:bind Type_create_indexed_block(mpiCombinerIndexedBlock) Type_create_hindexed_block(mpiCombinerHindexedBlock)
+func (l *Library) typeIndexedBlock(combiner int, big large, count, length int, displacements ints, old *dtype) (handle, error) {
+	displs, err := displacements.appendTo(nil, count)
+	if err != nil {
+		return 0, err
+	}
+	integers := []int{count, length}
+	if combiner == mpiCombinerIndexedBlock {
+		layout, err := datatype.IndexedBlock(length, displs, old.layout)
+		return l.derive(layout, err, recipeOf(combiner, big, append(integers, displs...), nil, old))
+	}
+	layout, err := datatype.HIndexedBlock(length, displs, old.layout)
+	return l.derive(layout, err, recipeOf(combiner, big, integers, displs, old))
+}
+
+//mpi:bind Type_create_struct
+func (l *Library) typeStruct(big large, count int, lengths, displacements ints, types handles) (handle, error) {
+	a, err := readAll(count, lengths, displacements)
+	if err != nil {
+		return 0, err
+	}
+	list, err := types.slice(count)
+	if err != nil {
+		return 0, err
+	}
+	parts, layouts := make([]*dtype, count), make([]*datatype.Type, count)
+	for i, h := range list {
+		if parts[i], err = l.dtype(h); err != nil {
+			return 0, err
+		}
+		layouts[i] = parts[i].layout
+	}
+	layout, err := datatype.Struct(a[0], a[1], layouts)
+	return l.derive(layout, err, recipeOf(mpiCombinerStruct, big, append([]int{count}, a[0]...), a[1], parts...))
+}
+
+//mpi:bind Type_create_resized
+func (l *Library) typeResized(big large, old *dtype, lb, extent int) (handle, error) {
+	layout, err := datatype.Resized(old.layout, lb, extent)
+	return l.derive(layout, err, recipeOf(mpiCombinerResized, big, nil, []int{lb, extent}, old))
+}
+
+func orderOf(order int) (datatype.Order, error) {
+	switch order {
+	case mpiOrderC:
+		return datatype.RowMajor, nil
+	case mpiOrderFortran:
+		return datatype.ColumnMajor, nil
+	}
+	return 0, fail(mpiErrArg, "the order is %d, not MPI_ORDER_C or MPI_ORDER_FORTRAN", order)
+}
+
+//mpi:bind Type_create_subarray
+func (l *Library) typeSubarray(big large, dims int, sizes, subsizes, starts ints, order int, old *dtype) (handle, error) {
+	a, err := readAll(dims, sizes, subsizes, starts)
+	if err != nil {
+		return 0, err
+	}
+	major, err := orderOf(order)
+	if err != nil {
+		return 0, err
+	}
+	made := recipe{combiner: mpiCombinerSubarray, ints: []int{dims, order}, counts: slices.Concat(a...), types: []*dtype{old}}
+	if !big {
+		made.ints, made.counts = slices.Insert(made.ints, 1, made.counts...), nil
+	}
+	layout, err := datatype.Subarray(a[0], a[1], a[2], major, old.layout)
+	return l.derive(layout, err, made)
+}
+
+//mpi:bind Type_create_darray
+func (l *Library) typeDarray(big large, size, rank, dims int, sizes, distributions, blocks, grid ints, order int, old *dtype) (handle, error) {
+	a, err := readAll(dims, sizes, distributions, blocks, grid)
+	if err != nil {
+		return 0, err
+	}
+	major, err := orderOf(order)
+	if err != nil {
+		return 0, err
+	}
+	made := recipe{combiner: mpiCombinerDarray, counts: a[0], types: []*dtype{old}}
+	made.ints = slices.Concat([]int{size, rank, dims}, a[1], a[2], a[3], []int{order})
+	if !big {
+		made.ints, made.counts = slices.Insert(made.ints, 3, made.counts...), nil
+	}
+	how := make([]datatype.Distribution, dims)
+	for d := range how {
+		switch a[1][d] {
+		case mpiDistributeNone:
+			how[d] = datatype.Undistributed
+		case mpiDistributeBlock:
+			how[d] = datatype.Block
+		case mpiDistributeCyclic:
+			how[d] = datatype.Cyclic
+		default:
+			return 0, fail(mpiErrArg, "dimension %d has the unknown distribution %d", d, a[1][d])
+		}
+		if a[2][d] == mpiDistributeDfltDarg {
+			a[2][d] = datatype.DefaultBlock
+		}
+	}
+	layout, err := datatype.Darray(size, rank, a[0], how, a[2], a[3], major, old.layout)
+	return l.derive(layout, err, made)
+}

@@ -1,0 +1,142 @@
+package face
+
+import (
+	"errors"
+	"hash/crc32"
+
+	"github.com/gompi/gompi/internal/core"
+)
+
+//mpi:bind Comm_dup
+func (l *Library) commDup(c *comm) (handle, error) { return l.commDupWithInfo(c, nil) }
+
+//mpi:bind Comm_dup_with_info
+func (l *Library) commDupWithInfo(parent *comm, h hints) (handle, error) {
+	made, err := parent.core.Dup()
+	if err != nil {
+		return 0, err
+	}
+	c := l.child(parent, h)
+	l.open(c, made)
+	if err := l.copyAttributes(&c.object, &parent.object); err != nil {
+		l.discard(c)
+		return 0, err
+	}
+	return c.handle, nil
+}
+
+//mpi:bind Comm_idup
+func (l *Library) commIdup(c *comm, f form) (handle, error) { return l.commIdupWithInfo(c, nil, f) }
+
+//mpi:bind Comm_idup_with_info
+func (l *Library) commIdupWithInfo(parent *comm, h hints, f form) (handle, error) {
+	r := l.begin(f, &parent.object)
+	made := parent.core.Idup(&r.main)
+	if err := l.started(f, r); err != nil {
+		return 0, err
+	}
+	c := l.child(parent, h)
+	if err := l.copyAttributes(&c.object, &parent.object); err != nil {
+		l.discard(c)
+		l.requests.recycle(r) // The collective goes on, so that no other rank is left waiting.
+		*f.request = mpiRequestNull
+		return 0, err
+	}
+	r.collective, r.done = true, func() { l.open(c, made) }
+	return c.handle, nil
+}
+
+//mpi:bind Comm_split
+func (l *Library) commSplit(c *comm, color, key int) (handle, error) {
+	return l.adopter(c, nil)(c.core.Split(color, key))
+}
+
+//mpi:bind Comm_split_type
+func (l *Library) commSplitType(c *comm, how, key int, h hints) (handle, error) {
+	var byNode bool
+	var flaw error
+	switch how {
+	case mpiUndefined:
+	case mpiCommTypeShared:
+		byNode = true
+	case mpiCommTypeHwGuided, mpiCommTypeResourceGuided:
+		resource, _ := h.lookUp("mpi_hw_resource_type")
+		byNode = resource == sharedMemory
+	case mpiCommTypeHwUnguided: // The parts must be smaller than the whole.
+		byNode = c.core.Place().Nodes > 1
+	default:
+		flaw = fail(mpiErrArg, "%d is not a type of split", how)
+	}
+	color := mpiUndefined
+	if byNode {
+		color = l.job.Info.Node[l.job.Info.Rank]
+	}
+	made, err := c.core.Split(color, key)
+	child, err := l.adopter(c, h)(made, errors.Join(flaw, err))
+	if made := l.comms.get(child); made != nil && how != mpiCommTypeShared {
+		made.hints = append(made.hints, hint{"mpi_hw_resource_type", sharedMemory})
+	}
+	return child, err
+}
+
+//mpi:bind Comm_create
+func (l *Library) commCreate(c *comm, g *group) (handle, error) {
+	return l.adopter(c, nil)(c.core.Create(g))
+}
+
+//mpi:bind Comm_create_group
+func (l *Library) commCreateGroup(c *comm, g *group, tag int) (handle, error) {
+	return l.adopter(c, nil)(c.core.CreateGroup(g, tag))
+}
+
+//mpi:bind Intercomm_create
+func (l *Library) intercommCreate(c *comm, leader int, bridge handle, remoteLeader, tag int) (handle, error) {
+	var across *core.Comm // It matters only at the leader, where nil is an error.
+	if b, err := l.comm(bridge); err == nil {
+		across = b.core
+	}
+	return l.adopter(c, nil)(c.core.CreateInter(leader, across, remoteLeader, tag))
+}
+
+//mpi:bind Intercomm_merge
+func (l *Library) intercommMerge(c *comm, high bool) (handle, error) {
+	return l.adopter(c, nil)(c.core.Merge(high))
+}
+
+// tagOf turns the string that tells concurrent calls apart into a tag.
+func tagOf(name string) int { return int(crc32.ChecksumIEEE([]byte(name)) & core.MaxTag) }
+
+// fromGroups runs a constructor that has no parent communicator. Without sessions, every group is a part of the world.
+func (l *Library) fromGroups(h hints, e *errhandler, construct func(world *core.Comm) (*core.Comm, error)) (handle, error) {
+	if err := l.checkRunning(); err != nil {
+		return 0, err
+	}
+	if e.kind == kindWin {
+		return 0, fail(mpiErrErrhandler, "the error handler was made for windows")
+	}
+	return l.adopter(&comm{object: object{handler: e}}, h)(construct(l.job.World))
+}
+
+//mpi:bind Comm_create_from_group
+func (l *Library) commFromGroup(g *group, name string, h hints, e *errhandler) (handle, error) {
+	return l.fromGroups(h, e, func(world *core.Comm) (*core.Comm, error) { return world.CreateGroup(g, tagOf(name)) })
+}
+
+//mpi:bind Intercomm_create_from_groups
+func (l *Library) intercommFromGroups(local *group, leader int, remote handle, remoteLeader int, name string, h hints, e *errhandler) (handle, error) {
+	return l.fromGroups(h, e, func(world *core.Comm) (*core.Comm, error) {
+		if remote == mpiGroupEmpty {
+			return nil, nil
+		}
+		side, err := world.CreateGroup(local, tagOf(name))
+		if side == nil {
+			return nil, err
+		}
+		other := mpiUndefined // It matters only at the leader, where this is an error.
+		if g := l.groups.get(remote); g != nil && remoteLeader >= 0 && remoteLeader < g.Size() {
+			other = g.World()[remoteLeader]
+		}
+		made, err := side.CreateInter(leader, world, other, tagOf(name))
+		return made, errors.Join(err, side.Free())
+	})
+}

@@ -1,0 +1,199 @@
+package face
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+
+	"github.com/gompi/gompi/internal/core"
+)
+
+// environment holds the predefined attributes of communicators. C is given their addresses.
+type environment struct {
+	tagBound, io, host, globalTime, app, lastUsedCode, universeSize int32
+}
+
+func (e *environment) attribute(key int) (address, bool) {
+	if key < mpiTagUb || key > mpiUniverseSize {
+		return 0, false
+	}
+	return addressOf([...]*int32{
+		0: &e.tagBound, mpiIo - mpiTagUb: &e.io, mpiHost - mpiTagUb: &e.host,
+		mpiWtimeIsGlobal - mpiTagUb: &e.globalTime, mpiAppnum - mpiTagUb: &e.app,
+		mpiLastusedcode - mpiTagUb: &e.lastUsedCode, mpiUniverseSize - mpiTagUb: &e.universeSize,
+	}[key-mpiTagUb]), true
+}
+
+// threadLevelName returns "" for a number that is not a level.
+func threadLevelName(level int) string {
+	switch level {
+	case mpiThreadSingle:
+		return "MPI_THREAD_SINGLE"
+	case mpiThreadFunneled:
+		return "MPI_THREAD_FUNNELED"
+	case mpiThreadSerialized:
+		return "MPI_THREAD_SERIALIZED"
+	case mpiThreadMultiple:
+		return "MPI_THREAD_MULTIPLE"
+	}
+	return ""
+}
+
+//mpi:bind Init
+func (l *Library) initialize(argc ints, argv address) error {
+	_, err := l.initThread(argc, argv, mpiThreadSingle)
+	return err
+}
+
+//mpi:bind Init_thread
+func (l *Library) initThread(_ ints, _ address, level int) (int, error) {
+	if l.phase.Load() != fresh {
+		return 0, fail(mpiErrOther, "MPI can be initialized only once")
+	}
+	if threadLevelName(level) == "" {
+		return 0, fail(mpiErrArg, "%d is not a level of thread support", level)
+	}
+	job, err := core.Init()
+	if err != nil {
+		return 0, err
+	}
+	l.job, l.threadLevel, l.mainThread = job, level, l.host.Thread()
+	l.requests.shared = level == mpiThreadMultiple
+	e := &l.environment
+	e.tagBound, e.io, e.host = core.MaxTag, mpiAnySource, mpiProcNull
+	e.app, e.universeSize = int32(job.Info.App), int32(job.Info.Size)
+	l.world, l.self = l.predefinedComm(mpiCommWorld, job.World), l.predefinedComm(mpiCommSelf, job.Self)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.phase.Store(running)
+	l.envInfo.hints = nil
+	l.host.Reside(true)
+	return level, nil
+}
+
+// checkRunning refuses a call that needs the job, outside of it.
+func (l *Library) checkRunning() error {
+	switch l.phase.Load() {
+	case fresh:
+		return fail(mpiErrOther, "MPI_Init has not been called")
+	case finalized:
+		return fail(mpiErrOther, "MPI_Finalize has been called")
+	}
+	return nil
+}
+
+//mpi:bind Finalize
+func (l *Library) finalize() error {
+	if err := l.checkRunning(); err != nil {
+		return err
+	}
+	// Libraries hang their clean-up on attributes of MPI_COMM_SELF, and it may communicate.
+	if err := errors.Join(l.deleteAttributes(&l.self.object), l.deleteAttributes(&l.world.object)); err != nil {
+		return err
+	}
+	l.host.FlushStreams() // A failure elsewhere may yet end this process without running C's exit.
+	err := l.job.Finalize()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.phase.Store(finalized)
+	l.host.Reside(false)
+	l.host.Publish(int64(mpiCommWorld), 0, 0)
+	l.host.Publish(int64(mpiCommSelf), 0, 0)
+	return err
+}
+
+//mpi:bind Initialized
+func (l *Library) isInitialized() bool { return l.phase.Load() != fresh }
+
+//mpi:bind Finalized
+func (l *Library) isFinalized() bool { return l.phase.Load() == finalized }
+
+//mpi:bind Query_thread
+func (l *Library) queryThread() (int, error) { return l.threadLevel, l.checkRunning() }
+
+//mpi:bind Is_thread_main
+func (l *Library) isThreadMain() (bool, error) {
+	return l.host.Thread() == l.mainThread, l.checkRunning()
+}
+
+//mpi:bind Abort
+func (l *Library) abort(_ handle, code int) {
+	l.endJob(code, fmt.Sprintf("MPI_Abort with code %d", code))
+}
+
+// endJob does not return.
+func (l *Library) endJob(code int, cause string) {
+	l.host.FlushStreams()
+	if l.phase.Load() == running {
+		l.job.Abort(code, "%s", cause)
+	}
+	fmt.Fprintln(os.Stderr, "gompi:", cause)
+	os.Exit(code)
+}
+
+//mpi:bind Get_version
+func (l *Library) version() (major, minor int) { return mpiVersion, mpiSubversion }
+
+//mpi:bind Abi_get_version
+func (l *Library) abiVersion() (major, minor int) { return mpiAbiVersion, mpiAbiSubversion }
+
+//mpi:bind Abi_get_info
+func (l *Library) abiInfo() handle {
+	return l.newInfo(hints{{"mpi_aint_size", "8"}, {"mpi_count_size", "8"}, {"mpi_offset_size", "8"}})
+}
+
+//mpi:bind Get_library_version
+func (l *Library) libraryVersion(dst output) int {
+	version := "(devel)"
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		version = build.Main.Version
+	}
+	text := fmt.Sprintf("gompi %s, MPI %d.%d, ABI %d.%d, %s", version, mpiVersion, mpiSubversion, mpiAbiVersion, mpiAbiSubversion, runtime.Version())
+	return dst.putString(text, mpiMaxLibraryVersionString)
+}
+
+func (l *Library) processorName() string {
+	if l.phase.Load() == fresh {
+		name, _ := os.Hostname()
+		return name
+	}
+	info := l.job.Info
+	return info.Hosts[info.Node[info.Rank]]
+}
+
+//mpi:bind Get_processor_name
+func (l *Library) getProcessorName(dst output) int {
+	return dst.putString(l.processorName(), mpiMaxProcessorName)
+}
+
+// sharedMemory is the one kind of hardware resource that gompi knows.
+const sharedMemory = "mpi_shared_memory"
+
+//mpi:bind Get_hw_resource_info
+func (l *Library) hardwareInfo() handle { return l.newInfo(hints{{sharedMemory, "true"}}) }
+
+//mpi:bind Alloc_mem
+func (l *Library) allocate(size int, h hints) (address, error) {
+	if size < 0 {
+		return 0, fail(mpiErrSize, "the size is %d", size)
+	}
+	alignment := 64
+	if text, ok := h.lookUp("mpi_minimum_memory_alignment"); ok {
+		n, err := strconv.Atoi(text)
+		if err != nil || n <= 0 || n&(n-1) != 0 {
+			return 0, fail(mpiErrInfoValue, "the alignment %q is not a power of two", text)
+		}
+		alignment = max(alignment, n)
+	}
+	memory := address(l.host.Allocate(size, alignment))
+	if memory == 0 {
+		return 0, fail(mpiErrNoMem, "cannot allocate %d bytes", size)
+	}
+	return memory, nil
+}
+
+//mpi:bind Free_mem
+func (l *Library) free(memory address) { l.host.Free(uintptr(memory)) }

@@ -1,0 +1,194 @@
+package face
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+)
+
+type errhandler struct {
+	handle   handle
+	kind     kind    // of the objects that it serves; 0 if predefined
+	function address // 0 if predefined
+	refs     int     // handles given to the program, and objects that use it
+}
+
+// subject says whose error handler hears of a function's errors.
+type subject uint8
+
+const (
+	onSelf      subject = iota // there is no object
+	onObject                   // an argument is a communicator or a window
+	onReference                // an argument points to one
+	onHandler                  // an argument is the handler
+	onFile                     // the default for files, which is to return the error
+	onCaller                   // the standard has the error returned in any case
+)
+
+// raisedOn is an error that belongs to the object of a request, which no argument names.
+type raisedOn struct {
+	error
+	object *object
+}
+
+func (r raisedOn) Unwrap() error { return r.error }
+
+// raise passes err to the right error handler, and returns the code for the caller.
+func (l *Library) raise(f *function, a *frame, err error) int {
+	code, cause := codeOf(err), strings.TrimPrefix(err.Error(), "mpi: ")
+	if !strings.HasPrefix(cause, strings.TrimSuffix(f.name, "_c")+" on rank ") { // The core names some calls itself.
+		cause = f.name + ": " + cause
+	}
+	l.mu.Lock()
+	if isPredefinedClass(code) {
+		l.codes.latest[code] = cause
+	}
+	warn := f.subject == onFile && !l.warnedOfIO
+	l.warnedOfIO = l.warnedOfIO || warn
+	l.mu.Unlock()
+
+	var o *object
+	switch argument := handle(a[f.argument]); f.subject {
+	case onFile, onCaller:
+		if warn { // Few programs look at these codes, and their data would vanish without a word.
+			fmt.Fprintf(os.Stderr, "gompi: %s failed: MPI file I/O is not implemented\n", f.name)
+		}
+		return code
+	case onHandler:
+		if handler, err := l.errhandler(argument); err == nil {
+			l.invoke(handler, mpiCommNull, code, cause)
+			return code
+		}
+	case onReference:
+		if argument >= firstAddress {
+			o = l.findObject(*at[handle](address(argument)))
+		}
+	case onObject:
+		o = l.findObject(argument)
+	}
+	if on, ok := errors.AsType[raisedOn](err); ok {
+		o = on.object
+	}
+	handler, h := l.handlerOf(o)
+	l.invoke(handler, h, code, cause)
+	return code
+}
+
+func (l *Library) findObject(h handle) *object {
+	if c, err := l.comm(h); err == nil {
+		return &c.object
+	}
+	if w := l.wins.get(h); w != nil {
+		return &w.object
+	}
+	return nil
+}
+
+// handlerOf returns o's handler and handle. Errors of no object go to MPI_COMM_SELF, as the standard
+// says since version 4. Older programs set only the world's handler, which serves if that of self is fatal.
+func (l *Library) handlerOf(o *object) (*errhandler, handle) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if o == nil {
+		if l.phase.Load() != running {
+			return l.fatal(), mpiCommNull
+		}
+		if o = &l.self.object; o.handler == l.fatal() {
+			o = &l.world.object
+		}
+	}
+	return o.handler, o.handle
+}
+
+func (l *Library) fatal() *errhandler {
+	return &l.builtinHandler[mpiErrorsAreFatal-mpiErrhandlerNull]
+}
+
+func (l *Library) invoke(handler *errhandler, object handle, code int, cause string) {
+	switch {
+	case handler.function != 0:
+		l.host.CallHandler(uintptr(handler.function), int64(object), code)
+	case handler.handle != mpiErrorsReturn:
+		exit := 1
+		if code != mpiSuccess && isPredefinedClass(code) {
+			exit, cause = code, cause+" ("+className(code)+")"
+		}
+		l.endJob(exit, cause)
+	}
+}
+
+func (l *Library) errhandler(h handle) (*errhandler, error) {
+	if h > mpiErrhandlerNull && h <= mpiErrorsReturn {
+		return &l.builtinHandler[h-mpiErrhandlerNull], nil
+	}
+	if e := l.errhandlers.get(h); e != nil {
+		return e, nil
+	}
+	return nil, fail(mpiErrErrhandler, "the error handler is %s", describe(h))
+}
+
+// releaseHandler needs l.mu.
+func (l *Library) releaseHandler(e *errhandler) {
+	if e.refs--; e.refs == 0 && e.function != 0 {
+		l.errhandlers.remove(e.handle)
+	}
+}
+
+//mpi:bind Comm_create_errhandler(kindComm) Win_create_errhandler(kindWin)
+func (l *Library) createErrhandler(k kind, function address) (handle, error) {
+	if function == 0 {
+		return 0, fail(mpiErrArg, "the function is a null pointer")
+	}
+	e := &errhandler{kind: k, function: function, refs: 1}
+	e.handle = l.errhandlers.add(e)
+	return e.handle, nil
+}
+
+//mpi:bind Errhandler_free
+func (l *Library) freeErrhandler(h *handle) error {
+	e, err := l.errhandler(*h)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.releaseHandler(e)
+	*h = mpiErrhandlerNull
+	return nil
+}
+
+//mpi:bind Comm_set_errhandler Win_set_errhandler
+func (l *Library) setErrhandler(o *object, e *errhandler) error {
+	if e.kind != 0 && e.kind != o.kind {
+		return fail(mpiErrErrhandler, "the error handler was made for another kind of object")
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e.refs++
+	if o.handler != nil {
+		l.releaseHandler(o.handler)
+	}
+	o.handler = e
+	return nil
+}
+
+//mpi:bind Comm_get_errhandler Win_get_errhandler
+func (l *Library) getErrhandler(o *object) handle {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	o.handler.refs++
+	return o.handler.handle
+}
+
+//mpi:bind Comm_call_errhandler Win_call_errhandler
+func (l *Library) callErrhandler(o *object, code int) {
+	cause := fmt.Sprintf("the program raised error code %d", code)
+	l.mu.Lock()
+	if added := l.codes.added[code]; added != nil && added.text != "" {
+		cause += ": " + added.text
+	}
+	l.mu.Unlock()
+	handler, h := l.handlerOf(o)
+	l.invoke(handler, h, code, cause)
+}

@@ -1,0 +1,90 @@
+package face
+
+import (
+	"github.com/gompi/gompi/internal/worker"
+)
+
+// generalized is a request whose work the program does.
+type generalized struct {
+	query, free, cancel, state address
+
+	op                   *worker.Request
+	completed, abandoned bool // guarded by Library.mu
+}
+
+//mpi:bind Grequest_start
+func (l *Library) startGeneralized(query, free, cancel, state address, f form) error {
+	if err := l.checkRunning(); err != nil {
+		return err
+	}
+	r, w := l.begin(f, nil), l.job.Worker
+	w.Lock()
+	defer w.Unlock()
+	r.user = &generalized{query: query, free: free, cancel: cancel, state: state, op: w.NewRequest()}
+	l.self.core.Adopt(&r.main, f.call, r.user.op)
+	return nil
+}
+
+//mpi:bind Grequest_complete
+func (l *Library) completeGeneralized(r *request) error {
+	g := r.user
+	if g == nil {
+		return fail(mpiErrRequest, "the request is not a generalized one")
+	}
+	l.mu.Lock()
+	again, abandoned := g.completed, g.abandoned
+	g.completed = true
+	l.mu.Unlock()
+	if again {
+		return fail(mpiErrRequest, "the request is complete already")
+	}
+	w := l.job.Worker
+	w.Lock()
+	w.Complete(g.op, nil)
+	w.Unlock()
+	if !abandoned {
+		return nil
+	}
+	l.requests.recycle(r)
+	return l.freeGeneralized(g)
+}
+
+// abandon is MPI_Request_free. The request lives on until it is complete too.
+func (l *Library) abandon(r *request) error {
+	g := r.user
+	l.mu.Lock()
+	completed := g.completed
+	g.abandoned = true
+	l.mu.Unlock()
+	if !completed {
+		return nil
+	}
+	l.requests.recycle(r)
+	return l.freeGeneralized(g)
+}
+
+func (l *Library) callGeneralized(g *generalized, function address, what string, argument int64) error {
+	if function == 0 {
+		return nil
+	}
+	return fromCallback(l.host.Call(uintptr(function), [6]int64{int64(g.state), argument}), what)
+}
+
+func (l *Library) query(g *generalized, s *status) error {
+	filled := onHeap(status{}) // The function gets a status even if the program ignores it.
+	filled.setEmpty()
+	err := l.callGeneralized(g, g.query, "request's query", int64(addressOf(filled)))
+	s.set(int(filled.source), int(filled.tag), int(filled.bytes), filled.cancelled != 0)
+	return err
+}
+
+func (l *Library) freeGeneralized(g *generalized) error {
+	return l.callGeneralized(g, g.free, "request's free", 0)
+}
+
+func (l *Library) cancelGeneralized(g *generalized) error {
+	l.mu.Lock()
+	completed := g.completed
+	l.mu.Unlock()
+	return l.callGeneralized(g, g.cancel, "request's cancel", int64(truth(completed)))
+}

@@ -1,0 +1,128 @@
+// Package face implements the C functions of MPI over the core. It is pure Go:
+// what it needs of C comes through Host.
+//
+// A method of Library marked "//mpi:bind NAME" implements MPI_NAME in all of its
+// forms: int and large-count, and blocking, nonblocking and persistent. The
+// generator reads the method's signature and writes the code that checks and
+// converts the C arguments to its parameters and stores its results. The rules,
+// one for each type of parameter, are in cabi/internal/gen/thunk.go.
+package face
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/datatype"
+)
+
+// Host is the C side of the library.
+type Host interface {
+	// Call calls a C function whose arguments are integers and pointers.
+	Call(function uintptr, arguments [6]int64) int
+	// CallHandler has this thread call an error handler once the current call has left Go.
+	CallHandler(function uintptr, object int64, code int)
+	// Reside says that this thread will make many calls from now on, or no more.
+	Reside(stay bool)
+	// Allocate returns memory from C's heap, or 0.
+	Allocate(size, alignment int) uintptr
+	Free(memory uintptr)
+	// FlushStreams flushes C's stdio.
+	FlushStreams()
+	// Thread identifies the calling thread.
+	Thread() uintptr
+	// Publish lets C answer for a communicator's rank and size; size 0 withdraws it. Calls must not overlap.
+	Publish(comm int64, rank, size int)
+	// Reduce is a reduction kernel for the predefined types that Go cannot compute with.
+	Reduce(op, datatype int64, dst, a, b uintptr, bytes int)
+	// ConvertLongDouble converts in place between long double and IEEE binary128.
+	ConvertLongDouble(value uintptr, toQuad bool)
+}
+
+// Library is the state behind the C interface: one rank, and the objects that its handles name.
+type Library struct {
+	host Host
+
+	phase       atomic.Int32 // fresh, running or finalized
+	job         *core.Job
+	world, self *comm
+	threadLevel int
+	mainThread  uintptr
+	environment environment
+	sendBuffer  attachment
+
+	comms       table[comm]
+	groups      table[group]
+	dtypes      table[dtype]
+	ops         table[op]
+	wins        table[win]
+	infos       table[info]
+	errhandlers table[errhandler]
+	keyvals     table[keyval]
+	messages    table[message]
+	requests    requestTable
+
+	named          [namedTypes]atomic.Pointer[dtype] // the predefined datatypes, made on first use
+	scalarSizes    [namedTypes]uint8
+	builtinOps     [mpiNoOp - mpiOpNull + 1]op
+	builtinHandler [mpiErrorsReturn - mpiErrhandlerNull + 1]errhandler
+	envInfo        info
+
+	// mu guards what follows, and names, attributes, hints, error handlers and reference counts
+	// everywhere. It is never held while C runs a callback or while the core waits.
+	mu           sync.Mutex
+	codes        errorCodes
+	fortran      fortran
+	fortranTypes map[[3]int]*dtype
+	warnedOfIO   bool
+}
+
+const (
+	fresh = iota
+	running
+	finalized
+)
+
+// New returns a library that has not been initialized.
+func New(host Host) *Library {
+	l := &Library{host: host}
+	l.comms.kind, l.groups.kind, l.dtypes.kind, l.ops.kind, l.wins.kind = kindComm, kindGroup, kindDatatype, kindOp, kindWin
+	l.infos.kind, l.errhandlers.kind, l.keyvals.kind, l.messages.kind = kindInfo, kindErrhandler, kindKeyval, kindMessage
+	l.requests.kind = kindRequest
+	l.environment.lastUsedCode = mpiErrLastcode
+	for i := range l.scalarSizes {
+		if b, ok := basicOf(mpiDatatypeNull + handle(i)); ok && b.Index == datatype.KindNone {
+			l.scalarSizes[i] = uint8(max(b.Size, b.Kind.Size()))
+		}
+	}
+	for i := range l.builtinHandler {
+		l.builtinHandler[i].handle = mpiErrhandlerNull + handle(i)
+	}
+	for h, builtin := range builtinOps {
+		l.builtinOps[h] = op{handle: mpiOpNull + handle(h), builtin: builtin, commutes: handle(h) < mpiReplace-mpiOpNull}
+	}
+	return l
+}
+
+// frame holds a call's arguments, each widened to 64 bits. It is only as long as the call needs.
+type frame [16]int64
+
+// function is one entry of the generated table.
+type function struct {
+	name     string
+	run      func(*Library, *frame) error // nil if unsupported
+	subject  subject
+	argument int // the one that names the subject
+}
+
+// Call runs the function with the given number on the frame at the given address, and returns its error code.
+func (l *Library) Call(number int, arguments uintptr) int {
+	f, a := &functions[number], at[frame](address(arguments))
+	if f.run == nil {
+		return l.raise(f, a, fail(mpiErrUnsupportedOperation, "gompi does not implement this call"))
+	}
+	if err := f.run(l, a); err != nil {
+		return l.raise(f, a, err)
+	}
+	return mpiSuccess
+}

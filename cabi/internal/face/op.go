@@ -1,0 +1,238 @@
+package face
+
+import (
+	"math"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/reduce"
+)
+
+// op is an MPI_Op.
+type op struct {
+	handle   handle
+	builtin  reduce.Op // reduce.User for the program's own
+	function address
+	large    large // function takes an MPI_Count
+	commutes bool
+	latest   atomic.Pointer[boundKernel]
+}
+
+// boundKernel is an operation applied to one datatype.
+type boundKernel struct {
+	*reduce.Kernel
+	dtype *dtype
+}
+
+var builtinOps = [...]reduce.Op{
+	mpiSum - mpiOpNull: reduce.Sum, mpiProd - mpiOpNull: reduce.Prod, mpiMin - mpiOpNull: reduce.Min, mpiMax - mpiOpNull: reduce.Max,
+	mpiLand - mpiOpNull: reduce.LAnd, mpiLor - mpiOpNull: reduce.LOr, mpiLxor - mpiOpNull: reduce.LXor,
+	mpiBand - mpiOpNull: reduce.BAnd, mpiBor - mpiOpNull: reduce.BOr, mpiBxor - mpiOpNull: reduce.BXor,
+	mpiMinloc - mpiOpNull: reduce.MinLoc, mpiMaxloc - mpiOpNull: reduce.MaxLoc,
+	mpiReplace - mpiOpNull: reduce.Replace, mpiNoOp - mpiOpNull: reduce.NoOp,
+}
+
+func (l *Library) op(h handle) (*op, error) {
+	if h > mpiOpNull && h <= mpiNoOp && builtinOps[h-mpiOpNull] != reduce.User {
+		return &l.builtinOps[h-mpiOpNull], nil
+	}
+	if o := l.ops.get(h); o != nil {
+		return o, nil
+	}
+	return nil, fail(mpiErrOp, "the operation is %s", describe(h))
+}
+
+//mpi:bind Op_create
+func (l *Library) opCreate(big large, function address, commutes bool) (handle, error) {
+	if function == 0 {
+		return 0, fail(mpiErrArg, "the function is a null pointer")
+	}
+	o := &op{function: function, large: big, commutes: commutes}
+	o.handle = l.ops.add(o)
+	return o.handle, nil
+}
+
+//mpi:bind Op_free
+func (l *Library) opFree(h *handle) error {
+	if l.ops.get(*h) == nil {
+		return fail(mpiErrOp, "cannot free %s", describe(*h))
+	}
+	l.ops.remove(*h)
+	*h = mpiOpNull
+	return nil
+}
+
+//mpi:bind Op_commutative
+func (l *Library) opCommutative(o *op) bool { return o.commutes }
+
+// reduction returns the kernel for a reduction of t's packed form.
+func (l *Library) reduction(o *op, t *dtype) (*reduce.Kernel, error) {
+	switch o.builtin {
+	case reduce.Replace, reduce.NoOp:
+		return nil, fail(mpiErrOp, "%s is only for one-sided calls", predefinedName(o.handle))
+	case reduce.User:
+		k := o.latest.Load()
+		if k == nil || k.dtype != t {
+			u := &userKernel{l: l, op: o, dtype: t}
+			k = &boundKernel{&reduce.Kernel{Size: max(t.layout.Size(), 1), Commutes: o.commutes, Func: u.apply}, t}
+			o.latest.Store(k)
+		}
+		return k.Kernel, nil
+	}
+	basic, ok := t.layout.Basic()
+	if !ok {
+		return nil, fail(mpiErrOp, "%s needs a datatype made of one predefined type", predefinedName(o.handle))
+	}
+	return l.builtinKernel(o, basic)
+}
+
+func (l *Library) builtinKernel(o *op, b datatype.Basic) (*reduce.Kernel, error) {
+	if b.Kind == datatype.KindNone {
+		if k := l.wideKernel(o, b); k != nil {
+			return k, nil
+		}
+	} else {
+		find := reduce.Builtin
+		if l.job != nil && l.job.Settings.Portable {
+			find = reduce.Portable
+		}
+		if k, err := find(o.builtin, reduce.ElemOf(b)); err == nil {
+			return k, nil
+		}
+	}
+	return nil, fail(mpiErrOp, "%s is not defined for %s", predefinedName(o.handle), predefinedName(handle(b.Label)))
+}
+
+// wideKernel returns a kernel that computes in C, or nil if the operation is not defined for the type.
+func (l *Library) wideKernel(o *op, b datatype.Basic) *reduce.Kernel {
+	first, last := reduce.Sum, reduce.Prod
+	switch handle(b.Label) {
+	case mpiComplex4:
+		return nil
+	case mpiLongDouble, mpiReal16:
+		last = reduce.Max
+	case mpiInteger16:
+		last = reduce.BXor
+	case mpiLogical16:
+		first, last = reduce.LAnd, reduce.LXor
+	case mpiLongDoubleInt:
+		first, last = reduce.MinLoc, reduce.MaxLoc
+	}
+	if o.builtin < first || o.builtin > last {
+		return nil
+	}
+	t, _ := l.dtype(handle(b.Label))
+	if k := o.latest.Load(); k != nil && k.dtype == t {
+		return k.Kernel
+	}
+	size := b.PackedSize()
+	k := &reduce.Kernel{Size: size, Commutes: true, Func: func(dst, a, b []byte) {
+		l.host.Reduce(int64(o.handle), int64(t.handle),
+			uintptr(addressOfBytes(dst)), uintptr(addressOfBytes(a)), uintptr(addressOfBytes(b)), len(dst)-len(dst)%size)
+		runtime.KeepAlive([3][]byte{dst, a, b})
+	}}
+	o.latest.Store(&boundKernel{k, t})
+	return k
+}
+
+// userKernel adapts a C function, which wants its operands in the datatype's
+// layout and overwrites the second, to the core, which has packed bytes.
+type userKernel struct {
+	l     *Library
+	op    *op
+	dtype *dtype
+	cells sync.Pool // of *[2]int64: the count and the datatype, which the function takes by address
+}
+
+// scratchBytes bounds the copies of the operands, unless one element is larger.
+const scratchBytes = 256 << 10
+
+func (u *userKernel) apply(dst, a, b []byte) {
+	layout := u.dtype.layout
+	size := layout.Size()
+	if size == 0 || len(dst) < size {
+		return
+	}
+	count := len(dst) / size
+	to, from := addressOfBytes(dst), addressOfBytes(a)
+	alignment := address(min(size&-size, 16))
+	if u.dtype.flat && to != from && (to|from)%alignment == 0 {
+		copy(dst, b)
+		u.call(from, to, count)
+		runtime.KeepAlive([2][]byte{dst, a})
+		return
+	}
+	batch := min(count, max(1, scratchBytes/max(layout.Extent(), -layout.Extent(), size)))
+	lo, hi, _ := layout.Span(batch)
+	room := (hi - lo + 127) &^ 63
+	scratch := address(u.l.host.Allocate(2*room, 64))
+	if scratch == 0 {
+		u.l.endJob(mpiErrNoMem, "a reduction has no memory for operands of the user's datatype")
+		return
+	}
+	defer u.l.host.Free(uintptr(scratch))
+	in := scratch + address(lo&63-lo)
+	inout := in + address(room)
+	for first := 0; first < count; first += batch {
+		n := min(batch, count-first)
+		start, end := first*size, (first+n)*size
+		result := datatype.Buffer{Base: inout.pointer(), Count: n, Type: layout}
+		datatype.Buffer{Base: in.pointer(), Count: n, Type: layout}.Unpack(a[start:end], 0)
+		result.Unpack(b[start:end], 0)
+		u.call(in, inout, n)
+		result.Pack(dst[start:end], 0)
+	}
+}
+
+// call runs the function on count elements in the datatype's layout.
+func (u *userKernel) call(in, inout address, count int) {
+	cells, _ := u.cells.Get().(*[2]int64)
+	if cells == nil {
+		cells = new([2]int64)
+	}
+	defer u.cells.Put(cells)
+	for count > 0 {
+		n := count
+		if !u.op.large {
+			n = min(n, math.MaxInt32)
+		}
+		*cells = [2]int64{int64(n), int64(u.dtype.handle)} // An int is the low half of its cell.
+		u.l.host.Call(uintptr(u.op.function), [6]int64{int64(in), int64(inout), int64(addressOf(&cells[0])), int64(addressOf(&cells[1]))})
+		step := address(n * u.dtype.layout.Extent())
+		in, inout, count = in+step, inout+step, count-n
+	}
+}
+
+//mpi:bind Reduce_local
+func (l *Library) reduceLocal(in, inout address, count int, h handle, o *op) error {
+	t, err := l.committedType(h)
+	if err != nil {
+		return err
+	}
+	d := decoder{l: l}
+	a, b := d.buffer(int64(in), int64(count), int64(h)), d.buffer(int64(inout), int64(count), int64(h))
+	k, err := l.reduction(o, t)
+	d.note(err)
+	d.note(onHost(a, b))
+	switch {
+	case d.err != nil || a.Size() == 0:
+		return d.err
+	case o.builtin == reduce.User:
+		(&userKernel{l: l, op: o, dtype: t}).call(in, inout, count)
+	case t.flat:
+		k.Func(inout.bytes(b.Count), in.bytes(a.Count), inout.bytes(b.Count))
+	default:
+		step := min(a.Size(), scratchBytes-scratchBytes%k.Size)
+		x, y := make([]byte, step), make([]byte, step)
+		for offset := 0; offset < a.Size(); offset += step {
+			n := min(step, a.Size()-offset)
+			a.Pack(x[:n], offset)
+			b.Pack(y[:n], offset)
+			k.Func(y[:n], x[:n], y[:n])
+			b.Unpack(y[:n], offset)
+		}
+	}
+	return nil
+}

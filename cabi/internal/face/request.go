@@ -1,0 +1,212 @@
+package face
+
+import (
+	"sync"
+
+	"github.com/gompi/gompi/internal/core"
+)
+
+// request is an MPI_Request. It keeps its slot for good, and is reused.
+type request struct {
+	handle handle
+	next   *request // while it is spare
+	requestState
+}
+
+type requestState struct {
+	live, active bool
+	collective   bool
+	object       *object // whose handler hears of its errors
+
+	main core.Request
+
+	start   func(*request) error // makes it persistent
+	done    func()               // runs when the program learns that it has finished
+	release func()               // runs when it is freed
+	user    *generalized
+}
+
+// requestTable recycles requests, so that a nonblocking call allocates nothing.
+type requestTable struct {
+	table[request]
+	shared bool // between threads
+	mu     sync.Mutex
+	spare  *request
+}
+
+func (t *requestTable) take(o *object) *request {
+	if t.shared {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+	}
+	r := t.spare
+	if r == nil {
+		r = new(request)
+		r.handle = t.add(r)
+	}
+	t.spare, r.live, r.active, r.object = r.next, true, true, o
+	return r
+}
+
+// recycle forgets a request. An operation that is still running goes on without it.
+func (t *requestTable) recycle(r *request) {
+	if r.release != nil {
+		r.release()
+	}
+	r.requestState = requestState{}
+	if t.shared {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+	}
+	r.next, t.spare = t.spare, r
+}
+
+func (l *Library) request(h handle) (*request, error) {
+	if r := l.requests.get(h); r != nil && r.live {
+		return r, nil
+	}
+	return nil, fail(mpiErrRequest, "the request is %s", describe(h))
+}
+
+// form says which form of a call the program made, and where that one's result goes.
+type form struct {
+	call    string
+	kind    formKind
+	request *handle // unless blocking
+	status  *status // if blocking
+}
+
+type formKind uint8
+
+const (
+	blocking formKind = iota
+	nonblocking
+	persistent
+)
+
+// begin gives the program a new active request.
+func (l *Library) begin(f form, o *object) *request {
+	r := l.requests.take(o)
+	*f.request = r.handle
+	return r
+}
+
+// prepare gives the program a persistent request, whose main operation start starts.
+func (l *Library) prepare(f form, o *object, start func(*request) error) *request {
+	r := l.begin(f, o)
+	r.active, r.start = false, start
+	return r
+}
+
+// started returns the error of a nonblocking call that could not start, and takes its request back.
+func (l *Library) started(f form, r *request) error {
+	if !r.main.Finished() {
+		return nil
+	}
+	_, err := r.main.Outcome()
+	if err != nil {
+		l.requests.recycle(r)
+		*f.request = mpiRequestNull
+	}
+	return err
+}
+
+// report gives the outcome of a finished request.
+func (l *Library) report(r *request, s *status) error {
+	if r.user != nil {
+		return l.query(r.user, s)
+	}
+	outcome, err := r.main.Outcome()
+	s.setFrom(outcome)
+	if done := r.done; done != nil && err == nil {
+		r.done = nil
+		done()
+	}
+	if err != nil {
+		return raisedOn{err, r.object}
+	}
+	return nil
+}
+
+// complete is report for the calls that also free the request, or make it inactive.
+func (l *Library) complete(r *request, h *handle, s *status) error {
+	err := l.report(r, s)
+	if r.start != nil {
+		r.active = false
+		return err
+	}
+	if r.user != nil {
+		if freeing := l.freeGeneralized(r.user); err == nil {
+			err = freeing
+		}
+	}
+	l.requests.recycle(r)
+	*h = mpiRequestNull
+	return err
+}
+
+func (s *status) setFrom(outcome core.Status) {
+	s.set(outcome.Source, outcome.Tag, outcome.Bytes, outcome.Cancelled)
+}
+
+//mpi:bind Start
+func (l *Library) start(h *handle) error {
+	r, err := l.request(*h)
+	switch {
+	case err != nil:
+		return err
+	case r.start == nil:
+		err = fail(mpiErrRequest, "the request is not persistent")
+	case r.active:
+		err = fail(mpiErrRequest, "the request is active already")
+	default:
+		r.main = core.Request{}
+		if err = r.start(r); err == nil {
+			r.active = true
+			return nil
+		}
+	}
+	return raisedOn{err, r.object}
+}
+
+//mpi:bind Startall
+func (l *Library) startAll(count int, array handles) error {
+	list, err := array.slice(count)
+	for i := 0; i < len(list) && err == nil; i++ {
+		err = l.start(&list[i])
+	}
+	return err
+}
+
+//mpi:bind Request_free
+func (l *Library) requestFree(h *handle) error {
+	r, err := l.request(*h)
+	switch {
+	case err != nil:
+		return err
+	case r.collective && r.active:
+		return raisedOn{fail(mpiErrRequest, "the request of a collective cannot be freed while it is active"), r.object}
+	}
+	*h = mpiRequestNull
+	if r.user != nil {
+		return l.abandon(r)
+	}
+	l.requests.recycle(r)
+	return nil
+}
+
+//mpi:bind Cancel
+func (l *Library) cancel(h *handle) error {
+	r, err := l.request(*h)
+	switch {
+	case err != nil:
+		return err
+	case r.user != nil:
+		return l.cancelGeneralized(r.user)
+	case r.collective:
+		return raisedOn{fail(mpiErrRequest, "a collective cannot be cancelled"), r.object}
+	case r.active:
+		r.main.Cancel()
+	}
+	return nil
+}

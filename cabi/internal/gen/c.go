@@ -1,0 +1,113 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gompi/gompi/cabi/internal/abi"
+)
+
+const headerStart = `/* %s */
+/* The MPI 5.0 standard ABI, as gompi provides it. */
+#ifndef GOMPI_MPI_H
+#define GOMPI_MPI_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef intptr_t MPI_Aint;
+typedef int64_t MPI_Offset;
+typedef int64_t MPI_Count;
+typedef struct { int MPI_SOURCE, MPI_TAG, MPI_ERROR, MPI_internal[5]; } MPI_Status;`
+
+const headerEnd = `
+#ifdef __cplusplus
+}
+#endif
+
+#endif`
+
+func (p *program) header() []byte {
+	var t text
+	t.line(headerStart, notice)
+	for _, s := range p.Sections {
+		t.line("")
+		t.section(s)
+	}
+	t.line("")
+	for _, f := range p.Callbacks {
+		t.line("typedef %s;", f.Declare("MPI_"+f.Name))
+	}
+	for _, prefix := range []string{"MPI_", "PMPI_"} {
+		area := ""
+		for _, f := range p.Functions {
+			if f.Area != area {
+				area = f.Area
+				t.line("\n/* %s */", area)
+			}
+			t.line("%s;", f.Declare(prefix+f.Name))
+		}
+	}
+	t.line(headerEnd)
+	return t
+}
+
+func (t *text) section(s abi.Section) {
+	name := s.Type.Declare("")
+	switch s.Declares {
+	case "enum":
+		var members []string
+		for _, c := range s.Constants {
+			members = append(members, fmt.Sprintf("    MPI_%s = %d", c.Name, c.Value))
+		}
+		t.line("typedef enum %s {\n%s\n} %[1]s;", name, strings.Join(members, ",\n"))
+		return
+	case "handle": // The tag is part of the ABI: C++ mangles it into names.
+		t.line("typedef struct MPI_ABI_%s *%s;", s.Type.Base, name)
+	}
+	for _, c := range s.Constants {
+		switch {
+		case name != "int":
+			t.line("#define MPI_%s ((%s)%d)", c.Name, name, c.Value)
+		case c.Value < 0:
+			t.line("#define MPI_%s (%d)", c.Name, c.Value)
+		default:
+			t.line("#define MPI_%s %d", c.Name, c.Value)
+		}
+	}
+}
+
+// shim returns the C functions. Each widens its arguments into an array of
+// integers and passes Go the address of that array and its own number.
+func (p *program) shim() []byte {
+	var t text
+	t.line("// %s\n\n//go:build cgo && linux\n\n#include \"native.h\"\n", notice)
+	for id, f := range p.Functions {
+		if p.native[f.Name] {
+			continue
+		}
+		var names, widened []string
+		for _, param := range f.Params {
+			names = append(names, param.Name)
+			widened = append(widened, "(intptr_t)"+param.Name)
+		}
+		if widened == nil {
+			widened = []string{"0"}
+		}
+		body := fmt.Sprintf("FORWARD(%d, %s)", id, strings.Join(widened, ", "))
+		switch {
+		case isConversion(f):
+			body = fmt.Sprintf("(%s)%s", f.Result.Declare(""), widened[0])
+		case p.shortcut[f.Name]:
+			body = fmt.Sprintf("try_%s(%s) ? MPI_SUCCESS : %s", f.Name, strings.Join(names, ", "), body)
+		}
+		t.line("%s { return %s; }\nALIAS(MPI_%s);", f.Declare("PMPI_"+f.Name), body, f.Name)
+	}
+	return t
+}
+
+// isConversion reports whether f turns a handle into an int or back. That is a cast, since every handle fits in 31 bits.
+func isConversion(f abi.Function) bool { return f.Area == "Handle conversion" }

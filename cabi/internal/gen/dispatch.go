@@ -1,0 +1,93 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gompi/gompi/cabi/internal/abi"
+)
+
+// goName turns COMM_WORLD into mpiCommWorld.
+func goName(name string) string {
+	s := "mpi"
+	for word := range strings.SplitSeq(name, "_") {
+		s += strings.ToUpper(word[:1]) + strings.ToLower(word[1:])
+	}
+	return s
+}
+
+func (p *program) goConstants() []byte {
+	var t, handles, classes text
+	t.line("// %s\n\npackage face\n\nconst (", notice)
+	named := map[int64]bool{}
+	for _, s := range p.Sections {
+		for _, c := range s.Constants {
+			switch {
+			case strings.HasPrefix(c.Name, "T_"):
+			case s.Declares == "handle":
+				t.line("%s handle = %#x", goName(c.Name), c.Value)
+				if !named[c.Value] {
+					named[c.Value] = true
+					handles.line("case %s: return %q", goName(c.Name), "MPI_"+c.Name)
+				}
+			default:
+				t.line("%s = %d", goName(c.Name), c.Value)
+				if strings.HasPrefix(c.Name, "ERR_") || c.Name == "SUCCESS" {
+					classes.line("case %s: return %q", goName(c.Name), "MPI_"+c.Name)
+				}
+			}
+		}
+	}
+	t.line(")\n\nfunc predefinedName(h handle) string {\nswitch h {\n%s}\nreturn \"\"\n}", handles)
+	t.line("\nfunc className(class int) string {\nswitch class {\n%s}\nreturn \"\"\n}", classes)
+	return t
+}
+
+// dispatch returns the table that face.Library.Call indexes, and a thunk for each distinct way to decode a call.
+func (p *program) dispatch() ([]byte, error) {
+	var t, thunks text
+	t.line("// %s\n\npackage face\n\nvar functions = [...]function{", notice)
+	named := map[string]string{}
+	for id, f := range p.Functions {
+		if p.native[f.Name] || isConversion(f) {
+			continue
+		}
+		name := "nil"
+		if b, ok := p.bindings[f.Name]; ok {
+			body, err := p.thunk(f, b)
+			if err != nil {
+				return nil, fmt.Errorf("MPI_%s and %s: %w", f.Name, b.method, err)
+			}
+			if named[body] == "" {
+				named[body] = "call" + strings.TrimPrefix(goName(f.Name), "mpi")
+				thunks.line("\nfunc %s(l *Library, a *frame) error {\n%s}", named[body], body)
+			}
+			name = named[body]
+		}
+		where, argument := subjectOf(f)
+		t.line("%d: {%q, %s, %s, %d},", id, "MPI_"+f.Name, name, where, argument)
+	}
+	t.line("}\n%s", thunks)
+	return t, nil
+}
+
+// subjectOf says whose error handler hears of f's errors, and which argument names it.
+func subjectOf(f abi.Function) (where string, argument int) {
+	switch f.Area {
+	case "File I/O":
+		return "onFile", 0
+	case "Tool information":
+		return "onCaller", 0
+	}
+	if f.Name == "Comm_free" || f.Name == "Comm_disconnect" || f.Name == "Win_free" {
+		return "onReference", 0
+	}
+	if i := slices.IndexFunc(f.Params, func(p abi.Param) bool { return p.Suffix == "" && (p.Base == "Comm" || p.Base == "Win") }); i >= 0 {
+		return "onObject", i
+	}
+	if i := slices.IndexFunc(f.Params, func(p abi.Param) bool { return p.Suffix == "" && p.Base == "Errhandler" }); i >= 0 {
+		return "onHandler", i
+	}
+	return "onSelf", 0
+}

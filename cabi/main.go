@@ -1,0 +1,71 @@
+//go:build cgo && linux
+
+// Command cabi, built with -buildmode=c-shared, is libmpi_abi.so: the MPI 5.0
+// standard ABI over gompi. The Makefile builds it; docs/c-interface.md is its manual.
+//
+// This package is only the crossing between the languages. Every C function
+// enters Go through crossing.c, and nothing but integers crosses in either
+// direction: handles and MPI_IN_PLACE are small numbers, which would crash Go's
+// stack copier if they were typed as pointers.
+package main
+
+//go:generate go run ./internal/gen
+
+// #cgo CFLAGS: -std=gnu11 -g0 -O2 -I${SRCDIR}/include
+// #include "host.h"
+import "C"
+
+import "github.com/gompi/gompi/cabi/internal/face"
+
+// library is the process's one MPI instance, which the C interface leaves implicit.
+var library = face.New(host{})
+
+//export gompiCall
+func gompiCall(function C.int, arguments C.uintptr_t) C.int {
+	return C.int(library.Call(int(function), uintptr(arguments)))
+}
+
+//export gompiServe
+func gompiServe() {
+	for code := 0; C.gompi_next(C.int(code)); {
+		code = library.Call(int(C.gompi_current.function), uintptr(C.gompi_current.arguments))
+	}
+}
+
+// host implements face.Host.
+type host struct{}
+
+func (host) Call(function uintptr, a [6]int64) int {
+	return int(C.gompi_call_back(C.uintptr_t(function),
+		C.int64_t(a[0]), C.int64_t(a[1]), C.int64_t(a[2]), C.int64_t(a[3]), C.int64_t(a[4]), C.int64_t(a[5])))
+}
+
+func (host) CallHandler(function uintptr, object int64, code int) {
+	C.gompi_call_handler(C.uintptr_t(function), C.int64_t(object), C.int(code))
+}
+
+func (host) Reside(stay bool) { C.gompi_reside(C._Bool(stay)) }
+
+func (host) Allocate(size, alignment int) uintptr {
+	return uintptr(C.gompi_allocate(C.size_t(size), C.size_t(alignment)))
+}
+
+func (host) Free(memory uintptr) { C.gompi_free(C.uintptr_t(memory)) }
+
+func (host) FlushStreams() { C.gompi_flush_streams() }
+
+func (host) Thread() uintptr { return uintptr(C.gompi_thread()) }
+
+func (host) Publish(comm int64, rank, size int) {
+	C.gompi_publish(C.int64_t(comm), C.int(rank), C.int(size))
+}
+
+func (host) Reduce(op, datatype int64, dst, a, b uintptr, bytes int) {
+	C.gompi_reduce(C.int64_t(op), C.int64_t(datatype), C.uintptr_t(dst), C.uintptr_t(a), C.uintptr_t(b), C.size_t(bytes))
+}
+
+func (host) ConvertLongDouble(value uintptr, toQuad bool) {
+	C.gompi_convert_long_double(C.uintptr_t(value), C._Bool(toQuad))
+}
+
+func main() {}

@@ -1,0 +1,38 @@
+// What the shim needs, and the calls that C answers without entering Go. The
+// generator makes PMPI_X try try_X first, where this file defines one.
+#include <mpi.h>
+
+int gompi_enter(int function, const int64_t *arguments) __attribute__((visibility("hidden")));
+
+#define FORWARD(function, ...) gompi_enter(function, (const int64_t[]){__VA_ARGS__})
+
+// The MPI_ name is a weak alias of the PMPI_ name, so that a profiler can replace it.
+#define ALIAS(name) extern __typeof__(P##name) name __attribute__((weak, alias("P" #name)))
+
+// A cache of ranks and sizes. A communicator whose slot is taken is not cached.
+enum { PLACES = 1024 };
+struct place {
+    MPI_Comm comm;
+    int rank, size;
+};
+extern struct place gompi_places[PLACES] __attribute__((visibility("hidden")));
+
+static inline struct place *place_of(MPI_Comm comm) { return &gompi_places[(uintptr_t)comm % PLACES]; }
+
+static inline int is_cached(MPI_Comm comm) {
+    return comm && __atomic_load_n(&place_of(comm)->comm, __ATOMIC_ACQUIRE) == comm;
+}
+
+static inline int try_Comm_rank(MPI_Comm comm, int *rank) {
+    if (!rank || !is_cached(comm))
+        return 0;
+    *rank = place_of(comm)->rank;
+    return 1;
+}
+
+static inline int try_Comm_size(MPI_Comm comm, int *size) {
+    if (!size || !is_cached(comm))
+        return 0;
+    *size = place_of(comm)->size;
+    return 1;
+}
