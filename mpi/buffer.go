@@ -55,6 +55,20 @@ func bufferOf[T any](s []T) datatype.Buffer {
 	return b
 }
 
+// plain returns the bytes and signature of a slice of numbers or booleans in
+// host memory, for the core's short cuts.
+func plain[T any](s []T) (data []byte, sig uint32, ok bool) {
+	base := unsafe.Pointer(unsafe.SliceData(s))
+	sig, ok = datatype.PrimitiveSig(reflect.TypeFor[T]().Kind())
+	return unsafe.Slice((*byte)(base), len(s)*sizeOf[T]()), sig, ok && !device.Holds(base)
+}
+
+// wrapRequest relies on a Request being a core.Request and nothing else.
+func wrapRequest(r *core.Request) *Request {
+	var _ [unsafe.Sizeof(Request{})]byte = [unsafe.Sizeof(*r)]byte{}
+	return (*Request)(unsafe.Pointer(r))
+}
+
 func sizeOf[T any]() int {
 	var p *T
 	return int(unsafe.Sizeof(*p))

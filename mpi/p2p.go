@@ -48,6 +48,9 @@ func prepare[T any](c *Comm, t *core.Transfer, buf []T) error {
 // Send sends buf to rank dst, and returns when buf may be changed again. A
 // small message is usually buffered; a large one waits for its receive.
 func Send[T any](c *Comm, buf []T, dst, tag int) error {
+	if data, sig, ok := plain(buf); ok && c.core().QuickSend(data, dst, tag, sig) {
+		return nil
+	}
 	t := core.Transfer{Call: "Send", Peer: dst, Tag: tag}
 	if err := prepare(c, &t, buf); err != nil {
 		return err
@@ -67,6 +70,9 @@ func Ssend[T any](c *Comm, buf []T, dst, tag int) error {
 // Recv receives a message from src, or AnySource, with the tag, or AnyTag. The
 // message may be shorter than buf. A longer one is ErrTruncate.
 func Recv[T any](c *Comm, buf []T, src, tag int) (Status, error) {
+	if data, sig, ok := plain(buf); ok && c.core().QuickRecv(data, src, tag, sig) {
+		return Status{Source: src, Tag: tag, Count: len(buf), Bytes: len(data)}, nil
+	}
 	t := core.Transfer{Call: "Recv", Peer: src, Tag: tag}
 	if err := prepare(c, &t, buf); err != nil {
 		return Status{}, err
@@ -117,6 +123,11 @@ func Sendrecv[T any](c *Comm, send []T, dst, sendTag int, recv []T, src, recvTag
 // Isend starts a [Send]. Buf must not change until the request has finished.
 // Errors come from the request.
 func Isend[T any](c *Comm, buf []T, dst, tag int) *Request {
+	if data, sig, ok := plain(buf); ok {
+		if r := c.core().QuickIsend(data, dst, tag, sig, nil); r != nil {
+			return wrapRequest(r)
+		}
+	}
 	return start(c, &core.Transfer{Call: "Isend", Peer: dst, Tag: tag}, buf, false)
 }
 
@@ -128,6 +139,11 @@ func Issend[T any](c *Comm, buf []T, dst, tag int) *Request {
 // Irecv starts a [Recv], which goes on while the program does other things. Buf
 // must not be touched until the request has finished. Errors come from the request.
 func Irecv[T any](c *Comm, buf []T, src, tag int) *Request {
+	if data, sig, ok := plain(buf); ok {
+		if r := c.core().QuickIrecv("Irecv", data, src, tag, sig, uint32(sizeOf[T]()), nil); r != nil {
+			return wrapRequest(r)
+		}
+	}
 	return start(c, &core.Transfer{Call: "Irecv", Peer: src, Tag: tag}, buf, true)
 }
 

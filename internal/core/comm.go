@@ -39,11 +39,13 @@ type state struct {
 	// Group is the local group. Remote is nil but in an inter-communicator.
 	Group, Remote *Group
 
-	w      *worker.Worker
-	rank   int
-	peers  []int // the world ranks that point-to-point calls address
-	freed  atomic.Bool
-	atFree []func() // guarded by the worker's lock
+	w     *worker.Worker
+	rank  int
+	peers []int // the world ranks that point-to-point calls address
+	freed atomic.Bool
+	// careful closes the short cuts of quick.go.
+	careful atomic.Bool
+	atFree  []func() // guarded by the worker's lock
 
 	collectives *team // guarded by the worker's lock; nil until first used
 
@@ -148,6 +150,7 @@ func (c *Comm) Free() error {
 	case c.freed.Swap(true):
 		return c.unusable()
 	}
+	c.careful.Store(true)
 	c.w.Lock()
 	defer c.w.Unlock()
 	for _, f := range c.atFree {

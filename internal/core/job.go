@@ -35,8 +35,11 @@ type Job struct {
 	Types sync.Map
 
 	collectives jobCollectives
-	contexts    atomic.Uint64
-	finalizing  atomic.Bool
+	handles     *[handleBatch]Request // guarded by the worker's lock, as is handlesLeft
+	handlesLeft uint
+
+	contexts   atomic.Uint64
+	finalizing atomic.Bool
 
 	mu         sync.Mutex
 	atFinalize []func() error

@@ -64,7 +64,7 @@ func (c *Comm) trySend(t *Transfer) bool {
 
 func (c *Comm) postSend(t *Transfer) *worker.Request {
 	op := c.w.NewRequest()
-	op.Buffer, op.Context, op.Sig, op.Sync = t.Buffer, c.Context, t.Sig, t.Sync
+	op.Call, op.Buffer, op.Context, op.Sig, op.Sync = t.Call, t.Buffer, c.Context, t.Sig, t.Sync
 	op.Peer, op.Source, op.Tag = c.peers[t.Peer], c.rank, t.Tag
 	op.Status = emptyStatus()
 	c.w.Send(op)
@@ -78,7 +78,7 @@ func (c *Comm) wanting(t *Transfer) *worker.Request {
 	if t.Peer != AnySource {
 		op.Peer, op.Source = c.peers[t.Peer], t.Peer
 	}
-	op.Status.Source, op.Status.Tag = t.Peer, t.Tag
+	op.Call, op.Status.Source, op.Status.Tag = t.Call, t.Peer, t.Tag
 	return op
 }
 
@@ -213,7 +213,7 @@ func (c *Comm) Isend(t *Transfer, r *Request) {
 	case !c.trySend(t):
 		c.track(r, c.postSend(t))
 	case !c.w.Unflushed() && !raceEnabled:
-		r.state = finished
+		r.receipt.Done = finished
 	}
 	c.w.Unlock()
 }
@@ -235,7 +235,7 @@ func (c *Comm) Irecv(t *Transfer, r *Request) {
 
 // begin fills in a request, and reports whether there is anything to post.
 func (c *Comm) begin(t *Transfer, r *Request, receive bool) bool {
-	r.comm, r.call, r.elem, r.peer, r.tag = c, t.Call, t.Elem, int32(t.Peer), int32(t.Tag)
+	r.comm, r.elem, r.receipt.Source, r.receipt.Tag = c, t.Elem, int32(t.Peer), int32(t.Tag)
 	if r.role = sending; receive {
 		r.role = receiving
 	}
@@ -243,9 +243,9 @@ func (c *Comm) begin(t *Transfer, r *Request, receive bool) bool {
 	if err != nil {
 		r.Refuse(c, t.Call, c.failed(t, err))
 	} else if t.Peer == ProcNull {
-		r.role, r.tag, r.state = receiving, AnyTag, finished
+		r.role, r.receipt.Tag, r.receipt.Done = receiving, AnyTag, finished
 	}
-	return r.state != finished
+	return r.receipt.Done != finished
 }
 
 // Probe looks for a message that a receive like t would take, and with wait

@@ -30,7 +30,7 @@ func (r *Request) shadowRecv(b datatype.Buffer) datatype.Buffer {
 	staged := make([]byte, b.Size())
 	r.more().atEnd = func(r *Request) {
 		<-touched
-		b.Unpack(staged[:r.bytes], 0)
+		b.Unpack(staged[:r.receipt.Bytes], 0)
 	}
 	return datatype.Of(staged)
 }

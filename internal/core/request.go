@@ -15,21 +15,17 @@ import (
 // The zero Request counts as finished.
 type Request struct {
 	comm  *Comm
-	op    *worker.Request
 	extra *extra
-	call  string
-
-	bytes     int
-	peer, tag int32 // as asked for; in a finished receive, the message's
-	sig, elem uint32
-	state     uint32
+	// Source and Tag of the receipt are the peer and tag as asked for; in a
+	// finished receive, the message's.
+	receipt   worker.Receipt
+	elem      uint32
 	reported  uint32
-	waiting   int32 // goroutines that are waiting on op
 	role      role
 	cancelled bool
 }
 
-// finished is the state of a request whose outcome is final, and can be read
+// finished is the Done of a request whose outcome is final, and can be read
 // without the lock.
 const finished = 1
 
@@ -61,7 +57,7 @@ func (r *Request) more() *extra {
 // Refuse makes a zero Request the finished handle of a call that could not
 // start, or with a nil error of one that had nothing to do. C may be nil.
 func (r *Request) Refuse(c *Comm, call string, err error) {
-	r.comm, r.call, r.state, r.role = c, call, finished, other
+	r.comm, r.receipt.Done, r.role = c, finished, other
 	if err != nil {
 		r.more().err = c.name(call, "", err)
 	}
@@ -71,12 +67,12 @@ func (r *Request) Refuse(c *Comm, call string, err error) {
 // which it will release. If c's context ends, the operation is cancelled. The
 // caller holds the worker's lock.
 func (c *Comm) Adopt(r *Request, call string, op *worker.Request) {
-	r.comm, r.call = c, call
+	r.comm, op.Call = c, call
 	c.track(r, op)
 }
 
 func (c *Comm) track(r *Request, op *worker.Request) {
-	r.op = op
+	r.receipt.Op = op
 	if c.stop != nil {
 		c.watchContext(r)
 	}
@@ -86,9 +82,9 @@ func (c *Comm) watchContext(r *Request) {
 	r.more().unwatch = context.AfterFunc(c.ctx, func() {
 		c.w.Lock()
 		defer c.w.Unlock()
-		if r.op != nil && !r.op.Finished() {
+		if r.receipt.Op != nil && !r.receipt.Op.Finished() {
 			r.extra.expired = true
-			c.w.Cancel(r.op)
+			c.w.Cancel(r.receipt.Op)
 		}
 	})
 }
@@ -99,27 +95,29 @@ func (r *Request) Comm() *Comm { return r.comm }
 // Elem returns the Elem of a receive's Transfer.
 func (r *Request) Elem() int { return int(r.elem) }
 
-func (r *Request) final() bool { return atomic.LoadUint32(&r.state) == finished || r.comm == nil }
+func (r *Request) final() bool {
+	return atomic.LoadUint32(&r.receipt.Done) == finished || r.comm == nil
+}
 
 // collect makes the outcome final if the operation has ended, and reports
 // whether it has. It needs the worker's lock.
 func (r *Request) collect() bool {
-	op := r.op
+	op := r.receipt.Op
 	if op != nil && !op.Finished() {
 		return false
 	}
-	if r.state != finished {
+	if r.receipt.Done != finished {
 		if op != nil {
 			r.record(op)
 		}
 		if r.extra != nil && r.extra.atEnd != nil {
 			r.extra.atEnd(r)
 		}
-		release.Store32(&r.state, finished)
+		release.Store32(&r.receipt.Done, finished)
 	}
-	if op != nil && r.waiting == 0 {
+	if op != nil && op.Waiting == 0 {
 		r.comm.w.Release(op)
-		r.op = nil
+		r.receipt.Op = nil
 	}
 	return true
 }
@@ -128,9 +126,9 @@ func (r *Request) record(op *worker.Request) {
 	err := op.Err
 	r.cancelled = op.Status.Cancelled
 	if r.role == receiving {
-		r.peer, r.tag, r.bytes, r.sig = int32(op.Status.Source), int32(op.Status.Tag), op.Status.Bytes, op.Status.Sig
+		r.receipt.Source, r.receipt.Tag, r.receipt.Bytes, r.receipt.Sig = int32(op.Status.Source), int32(op.Status.Tag), op.Status.Bytes, op.Status.Sig
 		if err == nil {
-			err = wholeElements(r.bytes, r.elem)
+			err = wholeElements(r.receipt.Bytes, r.elem)
 		}
 	}
 	if x := r.extra; x != nil && x.unwatch != nil {
@@ -142,18 +140,18 @@ func (r *Request) record(op *worker.Request) {
 	if err != nil {
 		with := ""
 		if r.role != other {
-			with = withPeer(int(r.peer), int(r.tag))
+			with = withPeer(int(r.receipt.Source), int(r.receipt.Tag))
 		}
-		r.more().err = r.comm.name(r.call, with, err)
+		r.more().err = r.comm.name(op.Call, with, err)
 	}
 }
 
 // await needs the worker's lock.
 func (r *Request) await() {
-	if r.op != nil {
-		r.waiting++
-		r.comm.w.Await(r.op, nil)
-		r.waiting--
+	if op := r.receipt.Op; op != nil {
+		op.Waiting++
+		r.comm.w.Await(op, nil)
+		op.Waiting--
 	}
 	r.collect()
 }
@@ -162,7 +160,7 @@ func (r *Request) await() {
 func (r *Request) Outcome() (Status, error) {
 	status := emptyStatus()
 	if r.role == receiving {
-		status = Status{Source: int(r.peer), Tag: int(r.tag), Bytes: r.bytes, Sig: r.sig}
+		status = Status{Source: int(r.receipt.Source), Tag: int(r.receipt.Tag), Bytes: r.receipt.Bytes, Sig: r.receipt.Sig}
 	}
 	status.Cancelled = r.cancelled
 	return status, r.failure()
@@ -216,11 +214,11 @@ func (r *Request) Done() <-chan struct{} {
 	}
 	x.done = make(chan struct{})
 	if x.atEnd == nil {
-		w.Signal(r.op, x.done)
+		w.Signal(r.receipt.Op, x.done)
 		return x.done
 	}
 	ended := make(chan struct{})
-	w.Signal(r.op, ended)
+	w.Signal(r.receipt.Op, ended)
 	go func() {
 		<-ended
 		w.Lock()
@@ -240,7 +238,7 @@ func (r *Request) Cancel() {
 	w := r.comm.w
 	w.Lock()
 	defer w.Unlock()
-	if r.op != nil {
-		w.Cancel(r.op)
+	if r.receipt.Op != nil {
+		w.Cancel(r.receipt.Op)
 	}
 }

@@ -21,19 +21,30 @@ func pendingWorker(n int, at func(int) *Request) *worker.Worker {
 }
 
 // WaitAll waits for all requests and joins their errors.
-func WaitAll(n int, at func(int) *Request) (err error) {
-	if w := pendingWorker(n, at); w != nil {
+func WaitAll(n int, at func(int) *Request) error {
+	w, plain := (*worker.Worker)(nil), true // plain: all have finished, and none can have an error
+	for i := 0; i < n && w == nil; i++ {
+		if r := at(i); r != nil && !r.final() {
+			w = r.comm.w
+		} else if r != nil && r.extra != nil {
+			plain = false
+		}
+	}
+	if w != nil {
 		w.Lock()
 		w.Flush()
-		for i := range n {
-			if r := at(i); r != nil && !r.final() && r.comm.w == w {
+		// From the last, so that most have finished by the time they are looked at.
+		for i := n - 1; i >= 0; i-- {
+			r := at(i)
+			if r != nil && !r.final() && r.comm.w == w {
 				r.await()
 			}
+			plain = plain && (r == nil || r.final() && r.extra == nil)
 		}
 		w.Unlock()
 	}
 	var failures []error
-	for i := range n {
+	for i := 0; i < n && !plain; i++ {
 		if r := at(i); r != nil && (!r.final() || r.extra != nil) {
 			if _, err := r.Wait(); err != nil {
 				failures = append(failures, err)
@@ -119,8 +130,8 @@ func awaitAny(n int, at func(int) *Request) {
 	}
 	alarm := w.NewRequest()
 	for i := range n {
-		if r := at(i); r != nil && r.op != nil {
-			w.Chain(r.op, alarm)
+		if r := at(i); r != nil && r.receipt.Op != nil {
+			w.Chain(r.receipt.Op, alarm)
 		}
 	}
 	w.Await(alarm, nil)

@@ -114,6 +114,15 @@ type Streamer interface {
 	Stream(id uint64, offset int, data []byte, done Completion)
 }
 
+// Front is a Link that can hand over its peer's next message outside Poll.
+type Front interface {
+	Link
+	// Take looks for the next message, and again up to looks times while there is
+	// none. If it has exactly this header and a payload as long as buf, Take
+	// consumes it into buf and returns true. Otherwise it changes nothing.
+	Take(want *Header, buf []byte, looks int) bool
+}
+
 // Completion learns the outcome of a queued operation, exactly once.
 type Completion interface{ Complete(err error) }
 

@@ -17,6 +17,11 @@ func Store64(p *uint64, v uint64)
 //go:noescape
 func Publish(p *uint64, v uint64)
 
+// PublishAndClaim is Publish, and then a hint that next will be written soon.
+//
+//go:noescape
+func PublishAndClaim(p *uint64, v uint64, next *uint64)
+
 // Fence keeps later loads after earlier stores.
 func Fence()
 

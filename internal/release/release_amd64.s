@@ -25,6 +25,16 @@ TEXT ·Publish(SB), NOSPLIT, $8-16
 	ORL  $0, (SP)
 	RET
 
+TEXT ·PublishAndClaim(SB), NOSPLIT, $8-24
+	MOVQ p+0(FP), AX
+	MOVQ v+8(FP), BX
+	MOVQ next+16(FP), CX
+	MOVQ BX, (AX)
+	LOCK
+	ORL  $0, (SP)
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x09 // PREFETCHW (CX)
+	RET
+
 TEXT ·Fence(SB), NOSPLIT, $8-0
 	LOCK
 	ORL $0, (SP)

@@ -13,6 +13,9 @@ func Store64(p *uint64, v uint64) { atomic.StoreUint64(p, v) }
 // Publish is Store64 followed by Fence.
 func Publish(p *uint64, v uint64) { atomic.StoreUint64(p, v) }
 
+// PublishAndClaim is Publish, and then a hint that next will be written soon.
+func PublishAndClaim(p *uint64, v uint64, _ *uint64) { atomic.StoreUint64(p, v) }
+
 // Fence keeps later loads after earlier stores. Go's atomics are sequentially
 // consistent, so it has nothing to add to them.
 func Fence() {}

@@ -32,17 +32,17 @@ func (w *Worker) serve(set *tagmatch.WakeSet) (idle bool) {
 	summoned := w.summoned.Swap(false)
 	if summoned || w.armed { // only this goroutine writes armed
 		w.Lock()
-	} else if !w.mu.TryLock() {
+	} else if !w.try() {
 		return false
 	}
-	defer w.mu.Unlock()
+	defer w.unlock()
 	w.disarm()
 	attended := w.polls != w.seenPolls && !summoned
 	w.seenPolls = w.polls
 	if w.polling {
 		return false
 	}
-	if attended && len(w.parked) == 0 && !w.progress() {
+	if attended && len(w.parked) == 0 && !w.step(allLanes) {
 		return false
 	}
 	for w.standIn() {

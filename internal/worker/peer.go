@@ -7,7 +7,8 @@ type peer struct {
 	rank int
 	plan
 	link    lane.Link
-	piece   int // link.MaxPayload()
+	front   lane.Front // the link, if it is one
+	piece   int        // link.MaxPayload()
 	failure error
 
 	// credit is how much more eager data the peer will hold for us; owed is
@@ -58,6 +59,8 @@ func (w *Worker) meet(rank int) *peer {
 	if p.failure == nil {
 		p.link = p.lane.Link(rank)
 		p.piece = p.link.MaxPayload()
+		p.front, _ = p.link.(lane.Front)
+		w.use(p.lane)
 	}
 	return p
 }

@@ -1,6 +1,11 @@
 package worker
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/gompi/gompi/internal/lane"
+)
 
 // Task is work that needs polling, such as a collective.
 type Task interface {
@@ -22,13 +27,29 @@ func (w *Worker) Run(t Task) {
 // whether anything moved. Tasks and OnDone must not call it.
 func (w *Worker) Progress() bool {
 	w.polls++
-	return w.progress()
+	return w.step(allLanes)
 }
 
-// progress is the one place where lanes are polled and tasks advanced.
+const allLanes = 0xff
+
+// use has a lane polled at every step from now on.
+func (w *Worker) use(l lane.Lane) { w.inUse |= 1 << slices.Index(w.lanes, l) }
+
+// progress takes one step. Lanes that no known peer uses can only bring a first
+// message, and are polled at every eighth.
 func (w *Worker) progress() (moved bool) {
-	for _, l := range w.lanes {
-		moved = l.Poll() || moved
+	if w.steps++; w.steps%8 == 0 {
+		return w.step(allLanes)
+	}
+	return w.step(w.inUse)
+}
+
+// step is the one place where lanes are polled and tasks advanced.
+func (w *Worker) step(lanes uint8) (moved bool) {
+	for ; lanes != 0; lanes &= lanes - 1 {
+		if i := bits.TrailingZeros8(lanes); i < len(w.lanes) {
+			moved = w.lanes[i].Poll() || moved
+		}
 	}
 	if len(w.broken) > 0 {
 		w.failBroken()

@@ -86,10 +86,15 @@ func (w *Worker) arriveEager(p *peer, h *lane.Header, payload []byte) bool {
 	}
 	e := envelopeOf(h)
 	if r, ok := w.posted.Take(e); ok {
+		if p.owed += charge(size); p.owed >= w.window/4 {
+			w.returnCredit(p)
+		}
+		if r.receipt != nil && w.fulfil(r, h, payload) {
+			return true
+		}
 		r.Peer = p.rank
 		accept(r, int(e.Source), int(e.Tag), size, h.Sig)
 		w.store(r, payload, 0)
-		w.refund(p, size)
 		if len(payload) == size {
 			w.Complete(r, r.Err)
 		} else {

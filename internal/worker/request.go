@@ -25,6 +25,10 @@ type Request struct {
 	// Source is a rank in the communicator: the sender's own in a send, the
 	// wanted one in a receive.
 	Source, Tag int
+	// Call is the name by which the program made the call, where its owner knows.
+	Call string
+	// Waiting is for the owner to count the goroutines that wait for the request.
+	Waiting int32
 	// Sig is the type signature; 0 matches any.
 	Sig uint32
 	// Sync makes a send finish only once it has been matched.
@@ -51,6 +55,7 @@ type Request struct {
 	next     *Request
 	waiters  *waiter
 	transfer *transfer
+	receipt  *Receipt // set while the request may end by fulfil
 	ticket   tagmatch.Ticket
 }
 
@@ -132,7 +137,7 @@ type chain struct{ r, alarm *Request }
 // Chain finishes alarm, a request that is not posted, when r finishes. An alarm
 // may hang on many requests, and must be unchained before it is released.
 func (w *Worker) Chain(r, alarm *Request) {
-	r.chained = true
+	r.chained, r.receipt = true, nil
 	w.chains = append(w.chains, chain{r, alarm})
 }
 

@@ -5,30 +5,6 @@ import (
 	"github.com/gompi/gompi/internal/lane"
 )
 
-// TrySend sends data at once if it fits one piece and nothing is in its way,
-// and otherwise does nothing. It may make progress, so Tasks and OnDone must
-// not call it.
-func (w *Worker) TrySend(rank int, context uint64, source, tag int, sig uint32, data []byte) bool {
-	p := w.peer(rank)
-	if len(data) > p.piece {
-		return false
-	}
-	cost := charge(len(data))
-	if p.credit < cost {
-		w.Progress() // credit may be waiting in a lane
-	}
-	if p.credit < cost || p.sends.head != nil || p.failure != nil || len(w.revoked) > 0 && w.Revoked(context) != nil {
-		return false
-	}
-	if !w.put(p, envelopeHeader(kindEager, context, source, tag, len(data), sig), data) {
-		return false
-	}
-	p.credit -= cost
-	p.traffic.Messages++
-	p.traffic.Bytes += uint64(len(data))
-	return true
-}
-
 // Send starts sending r.Buffer to r.Peer.
 func (w *Worker) Send(r *Request) {
 	p := w.peer(r.Peer)

@@ -167,6 +167,7 @@ func (w *Worker) fetch(p *peer, r *Request, theirs uint64, key lane.Key) {
 // remote returns the link for remote access to a peer.
 func (w *Worker) remote(p *peer) lane.Remote {
 	w.unflushed = true
+	w.use(p.registrar)
 	return p.registrar.Link(p.rank).(lane.Remote)
 }
 

@@ -99,9 +99,13 @@ func (w *Worker) discardAll(unwanted func(*Message) bool) {
 // sender a quarter of its share at a time.
 func (w *Worker) refund(p *peer, size int) {
 	if p.owed += charge(size); p.owed >= w.window/4 {
-		w.notify(p, lane.Header{Kind: kindCredit, C: uint64(p.owed)}, nil)
-		p.owed = 0
+		w.returnCredit(p)
 	}
+}
+
+func (w *Worker) returnCredit(p *peer) {
+	w.notify(p, lane.Header{Kind: kindCredit, C: uint64(p.owed)}, nil)
+	p.owed = 0
 }
 
 // arriveRecall drops an offer that its sender has withdrawn. If a receive has

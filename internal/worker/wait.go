@@ -6,6 +6,7 @@ import (
 
 	"github.com/gompi/gompi/internal/bootstrap"
 	"github.com/gompi/gompi/internal/lane"
+	"github.com/gompi/gompi/internal/release"
 	"github.com/gompi/gompi/tagmatch"
 )
 
@@ -19,6 +20,7 @@ type driver struct {
 	polling bool   // a caller is in spin
 	polls   uint64 // rises whenever a caller makes progress
 	moves   uint64
+	steps   uint8
 	parked  []*waiter
 	idle    []*waiter // for reuse
 	// spinsSinceParking counts the waits that have ended since a waiter last parked.
@@ -45,7 +47,7 @@ func paceFor(job *bootstrap.Job) pace {
 	case job.Crowded:
 		return pace{yields: 400}
 	}
-	return pace{spins: 1000, yields: 4000}
+	return pace{spins: 400, yields: 4000}
 }
 
 // waiter is a parked goroutine, or a channel that someone may select on.
@@ -67,6 +69,7 @@ func (w *Worker) Wait(r *Request) {
 // Await makes progress until r has finished, and returns true, or until cancel
 // is closed. It releases the lock in between.
 func (w *Worker) Await(r *Request, cancel <-chan struct{}) bool {
+	r.receipt = nil
 	if r.done == 0 && !w.polling {
 		w.spin(r, cancel)
 	}
@@ -100,6 +103,8 @@ func (w *Worker) spin(r *Request, cancel <-chan struct{}) {
 			w.yield(idle - w.pace.spins)
 		} else if w.wanted.Load() > 0 {
 			w.giveWay()
+		} else if idle >= 0 {
+			release.Pause()
 		}
 	}
 	w.polling = false
@@ -119,13 +124,13 @@ func (w *Worker) yield(nth int) {
 		w.giveWay()
 		return
 	}
-	w.mu.Unlock()
+	w.unlock()
 	yieldThread()
 	w.Lock()
 }
 
 func (w *Worker) giveWay() {
-	w.mu.Unlock()
+	w.unlock()
 	runtime.Gosched()
 	w.Lock()
 }
@@ -149,7 +154,7 @@ func (w *Worker) park(r *Request, cancel <-chan struct{}) {
 		me = &waiter{wake: make(chan struct{}, 1)}
 	}
 	w.enlist(me, r)
-	w.mu.Unlock()
+	w.unlock()
 	select {
 	case <-me.wake:
 		w.Lock()
@@ -176,6 +181,7 @@ func (w *Worker) Signal(r *Request, done chan struct{}) {
 		close(done)
 		return
 	}
+	r.receipt = nil
 	w.enlist(&waiter{wake: done, closes: true}, r)
 }
 

@@ -8,7 +8,6 @@ package worker
 import (
 	"errors"
 	"sync"
-	"sync/atomic"
 
 	"github.com/gompi/gompi/internal/bootstrap"
 	"github.com/gompi/gompi/internal/errs"
@@ -18,13 +17,11 @@ import (
 
 // Worker is the engine of one rank.
 type Worker struct {
-	mu sync.Mutex
-	// wanted counts the goroutines blocked in Lock. The poller spins with the
-	// lock held, and gives way when it sees one.
-	wanted atomic.Int32
+	lock
 
 	job    *bootstrap.Job
 	lanes  []lane.Lane
+	inUse  uint8 // a bit for each lane that some peer is known to use
 	shared lane.Shared
 	peers  []*peer // by world rank, nil until first used
 	window int     // each sender's share of the unexpected budget
@@ -54,49 +51,29 @@ type Worker struct {
 func New(job *bootstrap.Job, lanes []lane.Lane, cards func(lane, peer int) []byte, limit int) (*Worker, error) {
 	w := &Worker{job: job, lanes: lanes, peers: make([]*peer, job.Peers()), window: limit / job.Peers()}
 	w.pace = paceFor(job)
-	w.mu.Lock()
+	w.Lock()
 	offload, err := tagmatch.StartOffload(w.serve)
 	if err != nil {
-		w.mu.Unlock()
+		w.unlock()
 		return nil, err
 	}
 	w.offload = offload
 	for i, l := range lanes {
 		if shared, ok := l.(lane.Shared); ok {
 			w.shared = shared
+			w.use(l)
 		}
 		if err = l.Start(func(peer int) []byte { return cards(i, peer) }, (*sink)(w)); err != nil {
 			w.lanes = nil
 			break
 		}
 	}
-	w.mu.Unlock()
+	w.unlock()
 	if err != nil {
 		offload.Stop()
 		return nil, err
 	}
 	return w, nil
-}
-
-// Lock takes the worker's lock.
-func (w *Worker) Lock() {
-	if !w.mu.TryLock() {
-		w.queueForLock()
-	}
-}
-
-func (w *Worker) queueForLock() {
-	w.wanted.Add(1)
-	w.mu.Lock()
-	w.wanted.Add(-1)
-}
-
-// Unlock releases the lock, and leaves unfinished work to the offload worker.
-func (w *Worker) Unlock() {
-	if w.armed {
-		w.handOver()
-	}
-	w.mu.Unlock()
 }
 
 // Job describes the job. It needs no lock.
@@ -115,13 +92,13 @@ func (w *Worker) Shared() lane.Shared { return w.shared }
 func (w *Worker) Close() error {
 	w.Lock()
 	w.Halt(errs.Finalized)
-	for w.progress() {
+	for w.step(allLanes) {
 	}
 	w.Unlock()
 	w.offload.Stop()
 
 	w.Lock()
-	defer w.mu.Unlock()
+	defer w.unlock()
 	w.disarm()
 	err := w.closeDevices()
 	for _, l := range w.lanes {

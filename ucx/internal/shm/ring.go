@@ -7,6 +7,10 @@ import (
 	"github.com/gompi/gompi/internal/release"
 )
 
+// claimAhead is how many slots ahead a sender asks for a cache line, so that a
+// burst does not wait for the receiver to give up each line in turn.
+const claimAhead = 6
+
 // position counts the messages and data bytes that have passed through a ring.
 type position struct{ slots, bytes uint32 }
 
@@ -37,7 +41,7 @@ func (w *writer) Send(h lane.Header, payload []byte) bool {
 	}
 	s := &w.slots[w.at.slots%slotCount]
 	copy(s.inline[:], payload)
-	s.header = h
+	s.header.A, s.header.B, s.header.C, s.header.Sig, s.header.Kind = h.A, h.B, h.C, h.Sig, h.Kind
 	w.publish(s, len(payload))
 	return true
 }
@@ -71,7 +75,7 @@ func (w *writer) Commit(h lane.Header) {
 
 func (w *writer) publish(s *slot, length int) {
 	w.at.slots++
-	release.Publish(&s.word, uint64(length)<<32|uint64(w.at.slots))
+	release.PublishAndClaim(&s.word, uint64(length)<<32|uint64(w.at.slots), &w.slots[(w.at.slots+claimAhead)%slotCount].word)
 	if atomic.LoadUint32(w.sleep) != awake {
 		w.lane.rouse(w.to)
 	}
@@ -129,25 +133,58 @@ func (r *reader) drain() {
 			return
 		}
 		n := int(word >> 32)
-		var payload []byte
-		if n <= inlineSize {
-			payload = s.inline[:n]
-		} else {
-			var at int
-			at, r.at.bytes = r.place(r.at.bytes, n)
-			payload = r.data[at : at+n]
-		}
-		r.lane.sink.Deliver(r.peer, &s.header, payload)
-		r.at.slots++
-		// What is held back is too little to block the sender for good: a
-		// payload and the gap before it take at most half of the ring.
-		if r.at.slots-r.reported.slots >= slotCount/4 || int(r.at.bytes-r.reported.bytes) >= len(r.data)/8 {
+		r.lane.sink.Deliver(r.peer, &s.header, r.payload(s, n))
+		if r.at.slots++; r.reportDue() {
 			r.report()
 		}
 		if n >= 2048 {
 			return
 		}
 	}
+}
+
+// Take implements lane.Front. It belongs to the link, which is the writer.
+func (w *writer) Take(want *lane.Header, buf []byte, looks int) bool {
+	r := w.lane.readers[w.to]
+	if r == nil {
+		return false
+	}
+	s := &r.slots[r.at.slots%slotCount]
+	word := atomic.LoadUint64(&s.word)
+	for ; uint32(word) != r.at.slots+1; word = atomic.LoadUint64(&s.word) {
+		if looks--; looks < 0 {
+			return false
+		}
+		release.Pause()
+	}
+	if h := &s.header; int(word>>32) != len(buf) || h.A != want.A || h.B != want.B || h.C != want.C || h.Sig != want.Sig || h.Kind != want.Kind {
+		return false
+	}
+	copy(buf, r.payload(s, len(buf)))
+	if r.at.slots++; r.reportDue() {
+		r.report()
+	}
+	return true
+}
+
+// payload returns the n bytes of the message in s, and counts them as read.
+func (r *reader) payload(s *slot, n int) []byte {
+	if n <= inlineSize {
+		return s.inline[:n]
+	}
+	return r.run(n)
+}
+
+func (r *reader) run(n int) []byte {
+	var at int
+	at, r.at.bytes = r.place(r.at.bytes, n)
+	return r.data[at : at+n]
+}
+
+// reportDue holds back too little to block the sender for good: a payload and
+// the gap before it take at most half of the ring.
+func (r *reader) reportDue() bool {
+	return r.at.slots-r.reported.slots >= slotCount/4 || int(r.at.bytes-r.reported.bytes) >= len(r.data)/8
 }
 
 func (r *reader) report() {

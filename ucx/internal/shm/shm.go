@@ -68,6 +68,7 @@ type Lane struct {
 	heard   uint32 // the value of knocks at the last look
 	known   []bool // senders whose ring is in inbound, or that were dropped
 	inbound []*reader
+	readers []*reader // inbound by local index
 	links   []*writer
 	blocked []*writer
 }
@@ -96,7 +97,7 @@ func New(job *bootstrap.Job) (*Lane, error) {
 		l.mailboxes = append(l.mailboxes, l.layout.mailbox(l.domain.mailboxes(), local))
 	}
 	l.sleep, l.knocks = l.mailboxes[l.me].sleep, l.mailboxes[l.me].knocks
-	l.known, l.links = make([]bool, len(l.ranks)), make([]*writer, len(l.ranks))
+	l.known, l.readers, l.links = make([]bool, len(l.ranks)), make([]*reader, len(l.ranks)), make([]*writer, len(l.ranks))
 	return l, nil
 }
 
@@ -162,7 +163,8 @@ func (l *Lane) admit() {
 		for word := atomic.LoadUint64(&senders[i]); word != 0; word &= word - 1 {
 			if from := 64*i + bits.TrailingZeros64(word); !l.known[from] {
 				l.known[from] = true
-				l.inbound = append(l.inbound, &reader{ring: l.openRing(l.me, from), lane: l, from: from, peer: l.ranks[from]})
+				l.readers[from] = &reader{ring: l.openRing(l.me, from), lane: l, from: from, peer: l.ranks[from]}
+				l.inbound = append(l.inbound, l.readers[from])
 			}
 		}
 	}
@@ -231,7 +233,7 @@ func (l *Lane) Drop(peer int, _ error) {
 	if local < 0 {
 		return
 	}
-	l.known[local] = true
+	l.known[local], l.readers[local] = true, nil
 	l.inbound = slices.DeleteFunc(l.inbound, func(r *reader) bool { return r.from == local })
 	l.blocked = slices.DeleteFunc(l.blocked, func(w *writer) bool { return w.to == local })
 }
