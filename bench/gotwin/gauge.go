@@ -41,10 +41,10 @@ func (g gauge) measure(meter string) (value float64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	// Rank 0 reports only what every rank found right.
 	if !right {
 		return 0, errors.New("wrong result")
 	}
+	// Past the barrier, every rank has found its result right.
 	if err := g.world.Barrier(); err != nil || g.free == nil {
 		return value, err
 	}
