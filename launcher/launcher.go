@@ -149,7 +149,9 @@ func Init() {
 	switch args := os.Args[2:]; {
 	case os.Args[1] == control.AgentFlag && len(args) == 0:
 		err = agent.Main(false, "")
-	case os.Args[1] == control.AgentFlag: // remote, with its folder
+	case os.Args[1] == control.AgentFlag && len(args) == 1: // remote, with its folder
+		err = agent.Keep(args[0])
+	case os.Args[1] == control.AgentFlag: // started by Keep
 		err = agent.Main(true, args[0])
 	case os.Args[1] == builderFlag && len(args) > 0:
 		err = builderMain(args[0], args[1:])

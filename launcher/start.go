@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -37,7 +38,7 @@ func (r *run) resolveApps(ctx context.Context, built *builds) error {
 		if source, ok := findSource(app.Args[0], app.Dir, cwd); ok {
 			app.Path, err = built.get(ctx, source, cwd)
 		} else if r.job.Preload {
-			app.Path, err = agent.LookPath(app.Args[0], os.Getenv("PATH"), cwd, cwd)
+			app.Path, err = agent.LookPath(app.Args[0], os.Getenv("PATH"), cmp.Or(app.Dir, cwd), cwd)
 		}
 		if err != nil {
 			return jobError(1, "%v", err)

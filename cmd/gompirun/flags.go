@@ -1,6 +1,13 @@
 package main
 
-import "github.com/urfave/cli/v2"
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v2"
+)
 
 const (
 	perProgram = "For one program"
@@ -9,11 +16,12 @@ const (
 	streams    = "Input and output"
 	lifetime   = "Ending the job"
 	lanes      = "Communication"
+	about      = "About gompirun"
 	borrowed   = "From mpirun and mpiexec"
 )
 
 // flags lists gompirun's flags. Values are strings, so that each is checked
-// with a message of its own.
+// with a message of its own. Backquotes in a usage mark the value's name.
 func flags() []cli.Flag {
 	value := func(category, usage string, names ...string) cli.Flag {
 		return &cli.StringFlag{Category: category, Name: names[0], Aliases: names[1:], Usage: usage}
@@ -27,7 +35,7 @@ func flags() []cli.Flag {
 	return []cli.Flag{
 		value(perProgram, "start `N` ranks (default: one for each slot)", "np", "n", "c"),
 		value(perProgram, "run in `DIR`", "wdir", "wd"),
-		list(perProgram, "set `'NAME VALUE'`, two arguments, for this program", "env"),
+		list(perProgram, "set `NAME VALUE` for this program", "env"),
 		list(perProgram, "set `NAME[=VALUE]`; before the first program, for all", "x"),
 		list(perProgram, "run on `a:2,b`; before the first program, the default for all", "host", "H", "hosts"),
 
@@ -59,13 +67,39 @@ func flags() []cli.Flag {
 		value(lanes, "listen only on ports `LOW-HIGH`", "port-range"),
 		toggle(lanes, "print what each pair of ranks chose, and why", "show-lanes"),
 
-		list(borrowed, "set `'NAME VALUE'`, two arguments, for all programs", "genv"),
-		list(borrowed, "translate Open MPI's `'KEY VALUE'`, two arguments", "mca", "gmca", "prtemca", "omca"),
+		list(borrowed, "set `NAME VALUE` for all programs", "genv"),
+		list(borrowed, "translate Open MPI's `KEY VALUE`", "mca", "gmca", "prtemca", "omca"),
 		value(borrowed, "start agents with `ssh|slurm`", "launcher", "bootstrap"),
 		toggle(borrowed, "accepted; always allowed", "oversubscribe"),
 		toggle(borrowed, "accepted; always allowed", "allow-run-as-root"),
 
-		toggle("", "print this help", "help", "h"),
-		toggle("", "print the version", "version", "V"),
+		toggle(about, "print this help", "help", "h"),
+		toggle(about, "print the version", "version", "V"),
 	}
+}
+
+const synopsis = `Usage: gompirun [flags] PROGRAM [ARGS] [: [flags] PROGRAM [ARGS]]...
+
+Start a parallel job. PROGRAM is an executable, a Go package folder or a .go file.
+Flags take one dash or two.
+`
+
+func printHelp(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprint(w, synopsis)
+	category := ""
+	for _, each := range flags() {
+		flag := each.(describedFlag)
+		if flag.GetCategory() != category {
+			category = flag.GetCategory()
+			fmt.Fprintf(w, "\n%s:\n", category)
+		}
+		var names []string
+		for _, name := range flag.Names() {
+			names = append(names, "--"[:min(len(name), 2)]+name)
+		}
+		parts := append(strings.Split(flag.GetUsage(), "`"), "")
+		fmt.Fprintf(w, "  %s %s\t%s\n", strings.Join(names, ", "), parts[1], strings.Join(parts, ""))
+	}
+	return w.Flush()
 }

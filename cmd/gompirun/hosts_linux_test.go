@@ -97,7 +97,13 @@ func TestOverSSH(t *testing.T) {
 	c.start("-H", "node1,node2,node3", rank, "kill").ends(137, "rank 1 on node2 was killed")
 	c.start("-H", "node1,nobody-here@node2", "true").ends(1, "host node2: cannot be reached: nobody-here@node2: Permission denied")
 
-	j := c.start("-H", "node1,node2", "sh", "-c", stubborn+"exec "+rank+" wait")
+	j := c.start("-H", "node1,node2", "sh", "-c", stubborn+"echo $PMI_RANK $PPID; exec "+rank+" wait")
+	_, err := c.Hosts[1].Run("sh", "-c", "kill -KILL "+strings.TrimPrefix(j.lines(4)[1], "1 "))
+	check(err)
+	j.ends(1, "host node2: lost: the agent ended with signal: killed")
+	clean(t, c.Hosts...)
+
+	j = c.start("-H", "node1,node2", "sh", "-c", stubborn+"exec "+rank+" wait")
 	j.lines(2)
 	check(j.Process.Kill())
 	eventually(t, j.leftovers)
@@ -191,4 +197,22 @@ func TestMPICHPrograms(t *testing.T) {
 	wantLines(t, c.start("-H", "node1:2,node2", "-l", "-n", "2", program, ":", "-n", "1", program),
 		"[0] sum=3 first=0 app=0", "[1] sum=3 first=0 app=0", "[2] sum=3 first=2 app=1")
 	c.start("-n", "2", program, "abort").ends(7, "rank 1 on head aborted")
+}
+
+func TestFTOnFourHosts(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, testnet.Options{Hosts: 4, SSH: true, Slurm: true})
+	gompirun, ft := installed("gompirun"), filepath.Join(t.TempDir(), "ft")
+	if out, err := exec.Command("go", "build", "-o", ft, "../../examples/ft").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	for name, cmd := range map[string]*exec.Cmd{
+		"ssh, built and shipped": c.command("-H", c.HostList(4), "../../examples/ft", "-class", "A"),
+		"agents by srun":         c.allocated("4", "16", gompirun, ft, "-class", "A"),
+	} {
+		if out := startJob(t, cmd).ends(0, ""); !strings.Contains(out, "16 ranks") || !strings.Contains(out, "Verification successful") {
+			t.Errorf("%s:\n%s", name, out)
+		}
+	}
+	clean(t, c.Hosts...)
 }

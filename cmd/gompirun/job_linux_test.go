@@ -162,6 +162,20 @@ func TestNothingOutlivesSIGKILL(t *testing.T) {
 	eventually(t, j.leftovers)
 }
 
+func TestNothingOutlivesSIGKILLDuringTheBuild(t *testing.T) {
+	cmd := exec.Command("gompirun", "../../examples/hello")
+	cmd.Env = append(os.Environ(), "PATH="+filepath.Dir(script(t, "go", `touch "$GOTMPDIR/work"; sleep 600; true`))+":"+os.Getenv("PATH"))
+	j := startJob(t, cmd)
+	eventually(t, func() string {
+		if files, _ := filepath.Glob(j.temp + "/*/work"); len(files) == 0 {
+			return "the build has not begun"
+		}
+		return ""
+	})
+	check(j.Process.Kill())
+	eventually(t, j.leftovers)
+}
+
 func TestLosingTheAgentOrAReducer(t *testing.T) {
 	for victim, message := range map[string]string{
 		"gompi-agent":   "host localhost: lost: the agent ended with signal: killed",

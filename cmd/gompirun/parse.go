@@ -36,39 +36,32 @@ func parse(args []string, lookupEnv func(string) (string, bool), out io.Writer) 
 	if err != nil {
 		return nil, err
 	}
+	switch {
+	case slices.Contains(segments[0].flags, "--help"):
+		return nil, printHelp(out)
+	case slices.Contains(segments[0].flags, "--version"):
+		_, err := fmt.Fprintln(out, "gompirun", version())
+		return nil, err
+	}
 	c := &command{lookupEnv: lookupEnv}
 	for i, s := range segments {
-		answered := false
+		if len(s.program) == 0 {
+			return nil, errors.New("no program to run; see gompirun --help")
+		}
 		app := &cli.App{
-			Name:                      "gompirun",
-			Usage:                     "start a parallel job",
-			UsageText:                 "gompirun [flags] PROGRAM [ARGS] [: [flags] PROGRAM [ARGS]]...",
-			Description:               "PROGRAM is an executable, a Go package folder or a .go file. Flags take one dash or two.",
 			Flags:                     flags(),
 			HideHelp:                  true,
 			DisableSliceFlagSeparator: true,
-			Writer:                    out,
 			OnUsageError:              func(_ *cli.Context, err error, _ bool) error { return err },
+			Action: func(flags *cli.Context) error {
+				if i == 0 {
+					c.readJob(flags)
+				}
+				c.readProgram(flags, s.program)
+				return cmp.Or(c.errs...)
+			},
 		}
-		// The parser answers --help itself, without calling the action.
-		answered = slices.Contains(s.flags, "--help")
-		app.Action = func(flags *cli.Context) error {
-			switch {
-			case answered:
-				return cli.ShowAppHelp(flags)
-			case flags.Bool("version"):
-				answered = true
-				_, err := fmt.Fprintln(out, "gompirun", version())
-				return err
-			case len(s.program) == 0:
-				return errors.New("no program to run; see gompirun --help")
-			case i == 0:
-				c.readJob(flags)
-			}
-			c.readProgram(flags, s.program)
-			return cmp.Or(c.errs...)
-		}
-		if err := app.Run(append([]string{"gompirun"}, s.flags...)); err != nil || answered {
+		if err := app.Run(append([]string{"gompirun"}, s.flags...)); err != nil {
 			return nil, err
 		}
 	}

@@ -58,7 +58,7 @@ func Main(remote bool, scratch string) error {
 	// A rank's parent-death signal and its affinity both come from the thread
 	// that starts it.
 	runtime.LockOSThread()
-	becomeReaper()
+	becomeReaper("gompi-agent")
 	a := &agent{
 		messages: make(chan *control.Message, 64),
 		streams:  make(chan *control.Stream, 1),

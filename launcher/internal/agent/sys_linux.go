@@ -12,9 +12,9 @@ import (
 
 // becomeReaper makes this process adopt its orphaned descendants. It also
 // takes a name of its own, to outlive a "killall gompirun" and clean up.
-func becomeReaper() {
+func becomeReaper(name string) {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // process groups still work without it
-	_ = os.WriteFile("/proc/self/comm", []byte("gompi-agent"), 0)
+	_ = os.WriteFile("/proc/self/comm", []byte(name), 0)
 }
 
 func rankAttributes() *syscall.SysProcAttr {

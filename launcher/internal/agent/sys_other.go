@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-func becomeReaper() {}
+func becomeReaper(string) {}
 
 func rankAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
