@@ -115,7 +115,9 @@ func (a *Aggregator) accept(encoded []byte) {
 }
 
 func (t *term) envelope(data []byte, source uint32) schedule.Envelope {
-	return schedule.Envelope{Buffer: datatype.Of(data), Context: t.Context, Peer: int(t.Peer), Source: int(source), Tag: int(t.Tag)}
+	return schedule.Envelope{
+		Buffer: datatype.Of(data), Context: t.Context, Peer: int(t.Peer), Source: int(source), Tag: int(t.Tag), Expected: true,
+	}
 }
 
 // add adds the terms that are next in order, and answers after the last.

@@ -220,7 +220,7 @@ func (x *run) followScript() {
 		if step.Do != StepSend && step.Do != StepRecv {
 			break
 		}
-		e := Envelope{step.Buffer, step.Context, step.Peer, step.Source, x.tag + scriptTags + step.Tag}
+		e := Envelope{Buffer: step.Buffer, Context: step.Context, Peer: step.Peer, Source: step.Source, Tag: x.tag + scriptTags + step.Tag}
 		if e.Context == 0 {
 			e.Context = x.team.Context
 		}

@@ -57,7 +57,7 @@ func (x *run) envelope(t *track, peer int, sending bool, b datatype.Buffer) Enve
 	if size := len(x.team.World); peer < size {
 		e.Peer = x.team.World[peer]
 	} else {
-		e.Peer = x.engine.FirstReducer + peer - size
+		e.Peer, e.Expected = x.engine.FirstReducer+peer-size, true
 	}
 	if sending {
 		e.Source = x.team.Rank
