@@ -87,8 +87,13 @@ func (q *queue) list() {
 // it waits only briefly, and only on shared memory. It reports whether it ended.
 func (q *queue) dash(o *collective) bool {
 	o.queue = q
-	q.Start(&o.Operation)
-	for w := o.comm.w; !q.listed && !w.Troubled(); {
+	w := o.comm.w
+	if spins, alone := w.Attend(); !alone {
+		q.Start(&o.Operation)
+	} else if q.Sprint(&o.Operation, spins) {
+		return true
+	}
+	for !q.listed && !w.Troubled() {
 		if _, idle := q.Stream.Advance(); idle {
 			return true
 		}

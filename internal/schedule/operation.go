@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/gompi/gompi/internal/datatype"
 	"github.com/gompi/gompi/internal/errs"
@@ -48,8 +49,11 @@ type view struct {
 }
 
 func (v *view) set(b datatype.Buffer) {
-	v.Buffer = b
-	v.bytes, v.plain = b.Bytes()
+	if v.Buffer = b; b.Type == nil && b.Memory == datatype.Host {
+		v.bytes, v.plain = unsafe.Slice((*byte)(b.Base), b.Count), true
+	} else {
+		v.bytes, v.plain = b.Bytes()
+	}
 }
 
 // Shape returns the shape of the prepared call.
@@ -59,7 +63,7 @@ func (o *Operation) Shape() Shape { return o.key.Shape }
 func (o *Operation) Forget() {
 	for i := range o.sides {
 		s := &o.sides[i]
-		s.whole = view{}
+		s.whole.Base, s.whole.bytes = nil, nil
 		if len(s.blocks) > 0 {
 			clear(s.blocks)
 		}
@@ -162,7 +166,7 @@ func (o *Operation) Prepare(call *Call, rank, size int) error {
 	if send.Count < 0 || recv.Count < 0 {
 		return errs.New(errs.Count, "a count is negative")
 	}
-	if o.key.Unit > 1 && o.key.Bytes%o.key.Unit != 0 {
+	if !multiple(o.key.Bytes, o.key.Unit) {
 		return errs.New(errs.Count, "%d bytes are not whole elements of %d", o.key.Bytes, o.key.Unit)
 	}
 	in.whole.set(send)
@@ -170,6 +174,9 @@ func (o *Operation) Prepare(call *Call, rank, size int) error {
 	o.key.plain = out.whole.plain
 	return nil
 }
+
+// multiple reports whether unit divides n. It spares a power of two the division.
+func multiple(n, unit int) bool { return (n|unit)&(unit-1) == 0 || n%unit == 0 }
 
 // equalBlocks checks a rank's own block against the buffer of all blocks, if
 // this rank has that, and finds the former in the latter for a call in place.

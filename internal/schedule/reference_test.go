@@ -227,7 +227,7 @@ func (tr *trial) startAt(t testing.TB, rank int, stream *schedule.Stream) {
 	if err := o.Prepare(&tr.calls[rank], rank, len(tr.calls)); err != nil {
 		t.Fatalf("%v: rank %d: %v", tr, rank, err)
 	}
-	stream.Start(o)
+	stream.Sprint(o, 0)
 }
 
 func (tr *trial) check() error {

@@ -59,6 +59,9 @@ func (x *run) enter(o *Operation) {
 	}
 	cached := x.planFor(o)
 	x.operation, x.plan, x.ready = o, &cached.plan, cached.ops
+	if cached.stage == mirrorStage {
+		x.mirror = cached
+	}
 	if len(x.scratch) < x.plan.scratch {
 		x.scratch = make([]byte, max(x.plan.scratch, min(2*len(x.scratch), bankData)))
 	}

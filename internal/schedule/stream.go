@@ -19,6 +19,8 @@ type Stream struct {
 
 	plans  []*cachedPlan
 	victim int
+	// mirror is the latest plan of that stage, unless its place was reused.
+	mirror *cachedPlan
 }
 
 // MaxStream is the highest number of a stream.
@@ -63,11 +65,7 @@ func (s *Stream) Start(o *Operation) {
 // whether all that was started has ended.
 func (s *Stream) Advance() (moved, idle bool) {
 	for s.head != nil {
-		x := s.run
-		if x == nil {
-			x = s.engine.takeRun()
-			s.run, x.Stream = x, s
-		}
+		x := s.executor()
 		if !x.begun {
 			x.begin(s.head)
 		}
@@ -90,6 +88,14 @@ func (s *Stream) Advance() (moved, idle bool) {
 		s.leave()
 	}
 	return moved, true
+}
+
+func (s *Stream) executor() *run {
+	if s.run == nil {
+		s.run = s.engine.takeRun()
+		s.run.Stream = s
+	}
+	return s.run
 }
 
 // Awaited returns the word in shared memory that the stream waits for, and the
@@ -128,7 +134,7 @@ func (s *Stream) Close() {
 // Replan forgets the choices made so far, unless the stream is at work.
 func (s *Stream) Replan() (ok bool) {
 	if s.head == nil {
-		s.plans, s.victim = nil, 0
+		s.plans, s.victim, s.mirror = nil, 0, nil
 	}
 	return s.head == nil
 }

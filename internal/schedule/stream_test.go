@@ -204,3 +204,24 @@ func TestOfferSurvivesEncoding(t *testing.T) {
 		t.Error("an oversized or short offer was accepted")
 	}
 }
+
+// Once a stream has seen a mirror, the last rank to come needs no executor.
+func TestSprintFinishesWhatNeedsNoWaiting(t *testing.T) {
+	for ranks := 2; ranks <= 4; ranks++ {
+		s := newSimulator(1, make([]int, ranks), schedule.Cluster{Shared: true})
+		streams := s.open(0, always(schedule.Shared))
+		for round := range 12 {
+			tr := &trial{kind: schedule.Allreduce, kernel: builtinSum(), count: 3 + round/6*500, inPlace: round/3%2 == 1}
+			tr.build(rand.New(rand.NewPCG(uint64(round), 7)), ranks)
+			tr.start(t, streams)
+			if want := min(round%3, 1); tr.ended != want {
+				t.Errorf("%d ranks, round %d: %d ended at once, want %d", ranks, round, tr.ended, want)
+			}
+			s.run()
+			if err := tr.check(); err != nil {
+				t.Error(err)
+			}
+		}
+		s.close()
+	}
+}

@@ -65,7 +65,8 @@ func (x *run) advanceTrack(t *track) (moved, done bool) {
 				return moved, false
 			}
 		case opPost:
-			x.raise(o)
+			x.raise(o, x.plan.signature)
+			x.notify(o)
 		case opAwait:
 			if !x.raised(o) {
 				return moved, false
@@ -93,9 +94,17 @@ func (x *run) check(err error) {
 	}
 }
 
-func (x *run) raise(o *op) {
-	release.Store64(word(x.bank, o.dst.off+8), uint64(x.plan.signature))
-	release.Store64(word(x.bank, o.dst.off), x.segment.base+uint64(o.n))
+func (s *seat) raise(o *op, signature uint32) {
+	release.Store64(word(s.bank, o.dst.off+8), uint64(signature))
+	release.Store64(word(s.bank, o.dst.off), s.segment.base+uint64(o.n))
+}
+
+// signed reports whether a raised flag bears the signature.
+func (s *seat) signed(o *op, signature uint32) bool {
+	return atomic.LoadUint64(word(s.bank, o.dst.off+8)) == uint64(signature)
+}
+
+func (x *run) notify(o *op) {
 	if o.peer == everyPeer {
 		x.engine.Memory.NotifyAll(x.team.others())
 	} else {
@@ -107,7 +116,7 @@ func (x *run) raised(o *op) bool {
 	if atomic.LoadUint64(word(x.bank, o.dst.off)) < x.segment.base+uint64(o.n) {
 		return false
 	}
-	if atomic.LoadUint64(word(x.bank, o.dst.off+8)) != uint64(x.plan.signature) {
+	if !x.signed(o, x.plan.signature) {
 		x.disagree()
 	}
 	return true

@@ -10,8 +10,19 @@ import (
 const (
 	watchSpins       = 64
 	watchYields      = 6
-	watchesPerUpkeep = 16
+	watchesPerUpkeep = 32
 )
+
+// Attend is for a caller that is about to wait for shared memory by itself. It
+// reports whether nothing else is under way, and for how many polls of a word
+// the caller may then keep its core.
+func (w *Worker) Attend() (spins int, alone bool) {
+	if w.polls++; w.polls%watchesPerUpkeep == 0 && !w.polling {
+		w.progress()
+	}
+	busy := w.polling || w.troubled || w.unflushed || len(w.tasks)+len(w.backlog)+len(w.parked) > 0 || w.transfers.active()
+	return w.pace.spins, !busy
+}
 
 // Watch waits a moment for a word in shared memory to reach a value, and reports
 // whether it has. It looks at nothing else, which saves a rank that has just
@@ -20,13 +31,11 @@ const (
 //
 // It may release the lock. The word must stay valid until r finishes.
 func (w *Worker) Watch(r *Request, word *uint64, value uint64) bool {
-	if w.polling || w.troubled || w.unflushed || len(w.tasks)+len(w.backlog)+len(w.parked) > 0 || w.transfers.active() {
+	spins, alone := w.Attend()
+	if !alone || r.done != 0 {
 		return false
 	}
-	if w.polls++; w.polls%watchesPerUpkeep == 0 {
-		w.progress()
-	}
-	if w.pace.spins > 0 {
+	if spins > 0 {
 		for range watchSpins {
 			if atomic.LoadUint64(word) >= value {
 				return true
