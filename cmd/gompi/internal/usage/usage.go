@@ -1,0 +1,72 @@
+// Package usage makes the tools read their command lines, and refuse them, alike.
+package usage
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+type mistake struct{ error }
+
+// Errorf reports a mistake in the command line.
+func Errorf(format string, args ...any) error { return mistake{fmt.Errorf(format, args...)} }
+
+// ExitCode returns 2 for a mistake in the command line, and 1 for another error.
+func ExitCode(err error) int {
+	if _, ok := errors.AsType[mistake](err); ok {
+		return 2
+	}
+	return 1
+}
+
+// App joins the tools into a program. A command takes arguments only if it has
+// ArgsUsage and no subcommands, and one without an action needs a subcommand.
+func App(name, about string, tools []*cli.Command) *cli.App {
+	for _, tool := range tools {
+		tighten(tool)
+	}
+	return &cli.App{
+		Name: name, HelpName: name, Usage: about, Commands: tools, OnUsageError: onUsageError,
+		ExitErrHandler: func(*cli.Context, error) {},
+		Action: func(c *cli.Context) error {
+			if c.NArg() == 0 {
+				return cli.ShowAppHelp(c)
+			}
+			return Errorf("no tool is called %q; there are %s", c.Args().First(), names(tools))
+		},
+	}
+}
+
+func tighten(command *cli.Command) {
+	action, choices := command.Action, names(command.Subcommands)
+	command.OnUsageError, command.HideHelpCommand = onUsageError, true
+	command.Action = func(c *cli.Context) error {
+		switch {
+		case c.NArg() > 0 && choices != "":
+			return Errorf("%s knows no %q; it knows %s", command.Name, c.Args().First(), choices)
+		case c.NArg() > 0 && command.ArgsUsage == "":
+			return Errorf("%s takes no argument, but was given %q", command.Name, c.Args().First())
+		case action == nil:
+			return Errorf("%s needs one of %s", command.Name, choices)
+		}
+		return action(c)
+	}
+	for _, sub := range command.Subcommands {
+		tighten(sub)
+	}
+}
+
+func onUsageError(c *cli.Context, err error, _ bool) error {
+	return Errorf("%w (see %s --help)", err, c.Command.HelpName)
+}
+
+func names(commands []*cli.Command) string {
+	list := make([]string, len(commands))
+	for i, c := range commands {
+		list[i] = c.Name
+	}
+	return strings.Join(list, ", ")
+}

@@ -1,0 +1,20 @@
+// Command gompi holds the tools that inspect, measure and tune a cluster. See
+// docs/tools.md.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gompi/gompi/cmd/gompi/internal/usage"
+)
+
+func main() {
+	app := usage.App("gompi", "inspect, measure and tune a cluster", []*cli.Command{})
+	if err := app.Run(os.Args); err != nil {
+		fmt.Fprintln(os.Stderr, "gompi:", err)
+		os.Exit(usage.ExitCode(err))
+	}
+}
