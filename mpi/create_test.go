@@ -165,6 +165,24 @@ func TestCreatingFromManyGoroutines(t *testing.T) {
 	})
 }
 
+// fillSegmentPool leaves rank 0 with as many idle shared segments as it ever
+// keeps. How many it has otherwise depends on which rank freed first.
+func fillSegmentPool(c *mpi.Comm) {
+	dups := tabulate(4, func(int) *mpi.Comm { return must(c.Dup()) })
+	for _, d := range dups {
+		succeed(d.Barrier())
+	}
+	for _, d := range dups {
+		if c.Rank() == 0 {
+			succeed(c.Barrier())
+		}
+		succeed(d.Free())
+		if c.Rank() != 0 {
+			succeed(c.Barrier())
+		}
+	}
+}
+
 func TestCreateAndFreeLeaksNothing(t *testing.T) {
 	rounds := 100_000
 	if testing.Short() {
@@ -185,6 +203,7 @@ func TestCreateAndFreeLeaksNothing(t *testing.T) {
 				succeed(d.Barrier())
 				succeed(d.Free())
 			}
+			fillSegmentPool(c)
 			var stats runtime.MemStats
 			succeed(c.Barrier())
 			runtime.GC()
