@@ -10,6 +10,7 @@
 // program runs inside gompi_next. Other threads, calls made by callbacks, and
 // other architectures than amd64 take the usual way.
 #define _GNU_SOURCE
+#include "devices.h"
 #include "host.h"
 #include "native.h"
 
@@ -120,6 +121,7 @@ void gompi_reside(bool stay) {}
 
 int gompi_enter(int function, const int64_t *arguments) {
     int code;
+    notice_cuda();
 #ifdef __x86_64__
     if (self.residence == IDLE) {
         self.residence = BUSY;

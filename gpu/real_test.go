@@ -19,17 +19,43 @@ func needGPU(t *testing.T) {
 	}
 }
 
-// gompirun returns the launcher in PATH, for hosts without Go, or builds it.
-func gompirun(t *testing.T) string {
+// commands returns the folder of an installation's commands: the one in PATH,
+// for hosts without Go, or a new one.
+func commands(t *testing.T) string {
 	t.Helper()
 	if path, err := exec.LookPath("gompirun"); err == nil {
-		return path
+		return filepath.Dir(path)
 	}
-	path := filepath.Join(t.TempDir(), "gompirun")
-	if out, err := exec.Command("go", "build", "-o", path, "../cmd/gompirun").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	prefix := t.TempDir()
+	output(t, "make", "-C", "..", "install", "PREFIX="+prefix, "BUILD="+t.TempDir())
+	return filepath.Join(prefix, "bin")
+}
+
+func output(t *testing.T, name string, args ...string) string {
+	t.Helper()
+	out, err := exec.Command(name, args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", name, err, out)
 	}
-	return path
+	return string(out)
+}
+
+func TestRealC(t *testing.T) {
+	needGPU(t)
+	nvcc, err := exec.LookPath("nvcc")
+	if err != nil {
+		t.Skip("needs the CUDA toolkit")
+	}
+	toolkit := filepath.Dir(filepath.Dir(must(filepath.EvalSymlinks(nvcc))))
+	bin, program := commands(t), filepath.Join(t.TempDir(), "cudamalloc")
+	output(t, bin+"/gompicc", "testdata/cudamalloc.c", "-o", program, "-I"+toolkit+"/include", "-L"+toolkit+"/lib64",
+		"-lcudart_static", "-ldl", "-lrt", "-lpthread")
+	for _, nodes := range []string{"1", "2"} {
+		out := output(t, bin+"/gompirun", "-np", "4", "--virtual-nodes", nodes, "--show-lanes", program)
+		if !strings.Contains(out, "passed") || !strings.Contains(out, "mapped the peer's memory") {
+			t.Errorf("on %s nodes:\n%s", nodes, out)
+		}
+	}
 }
 
 func TestRealInOneProcess(t *testing.T) {
@@ -41,7 +67,7 @@ func TestRealInOneProcess(t *testing.T) {
 
 func TestRealProcesses(t *testing.T) {
 	needGPU(t)
-	launcher := gompirun(t)
+	launcher := commands(t) + "/gompirun"
 	for _, c := range []struct{ flags, shown string }{
 		{"-np 4", "mapped the peer's memory"},
 		{"-np 4 --virtual-nodes 2", "the peer is on another node"},

@@ -17,20 +17,20 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 build() {
-	"$1/bin/mpicc" -O2 "$twins/allreduce.c" -I"$cuda/include" -L"$cuda/lib64" -lcudart \
+	"$1/bin/$2" -O2 "$twins/allreduce.c" -I"$cuda/include" -L"$cuda/lib64" -lcudart \
 		-Wl,-rpath,"$cuda/lib64:$1/lib" -o "$work/$2"
 }
 ompi() {
 	label=$1
 	shift
-	"$openmpi/bin/mpirun" -np "$ranks" --mca opal_cuda_support 1 "$@" "$work/openmpi" "$label"
+	"$openmpi/bin/mpirun" -np "$ranks" --mca opal_cuda_support 1 "$@" "$work/mpicc" "$label"
 }
-build "$gompi" gompi
-build "$openmpi" openmpi
+build "$gompi" gompicc
+build "$openmpi" mpicc
 
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 "$gompi/bin/gompirun" -np "$ranks" "$benchmark" gompi
-"$gompi/bin/gompirun" -np "$ranks" "$work/gompi" "gompi, C"
+"$gompi/bin/gompirun" -np "$ranks" "$work/gompicc" "gompi, C"
 "$gompi/bin/gompirun" -np "$ranks" --virtual-nodes 2 "$benchmark" "gompi, 2 nodes"
 ompi "Open MPI, ob1" --mca pml ob1 --mca btl self,smcuda
 ompi "Open MPI, UCX" --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=self,sm,cuda
