@@ -212,3 +212,30 @@ func TestNoMappingWithoutPeerAccess(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestLayoutsMatchTheHostAndLeaveGapsAlone(t *testing.T) {
+	driver, d, p := setUp(t, simulated.Config{Devices: 1})
+	word := datatype.Scalar(datatype.KindInt32)
+	column := must(datatype.Vector(1000, 2, 5, word))
+	for name, layout := range map[string]*datatype.Type{
+		"column":    column,
+		"backwards": must(datatype.Indexed([]int{1, 1, 1, 3}, []int{9, 7, 5, 0}, word)),
+		"uneven":    must(datatype.Indexed([]int{1, 1, 1, 2, 1}, []int{0, 2, 5, 7, 10}, word)),
+	} {
+		const count = 40
+		want := random(count * layout.Extent())
+		_, whole := alloc(t, d, len(want))
+		onDevice := datatype.Buffer{Base: whole.Base, Count: count, Type: layout, Memory: datatype.Device}
+		onHost := datatype.Buffer{Base: unsafe.Pointer(&want[0]), Count: count, Type: layout}
+		packed := random(onHost.Size() - 5)
+		got, back := make([]byte, len(want)), make([]byte, len(packed))
+		before := driver.Counts().Copies
+		err := errors.Join(p.port.Write(whole, 0, want), p.port.Write(onDevice, 3, packed), p.port.Read(got, whole, 0), p.port.Read(back, onDevice, 3))
+		if onHost.Unpack(packed, 3); err != nil || !bytes.Equal(got, want) || !bytes.Equal(back, packed) {
+			t.Errorf("%s differs from the host: %v", name, err)
+		}
+		if copies := driver.Counts().Copies - before; layout == column && copies > 5*count {
+			t.Errorf("%d columns took %d copies", count, copies)
+		}
+	}
+}
