@@ -88,7 +88,6 @@ func allreduce(world *mpi.Comm, dev *gpu.Device, n int) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer buf.Free()
 	host, send, recv := make([]float32, n), buf.DeviceSlice()[:n], buf.DeviceSlice()[n:]
 	for i := range host {
 		host[i] = value(world.Rank(), i)
@@ -112,7 +111,7 @@ func allreduce(world *mpi.Comm, dev *gpu.Device, n int) (float64, error) {
 			return 0, fmt.Errorf("element %d is %v, not %v", i, got, want)
 		}
 	}
-	return took, nil
+	return took, buf.Free()
 }
 
 // plainCopy returns the seconds of the driver's own copy within rank 0's device.
@@ -124,7 +123,10 @@ func plainCopy(world *mpi.Comm, dev *gpu.Device, bytes int) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer buf.Free()
 	both := buf.DeviceSlice()
-	return measure(world, func() error { return gpu.Copy(both[:bytes], both[bytes:]) })
+	took, err := measure(world, func() error { return gpu.Copy(both[:bytes], both[bytes:]) })
+	if err != nil {
+		return 0, err
+	}
+	return took, buf.Free()
 }

@@ -34,7 +34,6 @@ func main() {
 		if err != nil {
 			return err
 		}
-		defer buf.Free()
 
 		values, onDevice := input(world.Rank()), buf.DeviceSlice()
 		if err := gpu.Copy(onDevice, values); err != nil {
@@ -53,7 +52,7 @@ func main() {
 		if world.Rank() == 0 {
 			fmt.Printf("%d sums over %d ranks on %s are right\n", n, world.Size(), dev.Name())
 		}
-		return nil
+		return buf.Free()
 	})
 }
 

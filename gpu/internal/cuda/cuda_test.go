@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -61,7 +62,8 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func realDevice(t *testing.T) device.Device {
+// realDevice returns a GPU, with a queue and size bytes on it.
+func realDevice(t *testing.T, size int) (device.Device, device.Queue, device.Region) {
 	driver, err := Load()
 	if err == nil {
 		_, err = driver.Devices()
@@ -69,16 +71,20 @@ func realDevice(t *testing.T) device.Device {
 	if err != nil {
 		t.Skipf("needs a GPU: %v", err)
 	}
-	return must(driver.Open(0))
+	d := must(driver.Open(0))
+	q, region := must(d.NewQueue()), must(d.Alloc(size))
+	t.Cleanup(func() {
+		if err := errors.Join(q.Close(), d.Free(region)); err != nil {
+			t.Error(err)
+		}
+	})
+	return d, q, region
 }
 
 // Random bits take in NaNs, infinities and subnormals; a few are made zeros.
 func TestKernelsGiveTheHostsBits(t *testing.T) {
 	const room, buffers = 1 << 18, 6
-	d := realDevice(t)
-	q, region := must(d.NewQueue()), must(d.Alloc(room*buffers))
-	defer d.Free(region)
-	defer q.Close()
+	d, q, region := realDevice(t, room*buffers)
 	source := rand.NewChaCha8([32]byte{})
 	rng := rand.New(source)
 	want, got := make([]byte, region.Size), make([]byte, region.Size)
@@ -120,10 +126,7 @@ func TestKernelsGiveTheHostsBits(t *testing.T) {
 }
 
 func TestQueueDoesNotAllocate(t *testing.T) {
-	d := realDevice(t)
-	q, region := must(d.NewQueue()), must(d.Alloc(1024))
-	defer d.Free(region)
-	defer q.Close()
+	_, q, region := realDevice(t, 1024)
 	p := []unsafe.Pointer{region.Base, unsafe.Add(region.Base, 512)}
 	allocs := testing.AllocsPerRun(100, func() {
 		q.Copy(device.Move{Dst: p[0], Src: p[1], Size: 512})
