@@ -1,5 +1,10 @@
 package lane
 
+import "errors"
+
+// ErrGone means that every holder has let go of a segment.
+var ErrGone = errors.New("the shared segment no longer exists")
+
 // Segment is memory that several ranks of a node have mapped.
 type Segment struct {
 	Bytes []byte

@@ -1,8 +1,11 @@
 package schedule
 
 import (
+	"errors"
+
 	"github.com/gompi/gompi/internal/datatype"
 	"github.com/gompi/gompi/internal/errs"
+	"github.com/gompi/gompi/internal/lane"
 )
 
 // A run is the executor of a stream that has work. It goes through the phases of
@@ -40,6 +43,9 @@ const (
 	preparing              // waiting for the Mapping
 	voting                 // waiting to hear whether all have one
 	running
+	// stranded has found the segment gone, so its owner's stream broke. The
+	// cause is on its way to this rank too.
+	stranded
 )
 
 func (x *run) begin(o *Operation) {
@@ -121,6 +127,8 @@ func (x *run) advance() (moved, done bool) {
 			} else {
 				x.launch()
 			}
+		case stranded:
+			return moved, false
 		case comparing:
 			x.compareCards()
 		case preparing:
@@ -207,11 +215,14 @@ func (x *run) takeSeat() {
 	}
 	node := x.team.node()
 	in, err := x.engine.attach(x.team.World[node[0]], len(node), x.ticket[:])
-	if err != nil {
+	switch {
+	case errors.Is(err, lane.ErrGone):
+		x.phase = stranded
+	case err != nil:
 		x.Break(err)
-		return
+	default:
+		x.sit(in)
 	}
-	x.sit(in)
 }
 
 // followScript takes steps up to the next that must wait.

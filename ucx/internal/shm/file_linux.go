@@ -177,7 +177,7 @@ func (d *fileDomain) attach(owner int, handle uint64, size int) (lane.Segment, e
 	defer d.mu.Unlock()
 	within := int64(handle) - int64(len(d.fixed)) - int64(owner)*d.share
 	if size < 0 || within < 0 || within%pageAlign != 0 || within > d.share-int64(segmentSpan(size)) {
-		return lane.Segment{}, errGone
+		return lane.Segment{}, lane.ErrGone
 	}
 	return d.hold(int64(handle), size, false)
 }
@@ -194,7 +194,7 @@ func (d *fileDomain) hold(offset int64, size int, first bool) (lane.Segment, err
 		n := atomic.LoadUint32(count)
 		if n == 0 && !first {
 			d.punch(offset, len(mapping))
-			return lane.Segment{}, errors.Join(errGone, unix.Munmap(mapping))
+			return lane.Segment{}, errors.Join(lane.ErrGone, unix.Munmap(mapping))
 		}
 		if atomic.CompareAndSwapUint32(count, n, n+1) {
 			break

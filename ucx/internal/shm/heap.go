@@ -1,7 +1,6 @@
 package shm
 
 import (
-	"errors"
 	"sync"
 
 	"github.com/gompi/gompi/internal/bootstrap"
@@ -11,8 +10,6 @@ import (
 
 // maxHeapSegment refuses sizes at which the Go runtime would end the process.
 const maxHeapSegment = 16 << 30
-
-var errGone = errors.New("the shared segment no longer exists")
 
 // heapNode is the memory of a node whose ranks are goroutines of one process.
 // It is on the Go heap, where the race detector can follow it.
@@ -87,7 +84,7 @@ func (d heapDomain) attach(_ int, handle uint64, size int) (lane.Segment, error)
 	defer d.mu.Unlock()
 	s := d.segments[handle]
 	if s == nil || len(s.bytes) != size {
-		return lane.Segment{}, errGone
+		return lane.Segment{}, lane.ErrGone
 	}
 	s.holders++
 	return lane.Segment{Bytes: s.bytes, Handle: handle}, nil

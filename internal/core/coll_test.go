@@ -1,0 +1,156 @@
+package core_test
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/errs"
+	"github.com/gompi/gompi/internal/reduce"
+	"github.com/gompi/gompi/internal/reducer"
+	"github.com/gompi/gompi/internal/setting"
+)
+
+// aidedClient makes the last peers of a hub reducers.
+type aidedClient struct {
+	bootstrap.Client
+	job bootstrap.Job
+}
+
+func (c *aidedClient) Job() *bootstrap.Job { return &c.job }
+
+// runAided calls f on ranks that are two to a node, beside the reducers.
+func runAided(t *testing.T, ranks, reducers int, f func(hub *bootstrap.Hub, j *core.Job)) {
+	settings, err := setting.Read(func(string) string { return "" })
+	if err != nil {
+		t.Fatal(err)
+	}
+	hub := bootstrap.NewHub(ranks+reducers, (ranks+reducers)/2)
+	var serving, running sync.WaitGroup
+	jobs := make([]*core.Job, ranks)
+	for peer, client := range hub.Clients() {
+		boot := &aidedClient{client, *client.Job()}
+		if boot.job.Size, boot.job.Reducers = ranks, reducers; peer >= ranks {
+			serving.Go(func() { _ = reducer.Serve(boot, settings) })
+			continue
+		}
+		running.Go(func() {
+			j, err := core.Open(boot, settings)
+			if jobs[peer] = j; err != nil {
+				t.Error(err)
+				return
+			}
+			f(hub, j)
+		})
+	}
+	running.Wait()
+	hub.End(errors.New("the test is over"))
+	serving.Wait()
+	for _, j := range jobs {
+		if j != nil {
+			_ = j.Worker.Close()
+		}
+	}
+}
+
+// sumOnes adds up a message of ones, and checks the result.
+func sumOnes(c *core.Comm, size int) error {
+	kernel, err := reduce.Builtin(reduce.Sum, reduce.Uint8)
+	data := bytes.Repeat([]byte{1}, size)
+	if err == nil {
+		err = c.Allreduce("Allreduce", data, kernel)
+	}
+	if err == nil && bytes.Count(data, []byte{byte(c.Size())}) != size {
+		err = errors.New("the sum is wrong")
+	}
+	return err
+}
+
+func TestWithReducersANodeSendsItsDataOnce(t *testing.T) {
+	const size = 5 << 20
+	runAided(t, 6, 2, func(_ *bootstrap.Hub, j *core.Job) {
+		if err := sumOnes(j.World, size); err != nil {
+			t.Error(err)
+		}
+		sent := 0
+		j.Worker.Lock()
+		for _, n := range j.Worker.Sent() {
+			sent += int(n)
+		}
+		j.Worker.Unlock()
+		if want := size * (1 - j.Info.Rank%2); sent < want || sent > want+size/100 {
+			t.Errorf("rank %d sent %d bytes, want %d", j.Info.Rank, sent, want)
+		}
+	})
+}
+
+func TestLostReducerIsNamed(t *testing.T) {
+	runAided(t, 4, 2, func(hub *bootstrap.Hub, j *core.Job) {
+		err := j.World.Barrier("Barrier")
+		if j.Info.Rank == 0 {
+			hub.Fail(5, "killed")
+		}
+		if err == nil {
+			err = sumOnes(j.World, 1<<20)
+		}
+		if j.Info.Rank == 0 && !errors.Is(err, errs.ProcFailed) && !errors.Is(err, errs.Revoked) {
+			t.Errorf("got %v, want a failure", err)
+		}
+		if err != nil && !strings.Contains(err.Error(), "lost reducer 1") {
+			t.Errorf("rank %d got %v, want the reducer named", j.Info.Rank, err)
+		}
+	})
+}
+
+func TestCollectiveEndsWhenAMemberDies(t *testing.T) {
+	for _, size := range []int{8, 3 << 20} {
+		runAided(t, 6, 0, func(hub *bootstrap.Hub, j *core.Job) {
+			err := j.World.Barrier("Barrier")
+			if j.Info.Rank == 3 {
+				hub.Fail(3, "killed")
+				return
+			}
+			if err == nil {
+				err = sumOnes(j.World, size)
+			}
+			if !errors.Is(err, errs.ProcFailed) || !strings.Contains(err.Error(), "rank 3") {
+				t.Errorf("rank %d got %v, want the failure of rank 3", j.Info.Rank, err)
+			}
+		})
+	}
+}
+
+func TestBadTuningStopsInit(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "tuning.json")
+	if err := os.WriteFile(path, []byte(`{"version": 9}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for want, settings := range map[string]setting.Settings{
+		"version 9":       {Tuning: path},
+		"no such file":    {Tuning: path + ".missing"},
+		"GOMPI_ALGORITHM": {Algorithm: "allreduce=quick"},
+	} {
+		if _, err := core.Open(bootstrap.InProcess(1, 1)[0], settings); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v gave %v, want %q in it", settings, err, want)
+		}
+	}
+	var running sync.WaitGroup
+	for rank, boot := range bootstrap.InProcess(2, 1) {
+		running.Go(func() {
+			j, err := core.Open(boot, setting.Settings{Algorithm: []string{"ring", "tree"}[rank]})
+			if err == nil {
+				_ = j.Worker.Close()
+			}
+			if differs := err != nil && strings.Contains(err.Error(), "differs"); differs != (rank == 1) {
+				t.Errorf("rank %d got %v", rank, err)
+			}
+		})
+	}
+	running.Wait()
+}
