@@ -60,11 +60,25 @@ type factoring struct {
 	spread   int
 }
 
+// beatenBy reports whether chosen is more even than the best so far. Among equal
+// spreads it prefers the larger smallest factor, then the larger next one, and so on.
+func (f *factoring) beatenBy(chosen []int) bool {
+	if spread := chosen[0] - chosen[len(chosen)-1]; spread != f.spread {
+		return spread < f.spread
+	}
+	for i, n := range slices.Backward(chosen) {
+		if n != f.best[i] {
+			return n > f.best[i]
+		}
+	}
+	return false
+}
+
 // search fills chosen to its capacity with falling factors of n, smaller ones first.
 func (f *factoring) search(n int, chosen []int) {
 	left := cap(chosen) - len(chosen)
 	if left == 0 {
-		if n == 1 && len(chosen) > 0 && chosen[0]-chosen[len(chosen)-1] < f.spread {
+		if n == 1 && len(chosen) > 0 && f.beatenBy(chosen) {
 			f.best, f.spread = slices.Clone(chosen), chosen[0]-chosen[len(chosen)-1]
 		}
 		return
@@ -78,7 +92,7 @@ func (f *factoring) search(n int, chosen []int) {
 				return
 			}
 		}
-		if d > n || largest-mean >= f.spread {
+		if d > n || largest-mean > f.spread {
 			return
 		}
 		if d >= mean && n%d == 0 && (d > 1 || n == 1) {
