@@ -6,6 +6,10 @@ PREFIX ?= /usr/local
 BUILD ?= build
 GO ?= go
 
+# The library asks to be loaded at this address. Ranks that share a core run faster when their code lies at the
+# same addresses, as it does in Go programs. LOAD_ADDRESS=0 leaves it to address-space randomization.
+LOAD_ADDRESS ?= 0x70000000
+
 # Recipes read these from the environment, so that any character may appear in a path.
 export PREFIX DESTDIR BUILD
 
@@ -20,7 +24,7 @@ commands:
 library:
 	@test "$$($(GO) env GOOS)" = linux || { echo 'The C library needs Linux; "make commands" builds the rest.' >&2; exit 1; }
 	CGO_ENABLED=1 $(GO) build -buildmode=c-shared -o "$$BUILD/lib/libmpi_abi.so.1" \
-		-ldflags="-extldflags \"-Wl,-soname,libmpi_abi.so.1 -Xlinker '--version-script=$$PWD/cabi/install/exports.map'\"" ./cabi
+		-ldflags="-extldflags \"-Wl,-soname,libmpi_abi.so.1,-Ttext-segment=$(LOAD_ADDRESS) -Xlinker '--version-script=$$PWD/cabi/install/exports.map'\"" ./cabi
 
 install: all
 	install -d "$$DESTDIR$$PREFIX/bin" "$$DESTDIR$$PREFIX/include" "$$DESTDIR$$PREFIX/lib/pkgconfig"

@@ -966,355 +966,375 @@ MPI_Win PMPI_Win_fromint(int win) { return (MPI_Win)(intptr_t)win; }
 ALIAS(MPI_Win_fromint);
 int PMPI_Win_toint(MPI_Win win) { return (int)(intptr_t)win; }
 ALIAS(MPI_Win_toint);
-int PMPI_Close_port(const char *port_name) { return FORWARD(486, (intptr_t)port_name); }
+int PMPI_Address(void *location, MPI_Aint *address) { return FORWARD(486, (intptr_t)location, (intptr_t)address); }
+ALIAS(MPI_Address);
+int PMPI_Errhandler_create(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler) { return FORWARD(487, (intptr_t)comm_errhandler_fn, (intptr_t)errhandler); }
+ALIAS(MPI_Errhandler_create);
+int PMPI_Errhandler_get(MPI_Comm comm, MPI_Errhandler *errhandler) { return FORWARD(488, (intptr_t)comm, (intptr_t)errhandler); }
+ALIAS(MPI_Errhandler_get);
+int PMPI_Errhandler_set(MPI_Comm comm, MPI_Errhandler errhandler) { return FORWARD(489, (intptr_t)comm, (intptr_t)errhandler); }
+ALIAS(MPI_Errhandler_set);
+int PMPI_Type_extent(MPI_Datatype datatype, MPI_Aint *extent) { return FORWARD(490, (intptr_t)datatype, (intptr_t)extent); }
+ALIAS(MPI_Type_extent);
+int PMPI_Type_hindexed(int count, int blocklengths[], MPI_Aint displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(491, (intptr_t)count, (intptr_t)blocklengths, (intptr_t)displacements, (intptr_t)oldtype, (intptr_t)newtype); }
+ALIAS(MPI_Type_hindexed);
+int PMPI_Type_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(492, (intptr_t)count, (intptr_t)blocklength, (intptr_t)stride, (intptr_t)oldtype, (intptr_t)newtype); }
+ALIAS(MPI_Type_hvector);
+int PMPI_Type_lb(MPI_Datatype datatype, MPI_Aint *displacement) { return FORWARD(493, (intptr_t)datatype, (intptr_t)displacement); }
+ALIAS(MPI_Type_lb);
+int PMPI_Type_struct(int count, int blocklengths[], MPI_Aint displacements[], MPI_Datatype types[], MPI_Datatype *newtype) { return FORWARD(494, (intptr_t)count, (intptr_t)blocklengths, (intptr_t)displacements, (intptr_t)types, (intptr_t)newtype); }
+ALIAS(MPI_Type_struct);
+int PMPI_Type_ub(MPI_Datatype datatype, MPI_Aint *displacement) { return FORWARD(495, (intptr_t)datatype, (intptr_t)displacement); }
+ALIAS(MPI_Type_ub);
+int PMPI_Close_port(const char *port_name) { return FORWARD(496, (intptr_t)port_name); }
 ALIAS(MPI_Close_port);
-int PMPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm) { return FORWARD(487, (intptr_t)port_name, (intptr_t)info, (intptr_t)root, (intptr_t)comm, (intptr_t)newcomm); }
+int PMPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm) { return FORWARD(497, (intptr_t)port_name, (intptr_t)info, (intptr_t)root, (intptr_t)comm, (intptr_t)newcomm); }
 ALIAS(MPI_Comm_accept);
-int PMPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm) { return FORWARD(488, (intptr_t)port_name, (intptr_t)info, (intptr_t)root, (intptr_t)comm, (intptr_t)newcomm); }
+int PMPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm) { return FORWARD(498, (intptr_t)port_name, (intptr_t)info, (intptr_t)root, (intptr_t)comm, (intptr_t)newcomm); }
 ALIAS(MPI_Comm_connect);
-int PMPI_Comm_disconnect(MPI_Comm *comm) { return FORWARD(489, (intptr_t)comm); }
+int PMPI_Comm_disconnect(MPI_Comm *comm) { return FORWARD(499, (intptr_t)comm); }
 ALIAS(MPI_Comm_disconnect);
-int PMPI_Comm_get_parent(MPI_Comm *parent) { return FORWARD(490, (intptr_t)parent); }
+int PMPI_Comm_get_parent(MPI_Comm *parent) { return FORWARD(500, (intptr_t)parent); }
 ALIAS(MPI_Comm_get_parent);
-int PMPI_Comm_join(int fd, MPI_Comm *intercomm) { return FORWARD(491, (intptr_t)fd, (intptr_t)intercomm); }
+int PMPI_Comm_join(int fd, MPI_Comm *intercomm) { return FORWARD(501, (intptr_t)fd, (intptr_t)intercomm); }
 ALIAS(MPI_Comm_join);
-int PMPI_Comm_spawn(const char *command, char *argv[], int maxprocs, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *intercomm, int errcodes[]) { return FORWARD(492, (intptr_t)command, (intptr_t)argv, (intptr_t)maxprocs, (intptr_t)info, (intptr_t)root, (intptr_t)comm, (intptr_t)intercomm, (intptr_t)errcodes); }
+int PMPI_Comm_spawn(const char *command, char *argv[], int maxprocs, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *intercomm, int errcodes[]) { return FORWARD(502, (intptr_t)command, (intptr_t)argv, (intptr_t)maxprocs, (intptr_t)info, (intptr_t)root, (intptr_t)comm, (intptr_t)intercomm, (intptr_t)errcodes); }
 ALIAS(MPI_Comm_spawn);
-int PMPI_Comm_spawn_multiple(int count, char *commands[], char **argv[], const int maxprocs[], const MPI_Info info[], int root, MPI_Comm comm, MPI_Comm *intercomm, int errcodes[]) { return FORWARD(493, (intptr_t)count, (intptr_t)commands, (intptr_t)argv, (intptr_t)maxprocs, (intptr_t)info, (intptr_t)root, (intptr_t)comm, (intptr_t)intercomm, (intptr_t)errcodes); }
+int PMPI_Comm_spawn_multiple(int count, char *commands[], char **argv[], const int maxprocs[], const MPI_Info info[], int root, MPI_Comm comm, MPI_Comm *intercomm, int errcodes[]) { return FORWARD(503, (intptr_t)count, (intptr_t)commands, (intptr_t)argv, (intptr_t)maxprocs, (intptr_t)info, (intptr_t)root, (intptr_t)comm, (intptr_t)intercomm, (intptr_t)errcodes); }
 ALIAS(MPI_Comm_spawn_multiple);
-int PMPI_Lookup_name(const char *service_name, MPI_Info info, char *port_name) { return FORWARD(494, (intptr_t)service_name, (intptr_t)info, (intptr_t)port_name); }
+int PMPI_Lookup_name(const char *service_name, MPI_Info info, char *port_name) { return FORWARD(504, (intptr_t)service_name, (intptr_t)info, (intptr_t)port_name); }
 ALIAS(MPI_Lookup_name);
-int PMPI_Open_port(MPI_Info info, char *port_name) { return FORWARD(495, (intptr_t)info, (intptr_t)port_name); }
+int PMPI_Open_port(MPI_Info info, char *port_name) { return FORWARD(505, (intptr_t)info, (intptr_t)port_name); }
 ALIAS(MPI_Open_port);
-int PMPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name) { return FORWARD(496, (intptr_t)service_name, (intptr_t)info, (intptr_t)port_name); }
+int PMPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name) { return FORWARD(506, (intptr_t)service_name, (intptr_t)info, (intptr_t)port_name); }
 ALIAS(MPI_Publish_name);
-int PMPI_Unpublish_name(const char *service_name, MPI_Info info, const char *port_name) { return FORWARD(497, (intptr_t)service_name, (intptr_t)info, (intptr_t)port_name); }
+int PMPI_Unpublish_name(const char *service_name, MPI_Info info, const char *port_name) { return FORWARD(507, (intptr_t)service_name, (intptr_t)info, (intptr_t)port_name); }
 ALIAS(MPI_Unpublish_name);
-int PMPI_File_call_errhandler(MPI_File fh, int errorcode) { return FORWARD(498, (intptr_t)fh, (intptr_t)errorcode); }
+int PMPI_File_call_errhandler(MPI_File fh, int errorcode) { return FORWARD(508, (intptr_t)fh, (intptr_t)errorcode); }
 ALIAS(MPI_File_call_errhandler);
-int PMPI_File_close(MPI_File *fh) { return FORWARD(499, (intptr_t)fh); }
+int PMPI_File_close(MPI_File *fh) { return FORWARD(509, (intptr_t)fh); }
 ALIAS(MPI_File_close);
-int PMPI_File_create_errhandler(MPI_File_errhandler_function *file_errhandler_fn, MPI_Errhandler *errhandler) { return FORWARD(500, (intptr_t)file_errhandler_fn, (intptr_t)errhandler); }
+int PMPI_File_create_errhandler(MPI_File_errhandler_function *file_errhandler_fn, MPI_Errhandler *errhandler) { return FORWARD(510, (intptr_t)file_errhandler_fn, (intptr_t)errhandler); }
 ALIAS(MPI_File_create_errhandler);
-int PMPI_File_delete(const char *filename, MPI_Info info) { return FORWARD(501, (intptr_t)filename, (intptr_t)info); }
+int PMPI_File_delete(const char *filename, MPI_Info info) { return FORWARD(511, (intptr_t)filename, (intptr_t)info); }
 ALIAS(MPI_File_delete);
-int PMPI_File_get_amode(MPI_File fh, int *amode) { return FORWARD(502, (intptr_t)fh, (intptr_t)amode); }
+int PMPI_File_get_amode(MPI_File fh, int *amode) { return FORWARD(512, (intptr_t)fh, (intptr_t)amode); }
 ALIAS(MPI_File_get_amode);
-int PMPI_File_get_atomicity(MPI_File fh, int *flag) { return FORWARD(503, (intptr_t)fh, (intptr_t)flag); }
+int PMPI_File_get_atomicity(MPI_File fh, int *flag) { return FORWARD(513, (intptr_t)fh, (intptr_t)flag); }
 ALIAS(MPI_File_get_atomicity);
-int PMPI_File_get_byte_offset(MPI_File fh, MPI_Offset offset, MPI_Offset *disp) { return FORWARD(504, (intptr_t)fh, (intptr_t)offset, (intptr_t)disp); }
+int PMPI_File_get_byte_offset(MPI_File fh, MPI_Offset offset, MPI_Offset *disp) { return FORWARD(514, (intptr_t)fh, (intptr_t)offset, (intptr_t)disp); }
 ALIAS(MPI_File_get_byte_offset);
-int PMPI_File_get_errhandler(MPI_File file, MPI_Errhandler *errhandler) { return FORWARD(505, (intptr_t)file, (intptr_t)errhandler); }
+int PMPI_File_get_errhandler(MPI_File file, MPI_Errhandler *errhandler) { return FORWARD(515, (intptr_t)file, (intptr_t)errhandler); }
 ALIAS(MPI_File_get_errhandler);
-int PMPI_File_get_group(MPI_File fh, MPI_Group *group) { return FORWARD(506, (intptr_t)fh, (intptr_t)group); }
+int PMPI_File_get_group(MPI_File fh, MPI_Group *group) { return FORWARD(516, (intptr_t)fh, (intptr_t)group); }
 ALIAS(MPI_File_get_group);
-int PMPI_File_get_info(MPI_File fh, MPI_Info *info_used) { return FORWARD(507, (intptr_t)fh, (intptr_t)info_used); }
+int PMPI_File_get_info(MPI_File fh, MPI_Info *info_used) { return FORWARD(517, (intptr_t)fh, (intptr_t)info_used); }
 ALIAS(MPI_File_get_info);
-int PMPI_File_get_position(MPI_File fh, MPI_Offset *offset) { return FORWARD(508, (intptr_t)fh, (intptr_t)offset); }
+int PMPI_File_get_position(MPI_File fh, MPI_Offset *offset) { return FORWARD(518, (intptr_t)fh, (intptr_t)offset); }
 ALIAS(MPI_File_get_position);
-int PMPI_File_get_position_shared(MPI_File fh, MPI_Offset *offset) { return FORWARD(509, (intptr_t)fh, (intptr_t)offset); }
+int PMPI_File_get_position_shared(MPI_File fh, MPI_Offset *offset) { return FORWARD(519, (intptr_t)fh, (intptr_t)offset); }
 ALIAS(MPI_File_get_position_shared);
-int PMPI_File_get_size(MPI_File fh, MPI_Offset *size) { return FORWARD(510, (intptr_t)fh, (intptr_t)size); }
+int PMPI_File_get_size(MPI_File fh, MPI_Offset *size) { return FORWARD(520, (intptr_t)fh, (intptr_t)size); }
 ALIAS(MPI_File_get_size);
-int PMPI_File_get_type_extent(MPI_File fh, MPI_Datatype datatype, MPI_Aint *extent) { return FORWARD(511, (intptr_t)fh, (intptr_t)datatype, (intptr_t)extent); }
+int PMPI_File_get_type_extent(MPI_File fh, MPI_Datatype datatype, MPI_Aint *extent) { return FORWARD(521, (intptr_t)fh, (intptr_t)datatype, (intptr_t)extent); }
 ALIAS(MPI_File_get_type_extent);
-int PMPI_File_get_type_extent_c(MPI_File fh, MPI_Datatype datatype, MPI_Count *extent) { return FORWARD(512, (intptr_t)fh, (intptr_t)datatype, (intptr_t)extent); }
+int PMPI_File_get_type_extent_c(MPI_File fh, MPI_Datatype datatype, MPI_Count *extent) { return FORWARD(522, (intptr_t)fh, (intptr_t)datatype, (intptr_t)extent); }
 ALIAS(MPI_File_get_type_extent_c);
-int PMPI_File_get_view(MPI_File fh, MPI_Offset *disp, MPI_Datatype *etype, MPI_Datatype *filetype, char *datarep) { return FORWARD(513, (intptr_t)fh, (intptr_t)disp, (intptr_t)etype, (intptr_t)filetype, (intptr_t)datarep); }
+int PMPI_File_get_view(MPI_File fh, MPI_Offset *disp, MPI_Datatype *etype, MPI_Datatype *filetype, char *datarep) { return FORWARD(523, (intptr_t)fh, (intptr_t)disp, (intptr_t)etype, (intptr_t)filetype, (intptr_t)datarep); }
 ALIAS(MPI_File_get_view);
-int PMPI_File_iread(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(514, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(524, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iread);
-int PMPI_File_iread_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(515, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(525, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iread_c);
-int PMPI_File_iread_all(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(516, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_all(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(526, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iread_all);
-int PMPI_File_iread_all_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(517, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_all_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(527, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iread_all_c);
-int PMPI_File_iread_at(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(518, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_at(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(528, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iread_at);
-int PMPI_File_iread_at_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(519, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_at_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(529, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iread_at_c);
-int PMPI_File_iread_at_all(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(520, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_at_all(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(530, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iread_at_all);
-int PMPI_File_iread_at_all_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(521, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_at_all_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(531, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iread_at_all_c);
-int PMPI_File_iread_shared(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(522, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_shared(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(532, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iread_shared);
-int PMPI_File_iread_shared_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(523, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_shared_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(533, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iread_shared_c);
-int PMPI_File_iwrite(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(524, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(534, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iwrite);
-int PMPI_File_iwrite_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(525, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(535, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iwrite_c);
-int PMPI_File_iwrite_all(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(526, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_all(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(536, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iwrite_all);
-int PMPI_File_iwrite_all_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(527, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_all_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(537, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iwrite_all_c);
-int PMPI_File_iwrite_at(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(528, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_at(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(538, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iwrite_at);
-int PMPI_File_iwrite_at_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(529, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_at_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(539, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iwrite_at_c);
-int PMPI_File_iwrite_at_all(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(530, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_at_all(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(540, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iwrite_at_all);
-int PMPI_File_iwrite_at_all_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(531, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_at_all_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(541, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iwrite_at_all_c);
-int PMPI_File_iwrite_shared(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(532, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_shared(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(542, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iwrite_shared);
-int PMPI_File_iwrite_shared_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(533, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_shared_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(543, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
 ALIAS(MPI_File_iwrite_shared_c);
-int PMPI_File_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info, MPI_File *fh) { return FORWARD(534, (intptr_t)comm, (intptr_t)filename, (intptr_t)amode, (intptr_t)info, (intptr_t)fh); }
+int PMPI_File_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info, MPI_File *fh) { return FORWARD(544, (intptr_t)comm, (intptr_t)filename, (intptr_t)amode, (intptr_t)info, (intptr_t)fh); }
 ALIAS(MPI_File_open);
-int PMPI_File_preallocate(MPI_File fh, MPI_Offset size) { return FORWARD(535, (intptr_t)fh, (intptr_t)size); }
+int PMPI_File_preallocate(MPI_File fh, MPI_Offset size) { return FORWARD(545, (intptr_t)fh, (intptr_t)size); }
 ALIAS(MPI_File_preallocate);
-int PMPI_File_read(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(536, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(546, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_read);
-int PMPI_File_read_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(537, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(547, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_read_c);
-int PMPI_File_read_all(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(538, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_all(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(548, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_read_all);
-int PMPI_File_read_all_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(539, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_all_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(549, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_read_all_c);
-int PMPI_File_read_all_begin(MPI_File fh, void *buf, int count, MPI_Datatype datatype) { return FORWARD(540, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_read_all_begin(MPI_File fh, void *buf, int count, MPI_Datatype datatype) { return FORWARD(550, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
 ALIAS(MPI_File_read_all_begin);
-int PMPI_File_read_all_begin_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(541, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_read_all_begin_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(551, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
 ALIAS(MPI_File_read_all_begin_c);
-int PMPI_File_read_all_end(MPI_File fh, void *buf, MPI_Status *status) { return FORWARD(542, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
+int PMPI_File_read_all_end(MPI_File fh, void *buf, MPI_Status *status) { return FORWARD(552, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
 ALIAS(MPI_File_read_all_end);
-int PMPI_File_read_at(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(543, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_at(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(553, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_read_at);
-int PMPI_File_read_at_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(544, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_at_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(554, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_read_at_c);
-int PMPI_File_read_at_all(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(545, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_at_all(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(555, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_read_at_all);
-int PMPI_File_read_at_all_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(546, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_at_all_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(556, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_read_at_all_c);
-int PMPI_File_read_at_all_begin(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype) { return FORWARD(547, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_read_at_all_begin(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype) { return FORWARD(557, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
 ALIAS(MPI_File_read_at_all_begin);
-int PMPI_File_read_at_all_begin_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(548, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_read_at_all_begin_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(558, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
 ALIAS(MPI_File_read_at_all_begin_c);
-int PMPI_File_read_at_all_end(MPI_File fh, void *buf, MPI_Status *status) { return FORWARD(549, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
+int PMPI_File_read_at_all_end(MPI_File fh, void *buf, MPI_Status *status) { return FORWARD(559, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
 ALIAS(MPI_File_read_at_all_end);
-int PMPI_File_read_ordered(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(550, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_ordered(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(560, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_read_ordered);
-int PMPI_File_read_ordered_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(551, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_ordered_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(561, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_read_ordered_c);
-int PMPI_File_read_ordered_begin(MPI_File fh, void *buf, int count, MPI_Datatype datatype) { return FORWARD(552, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_read_ordered_begin(MPI_File fh, void *buf, int count, MPI_Datatype datatype) { return FORWARD(562, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
 ALIAS(MPI_File_read_ordered_begin);
-int PMPI_File_read_ordered_begin_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(553, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_read_ordered_begin_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(563, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
 ALIAS(MPI_File_read_ordered_begin_c);
-int PMPI_File_read_ordered_end(MPI_File fh, void *buf, MPI_Status *status) { return FORWARD(554, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
+int PMPI_File_read_ordered_end(MPI_File fh, void *buf, MPI_Status *status) { return FORWARD(564, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
 ALIAS(MPI_File_read_ordered_end);
-int PMPI_File_read_shared(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(555, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_shared(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(565, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_read_shared);
-int PMPI_File_read_shared_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(556, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_shared_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(566, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_read_shared_c);
-int PMPI_File_seek(MPI_File fh, MPI_Offset offset, int whence) { return FORWARD(557, (intptr_t)fh, (intptr_t)offset, (intptr_t)whence); }
+int PMPI_File_seek(MPI_File fh, MPI_Offset offset, int whence) { return FORWARD(567, (intptr_t)fh, (intptr_t)offset, (intptr_t)whence); }
 ALIAS(MPI_File_seek);
-int PMPI_File_seek_shared(MPI_File fh, MPI_Offset offset, int whence) { return FORWARD(558, (intptr_t)fh, (intptr_t)offset, (intptr_t)whence); }
+int PMPI_File_seek_shared(MPI_File fh, MPI_Offset offset, int whence) { return FORWARD(568, (intptr_t)fh, (intptr_t)offset, (intptr_t)whence); }
 ALIAS(MPI_File_seek_shared);
-int PMPI_File_set_atomicity(MPI_File fh, int flag) { return FORWARD(559, (intptr_t)fh, (intptr_t)flag); }
+int PMPI_File_set_atomicity(MPI_File fh, int flag) { return FORWARD(569, (intptr_t)fh, (intptr_t)flag); }
 ALIAS(MPI_File_set_atomicity);
-int PMPI_File_set_errhandler(MPI_File file, MPI_Errhandler errhandler) { return FORWARD(560, (intptr_t)file, (intptr_t)errhandler); }
+int PMPI_File_set_errhandler(MPI_File file, MPI_Errhandler errhandler) { return FORWARD(570, (intptr_t)file, (intptr_t)errhandler); }
 ALIAS(MPI_File_set_errhandler);
-int PMPI_File_set_info(MPI_File fh, MPI_Info info) { return FORWARD(561, (intptr_t)fh, (intptr_t)info); }
+int PMPI_File_set_info(MPI_File fh, MPI_Info info) { return FORWARD(571, (intptr_t)fh, (intptr_t)info); }
 ALIAS(MPI_File_set_info);
-int PMPI_File_set_size(MPI_File fh, MPI_Offset size) { return FORWARD(562, (intptr_t)fh, (intptr_t)size); }
+int PMPI_File_set_size(MPI_File fh, MPI_Offset size) { return FORWARD(572, (intptr_t)fh, (intptr_t)size); }
 ALIAS(MPI_File_set_size);
-int PMPI_File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype, const char *datarep, MPI_Info info) { return FORWARD(563, (intptr_t)fh, (intptr_t)disp, (intptr_t)etype, (intptr_t)filetype, (intptr_t)datarep, (intptr_t)info); }
+int PMPI_File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype, const char *datarep, MPI_Info info) { return FORWARD(573, (intptr_t)fh, (intptr_t)disp, (intptr_t)etype, (intptr_t)filetype, (intptr_t)datarep, (intptr_t)info); }
 ALIAS(MPI_File_set_view);
-int PMPI_File_sync(MPI_File fh) { return FORWARD(564, (intptr_t)fh); }
+int PMPI_File_sync(MPI_File fh) { return FORWARD(574, (intptr_t)fh); }
 ALIAS(MPI_File_sync);
-int PMPI_File_write(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(565, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(575, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_write);
-int PMPI_File_write_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(566, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(576, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_write_c);
-int PMPI_File_write_all(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(567, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_all(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(577, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_write_all);
-int PMPI_File_write_all_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(568, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_all_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(578, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_write_all_c);
-int PMPI_File_write_all_begin(MPI_File fh, const void *buf, int count, MPI_Datatype datatype) { return FORWARD(569, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_write_all_begin(MPI_File fh, const void *buf, int count, MPI_Datatype datatype) { return FORWARD(579, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
 ALIAS(MPI_File_write_all_begin);
-int PMPI_File_write_all_begin_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(570, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_write_all_begin_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(580, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
 ALIAS(MPI_File_write_all_begin_c);
-int PMPI_File_write_all_end(MPI_File fh, const void *buf, MPI_Status *status) { return FORWARD(571, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
+int PMPI_File_write_all_end(MPI_File fh, const void *buf, MPI_Status *status) { return FORWARD(581, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
 ALIAS(MPI_File_write_all_end);
-int PMPI_File_write_at(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(572, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_at(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(582, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_write_at);
-int PMPI_File_write_at_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(573, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_at_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(583, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_write_at_c);
-int PMPI_File_write_at_all(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(574, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_at_all(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(584, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_write_at_all);
-int PMPI_File_write_at_all_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(575, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_at_all_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(585, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_write_at_all_c);
-int PMPI_File_write_at_all_begin(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype) { return FORWARD(576, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_write_at_all_begin(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype) { return FORWARD(586, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
 ALIAS(MPI_File_write_at_all_begin);
-int PMPI_File_write_at_all_begin_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(577, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_write_at_all_begin_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(587, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
 ALIAS(MPI_File_write_at_all_begin_c);
-int PMPI_File_write_at_all_end(MPI_File fh, const void *buf, MPI_Status *status) { return FORWARD(578, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
+int PMPI_File_write_at_all_end(MPI_File fh, const void *buf, MPI_Status *status) { return FORWARD(588, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
 ALIAS(MPI_File_write_at_all_end);
-int PMPI_File_write_ordered(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(579, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_ordered(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(589, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_write_ordered);
-int PMPI_File_write_ordered_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(580, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_ordered_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(590, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_write_ordered_c);
-int PMPI_File_write_ordered_begin(MPI_File fh, const void *buf, int count, MPI_Datatype datatype) { return FORWARD(581, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_write_ordered_begin(MPI_File fh, const void *buf, int count, MPI_Datatype datatype) { return FORWARD(591, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
 ALIAS(MPI_File_write_ordered_begin);
-int PMPI_File_write_ordered_begin_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(582, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_write_ordered_begin_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(592, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
 ALIAS(MPI_File_write_ordered_begin_c);
-int PMPI_File_write_ordered_end(MPI_File fh, const void *buf, MPI_Status *status) { return FORWARD(583, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
+int PMPI_File_write_ordered_end(MPI_File fh, const void *buf, MPI_Status *status) { return FORWARD(593, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
 ALIAS(MPI_File_write_ordered_end);
-int PMPI_File_write_shared(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(584, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_shared(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(594, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_write_shared);
-int PMPI_File_write_shared_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(585, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_shared_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(595, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
 ALIAS(MPI_File_write_shared_c);
-int PMPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state) { return FORWARD(586, (intptr_t)datarep, (intptr_t)read_conversion_fn, (intptr_t)write_conversion_fn, (intptr_t)dtype_file_extent_fn, (intptr_t)extra_state); }
+int PMPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state) { return FORWARD(596, (intptr_t)datarep, (intptr_t)read_conversion_fn, (intptr_t)write_conversion_fn, (intptr_t)dtype_file_extent_fn, (intptr_t)extra_state); }
 ALIAS(MPI_Register_datarep);
-int PMPI_Register_datarep_c(const char *datarep, MPI_Datarep_conversion_function_c *read_conversion_fn, MPI_Datarep_conversion_function_c *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state) { return FORWARD(587, (intptr_t)datarep, (intptr_t)read_conversion_fn, (intptr_t)write_conversion_fn, (intptr_t)dtype_file_extent_fn, (intptr_t)extra_state); }
+int PMPI_Register_datarep_c(const char *datarep, MPI_Datarep_conversion_function_c *read_conversion_fn, MPI_Datarep_conversion_function_c *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state) { return FORWARD(597, (intptr_t)datarep, (intptr_t)read_conversion_fn, (intptr_t)write_conversion_fn, (intptr_t)dtype_file_extent_fn, (intptr_t)extra_state); }
 ALIAS(MPI_Register_datarep_c);
-int PMPI_Parrived(MPI_Request request, int partition, int *flag) { return FORWARD(588, (intptr_t)request, (intptr_t)partition, (intptr_t)flag); }
+int PMPI_Parrived(MPI_Request request, int partition, int *flag) { return FORWARD(598, (intptr_t)request, (intptr_t)partition, (intptr_t)flag); }
 ALIAS(MPI_Parrived);
-int PMPI_Pready(int partition, MPI_Request request) { return FORWARD(589, (intptr_t)partition, (intptr_t)request); }
+int PMPI_Pready(int partition, MPI_Request request) { return FORWARD(599, (intptr_t)partition, (intptr_t)request); }
 ALIAS(MPI_Pready);
-int PMPI_Pready_list(int length, const int partitions[], MPI_Request request) { return FORWARD(590, (intptr_t)length, (intptr_t)partitions, (intptr_t)request); }
+int PMPI_Pready_list(int length, const int partitions[], MPI_Request request) { return FORWARD(600, (intptr_t)length, (intptr_t)partitions, (intptr_t)request); }
 ALIAS(MPI_Pready_list);
-int PMPI_Pready_range(int partition_low, int partition_high, MPI_Request request) { return FORWARD(591, (intptr_t)partition_low, (intptr_t)partition_high, (intptr_t)request); }
+int PMPI_Pready_range(int partition_low, int partition_high, MPI_Request request) { return FORWARD(601, (intptr_t)partition_low, (intptr_t)partition_high, (intptr_t)request); }
 ALIAS(MPI_Pready_range);
-int PMPI_Precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(592, (intptr_t)buf, (intptr_t)partitions, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(602, (intptr_t)buf, (intptr_t)partitions, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
 ALIAS(MPI_Precv_init);
-int PMPI_Psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(593, (intptr_t)buf, (intptr_t)partitions, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(603, (intptr_t)buf, (intptr_t)partitions, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
 ALIAS(MPI_Psend_init);
-int PMPI_Group_from_session_pset(MPI_Session session, const char *pset_name, MPI_Group *newgroup) { return FORWARD(594, (intptr_t)session, (intptr_t)pset_name, (intptr_t)newgroup); }
+int PMPI_Group_from_session_pset(MPI_Session session, const char *pset_name, MPI_Group *newgroup) { return FORWARD(604, (intptr_t)session, (intptr_t)pset_name, (intptr_t)newgroup); }
 ALIAS(MPI_Group_from_session_pset);
-int PMPI_Session_attach_buffer(MPI_Session session, void *buffer, int size) { return FORWARD(595, (intptr_t)session, (intptr_t)buffer, (intptr_t)size); }
+int PMPI_Session_attach_buffer(MPI_Session session, void *buffer, int size) { return FORWARD(605, (intptr_t)session, (intptr_t)buffer, (intptr_t)size); }
 ALIAS(MPI_Session_attach_buffer);
-int PMPI_Session_attach_buffer_c(MPI_Session session, void *buffer, MPI_Count size) { return FORWARD(596, (intptr_t)session, (intptr_t)buffer, (intptr_t)size); }
+int PMPI_Session_attach_buffer_c(MPI_Session session, void *buffer, MPI_Count size) { return FORWARD(606, (intptr_t)session, (intptr_t)buffer, (intptr_t)size); }
 ALIAS(MPI_Session_attach_buffer_c);
-int PMPI_Session_call_errhandler(MPI_Session session, int errorcode) { return FORWARD(597, (intptr_t)session, (intptr_t)errorcode); }
+int PMPI_Session_call_errhandler(MPI_Session session, int errorcode) { return FORWARD(607, (intptr_t)session, (intptr_t)errorcode); }
 ALIAS(MPI_Session_call_errhandler);
-int PMPI_Session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn, MPI_Errhandler *errhandler) { return FORWARD(598, (intptr_t)session_errhandler_fn, (intptr_t)errhandler); }
+int PMPI_Session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn, MPI_Errhandler *errhandler) { return FORWARD(608, (intptr_t)session_errhandler_fn, (intptr_t)errhandler); }
 ALIAS(MPI_Session_create_errhandler);
-int PMPI_Session_detach_buffer(MPI_Session session, void *buffer_addr, int *size) { return FORWARD(599, (intptr_t)session, (intptr_t)buffer_addr, (intptr_t)size); }
+int PMPI_Session_detach_buffer(MPI_Session session, void *buffer_addr, int *size) { return FORWARD(609, (intptr_t)session, (intptr_t)buffer_addr, (intptr_t)size); }
 ALIAS(MPI_Session_detach_buffer);
-int PMPI_Session_detach_buffer_c(MPI_Session session, void *buffer_addr, MPI_Count *size) { return FORWARD(600, (intptr_t)session, (intptr_t)buffer_addr, (intptr_t)size); }
+int PMPI_Session_detach_buffer_c(MPI_Session session, void *buffer_addr, MPI_Count *size) { return FORWARD(610, (intptr_t)session, (intptr_t)buffer_addr, (intptr_t)size); }
 ALIAS(MPI_Session_detach_buffer_c);
-int PMPI_Session_finalize(MPI_Session *session) { return FORWARD(601, (intptr_t)session); }
+int PMPI_Session_finalize(MPI_Session *session) { return FORWARD(611, (intptr_t)session); }
 ALIAS(MPI_Session_finalize);
-int PMPI_Session_flush_buffer(MPI_Session session) { return FORWARD(602, (intptr_t)session); }
+int PMPI_Session_flush_buffer(MPI_Session session) { return FORWARD(612, (intptr_t)session); }
 ALIAS(MPI_Session_flush_buffer);
-int PMPI_Session_get_errhandler(MPI_Session session, MPI_Errhandler *errhandler) { return FORWARD(603, (intptr_t)session, (intptr_t)errhandler); }
+int PMPI_Session_get_errhandler(MPI_Session session, MPI_Errhandler *errhandler) { return FORWARD(613, (intptr_t)session, (intptr_t)errhandler); }
 ALIAS(MPI_Session_get_errhandler);
-int PMPI_Session_get_info(MPI_Session session, MPI_Info *info_used) { return FORWARD(604, (intptr_t)session, (intptr_t)info_used); }
+int PMPI_Session_get_info(MPI_Session session, MPI_Info *info_used) { return FORWARD(614, (intptr_t)session, (intptr_t)info_used); }
 ALIAS(MPI_Session_get_info);
-int PMPI_Session_get_nth_pset(MPI_Session session, MPI_Info info, int n, int *pset_len, char *pset_name) { return FORWARD(605, (intptr_t)session, (intptr_t)info, (intptr_t)n, (intptr_t)pset_len, (intptr_t)pset_name); }
+int PMPI_Session_get_nth_pset(MPI_Session session, MPI_Info info, int n, int *pset_len, char *pset_name) { return FORWARD(615, (intptr_t)session, (intptr_t)info, (intptr_t)n, (intptr_t)pset_len, (intptr_t)pset_name); }
 ALIAS(MPI_Session_get_nth_pset);
-int PMPI_Session_get_num_psets(MPI_Session session, MPI_Info info, int *npset_names) { return FORWARD(606, (intptr_t)session, (intptr_t)info, (intptr_t)npset_names); }
+int PMPI_Session_get_num_psets(MPI_Session session, MPI_Info info, int *npset_names) { return FORWARD(616, (intptr_t)session, (intptr_t)info, (intptr_t)npset_names); }
 ALIAS(MPI_Session_get_num_psets);
-int PMPI_Session_get_pset_info(MPI_Session session, const char *pset_name, MPI_Info *info) { return FORWARD(607, (intptr_t)session, (intptr_t)pset_name, (intptr_t)info); }
+int PMPI_Session_get_pset_info(MPI_Session session, const char *pset_name, MPI_Info *info) { return FORWARD(617, (intptr_t)session, (intptr_t)pset_name, (intptr_t)info); }
 ALIAS(MPI_Session_get_pset_info);
-int PMPI_Session_iflush_buffer(MPI_Session session, MPI_Request *request) { return FORWARD(608, (intptr_t)session, (intptr_t)request); }
+int PMPI_Session_iflush_buffer(MPI_Session session, MPI_Request *request) { return FORWARD(618, (intptr_t)session, (intptr_t)request); }
 ALIAS(MPI_Session_iflush_buffer);
-int PMPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session) { return FORWARD(609, (intptr_t)info, (intptr_t)errhandler, (intptr_t)session); }
+int PMPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session) { return FORWARD(619, (intptr_t)info, (intptr_t)errhandler, (intptr_t)session); }
 ALIAS(MPI_Session_init);
-int PMPI_Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler) { return FORWARD(610, (intptr_t)session, (intptr_t)errhandler); }
+int PMPI_Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler) { return FORWARD(620, (intptr_t)session, (intptr_t)errhandler); }
 ALIAS(MPI_Session_set_errhandler);
-int PMPI_T_category_changed(int *update_number) { return FORWARD(611, (intptr_t)update_number); }
+int PMPI_T_category_changed(int *update_number) { return FORWARD(621, (intptr_t)update_number); }
 ALIAS(MPI_T_category_changed);
-int PMPI_T_category_get_categories(int cat_index, int len, int indices[]) { return FORWARD(612, (intptr_t)cat_index, (intptr_t)len, (intptr_t)indices); }
+int PMPI_T_category_get_categories(int cat_index, int len, int indices[]) { return FORWARD(622, (intptr_t)cat_index, (intptr_t)len, (intptr_t)indices); }
 ALIAS(MPI_T_category_get_categories);
-int PMPI_T_category_get_cvars(int cat_index, int len, int indices[]) { return FORWARD(613, (intptr_t)cat_index, (intptr_t)len, (intptr_t)indices); }
+int PMPI_T_category_get_cvars(int cat_index, int len, int indices[]) { return FORWARD(623, (intptr_t)cat_index, (intptr_t)len, (intptr_t)indices); }
 ALIAS(MPI_T_category_get_cvars);
-int PMPI_T_category_get_events(int cat_index, int len, int indices[]) { return FORWARD(614, (intptr_t)cat_index, (intptr_t)len, (intptr_t)indices); }
+int PMPI_T_category_get_events(int cat_index, int len, int indices[]) { return FORWARD(624, (intptr_t)cat_index, (intptr_t)len, (intptr_t)indices); }
 ALIAS(MPI_T_category_get_events);
-int PMPI_T_category_get_index(const char *name, int *cat_index) { return FORWARD(615, (intptr_t)name, (intptr_t)cat_index); }
+int PMPI_T_category_get_index(const char *name, int *cat_index) { return FORWARD(625, (intptr_t)name, (intptr_t)cat_index); }
 ALIAS(MPI_T_category_get_index);
-int PMPI_T_category_get_info(int cat_index, char *name, int *name_len, char *desc, int *desc_len, int *num_cvars, int *num_pvars, int *num_categories) { return FORWARD(616, (intptr_t)cat_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)num_cvars, (intptr_t)num_pvars, (intptr_t)num_categories); }
+int PMPI_T_category_get_info(int cat_index, char *name, int *name_len, char *desc, int *desc_len, int *num_cvars, int *num_pvars, int *num_categories) { return FORWARD(626, (intptr_t)cat_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)num_cvars, (intptr_t)num_pvars, (intptr_t)num_categories); }
 ALIAS(MPI_T_category_get_info);
-int PMPI_T_category_get_num(int *num_cat) { return FORWARD(617, (intptr_t)num_cat); }
+int PMPI_T_category_get_num(int *num_cat) { return FORWARD(627, (intptr_t)num_cat); }
 ALIAS(MPI_T_category_get_num);
-int PMPI_T_category_get_num_events(int cat_index, int *num_events) { return FORWARD(618, (intptr_t)cat_index, (intptr_t)num_events); }
+int PMPI_T_category_get_num_events(int cat_index, int *num_events) { return FORWARD(628, (intptr_t)cat_index, (intptr_t)num_events); }
 ALIAS(MPI_T_category_get_num_events);
-int PMPI_T_category_get_pvars(int cat_index, int len, int indices[]) { return FORWARD(619, (intptr_t)cat_index, (intptr_t)len, (intptr_t)indices); }
+int PMPI_T_category_get_pvars(int cat_index, int len, int indices[]) { return FORWARD(629, (intptr_t)cat_index, (intptr_t)len, (intptr_t)indices); }
 ALIAS(MPI_T_category_get_pvars);
-int PMPI_T_cvar_get_index(const char *name, int *cvar_index) { return FORWARD(620, (intptr_t)name, (intptr_t)cvar_index); }
+int PMPI_T_cvar_get_index(const char *name, int *cvar_index) { return FORWARD(630, (intptr_t)name, (intptr_t)cvar_index); }
 ALIAS(MPI_T_cvar_get_index);
-int PMPI_T_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope) { return FORWARD(621, (intptr_t)cvar_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)verbosity, (intptr_t)datatype, (intptr_t)enumtype, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)bind, (intptr_t)scope); }
+int PMPI_T_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope) { return FORWARD(631, (intptr_t)cvar_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)verbosity, (intptr_t)datatype, (intptr_t)enumtype, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)bind, (intptr_t)scope); }
 ALIAS(MPI_T_cvar_get_info);
-int PMPI_T_cvar_get_num(int *num_cvar) { return FORWARD(622, (intptr_t)num_cvar); }
+int PMPI_T_cvar_get_num(int *num_cvar) { return FORWARD(632, (intptr_t)num_cvar); }
 ALIAS(MPI_T_cvar_get_num);
-int PMPI_T_cvar_handle_alloc(int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count) { return FORWARD(623, (intptr_t)cvar_index, (intptr_t)obj_handle, (intptr_t)handle, (intptr_t)count); }
+int PMPI_T_cvar_handle_alloc(int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count) { return FORWARD(633, (intptr_t)cvar_index, (intptr_t)obj_handle, (intptr_t)handle, (intptr_t)count); }
 ALIAS(MPI_T_cvar_handle_alloc);
-int PMPI_T_cvar_handle_free(MPI_T_cvar_handle *handle) { return FORWARD(624, (intptr_t)handle); }
+int PMPI_T_cvar_handle_free(MPI_T_cvar_handle *handle) { return FORWARD(634, (intptr_t)handle); }
 ALIAS(MPI_T_cvar_handle_free);
-int PMPI_T_cvar_read(MPI_T_cvar_handle handle, void *buf) { return FORWARD(625, (intptr_t)handle, (intptr_t)buf); }
+int PMPI_T_cvar_read(MPI_T_cvar_handle handle, void *buf) { return FORWARD(635, (intptr_t)handle, (intptr_t)buf); }
 ALIAS(MPI_T_cvar_read);
-int PMPI_T_cvar_write(MPI_T_cvar_handle handle, const void *buf) { return FORWARD(626, (intptr_t)handle, (intptr_t)buf); }
+int PMPI_T_cvar_write(MPI_T_cvar_handle handle, const void *buf) { return FORWARD(636, (intptr_t)handle, (intptr_t)buf); }
 ALIAS(MPI_T_cvar_write);
-int PMPI_T_enum_get_info(MPI_T_enum enumtype, int *num, char *name, int *name_len) { return FORWARD(627, (intptr_t)enumtype, (intptr_t)num, (intptr_t)name, (intptr_t)name_len); }
+int PMPI_T_enum_get_info(MPI_T_enum enumtype, int *num, char *name, int *name_len) { return FORWARD(637, (intptr_t)enumtype, (intptr_t)num, (intptr_t)name, (intptr_t)name_len); }
 ALIAS(MPI_T_enum_get_info);
-int PMPI_T_enum_get_item(MPI_T_enum enumtype, int index, int *value, char *name, int *name_len) { return FORWARD(628, (intptr_t)enumtype, (intptr_t)index, (intptr_t)value, (intptr_t)name, (intptr_t)name_len); }
+int PMPI_T_enum_get_item(MPI_T_enum enumtype, int index, int *value, char *name, int *name_len) { return FORWARD(638, (intptr_t)enumtype, (intptr_t)index, (intptr_t)value, (intptr_t)name, (intptr_t)name_len); }
 ALIAS(MPI_T_enum_get_item);
-int PMPI_T_event_callback_get_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info *info_used) { return FORWARD(629, (intptr_t)event_registration, (intptr_t)cb_safety, (intptr_t)info_used); }
+int PMPI_T_event_callback_get_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info *info_used) { return FORWARD(639, (intptr_t)event_registration, (intptr_t)cb_safety, (intptr_t)info_used); }
 ALIAS(MPI_T_event_callback_get_info);
-int PMPI_T_event_callback_set_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info) { return FORWARD(630, (intptr_t)event_registration, (intptr_t)cb_safety, (intptr_t)info); }
+int PMPI_T_event_callback_set_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info) { return FORWARD(640, (intptr_t)event_registration, (intptr_t)cb_safety, (intptr_t)info); }
 ALIAS(MPI_T_event_callback_set_info);
-int PMPI_T_event_copy(MPI_T_event_instance event_instance, void *buffer) { return FORWARD(631, (intptr_t)event_instance, (intptr_t)buffer); }
+int PMPI_T_event_copy(MPI_T_event_instance event_instance, void *buffer) { return FORWARD(641, (intptr_t)event_instance, (intptr_t)buffer); }
 ALIAS(MPI_T_event_copy);
-int PMPI_T_event_get_index(const char *name, int *event_index) { return FORWARD(632, (intptr_t)name, (intptr_t)event_index); }
+int PMPI_T_event_get_index(const char *name, int *event_index) { return FORWARD(642, (intptr_t)name, (intptr_t)event_index); }
 ALIAS(MPI_T_event_get_index);
-int PMPI_T_event_get_info(int event_index, char *name, int *name_len, int *verbosity, MPI_Datatype datatypes[], MPI_Aint displacements[], int *num_elements, MPI_T_enum *enumtype, MPI_Info *info, char *desc, int *desc_len, int *bind) { return FORWARD(633, (intptr_t)event_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)verbosity, (intptr_t)datatypes, (intptr_t)displacements, (intptr_t)num_elements, (intptr_t)enumtype, (intptr_t)info, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)bind); }
+int PMPI_T_event_get_info(int event_index, char *name, int *name_len, int *verbosity, MPI_Datatype datatypes[], MPI_Aint displacements[], int *num_elements, MPI_T_enum *enumtype, MPI_Info *info, char *desc, int *desc_len, int *bind) { return FORWARD(643, (intptr_t)event_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)verbosity, (intptr_t)datatypes, (intptr_t)displacements, (intptr_t)num_elements, (intptr_t)enumtype, (intptr_t)info, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)bind); }
 ALIAS(MPI_T_event_get_info);
-int PMPI_T_event_get_num(int *num_events) { return FORWARD(634, (intptr_t)num_events); }
+int PMPI_T_event_get_num(int *num_events) { return FORWARD(644, (intptr_t)num_events); }
 ALIAS(MPI_T_event_get_num);
-int PMPI_T_event_get_source(MPI_T_event_instance event_instance, int *source_index) { return FORWARD(635, (intptr_t)event_instance, (intptr_t)source_index); }
+int PMPI_T_event_get_source(MPI_T_event_instance event_instance, int *source_index) { return FORWARD(645, (intptr_t)event_instance, (intptr_t)source_index); }
 ALIAS(MPI_T_event_get_source);
-int PMPI_T_event_get_timestamp(MPI_T_event_instance event_instance, MPI_Count *event_timestamp) { return FORWARD(636, (intptr_t)event_instance, (intptr_t)event_timestamp); }
+int PMPI_T_event_get_timestamp(MPI_T_event_instance event_instance, MPI_Count *event_timestamp) { return FORWARD(646, (intptr_t)event_instance, (intptr_t)event_timestamp); }
 ALIAS(MPI_T_event_get_timestamp);
-int PMPI_T_event_handle_alloc(int event_index, void *obj_handle, MPI_Info info, MPI_T_event_registration *event_registration) { return FORWARD(637, (intptr_t)event_index, (intptr_t)obj_handle, (intptr_t)info, (intptr_t)event_registration); }
+int PMPI_T_event_handle_alloc(int event_index, void *obj_handle, MPI_Info info, MPI_T_event_registration *event_registration) { return FORWARD(647, (intptr_t)event_index, (intptr_t)obj_handle, (intptr_t)info, (intptr_t)event_registration); }
 ALIAS(MPI_T_event_handle_alloc);
-int PMPI_T_event_handle_free(MPI_T_event_registration event_registration, void *user_data, MPI_T_event_free_cb_function free_cb_function) { return FORWARD(638, (intptr_t)event_registration, (intptr_t)user_data, (intptr_t)free_cb_function); }
+int PMPI_T_event_handle_free(MPI_T_event_registration event_registration, void *user_data, MPI_T_event_free_cb_function free_cb_function) { return FORWARD(648, (intptr_t)event_registration, (intptr_t)user_data, (intptr_t)free_cb_function); }
 ALIAS(MPI_T_event_handle_free);
-int PMPI_T_event_handle_get_info(MPI_T_event_registration event_registration, MPI_Info *info_used) { return FORWARD(639, (intptr_t)event_registration, (intptr_t)info_used); }
+int PMPI_T_event_handle_get_info(MPI_T_event_registration event_registration, MPI_Info *info_used) { return FORWARD(649, (intptr_t)event_registration, (intptr_t)info_used); }
 ALIAS(MPI_T_event_handle_get_info);
-int PMPI_T_event_handle_set_info(MPI_T_event_registration event_registration, MPI_Info info) { return FORWARD(640, (intptr_t)event_registration, (intptr_t)info); }
+int PMPI_T_event_handle_set_info(MPI_T_event_registration event_registration, MPI_Info info) { return FORWARD(650, (intptr_t)event_registration, (intptr_t)info); }
 ALIAS(MPI_T_event_handle_set_info);
-int PMPI_T_event_read(MPI_T_event_instance event_instance, int element_index, void *buffer) { return FORWARD(641, (intptr_t)event_instance, (intptr_t)element_index, (intptr_t)buffer); }
+int PMPI_T_event_read(MPI_T_event_instance event_instance, int element_index, void *buffer) { return FORWARD(651, (intptr_t)event_instance, (intptr_t)element_index, (intptr_t)buffer); }
 ALIAS(MPI_T_event_read);
-int PMPI_T_event_register_callback(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info, void *user_data, MPI_T_event_cb_function event_cb_function) { return FORWARD(642, (intptr_t)event_registration, (intptr_t)cb_safety, (intptr_t)info, (intptr_t)user_data, (intptr_t)event_cb_function); }
+int PMPI_T_event_register_callback(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info, void *user_data, MPI_T_event_cb_function event_cb_function) { return FORWARD(652, (intptr_t)event_registration, (intptr_t)cb_safety, (intptr_t)info, (intptr_t)user_data, (intptr_t)event_cb_function); }
 ALIAS(MPI_T_event_register_callback);
-int PMPI_T_event_set_dropped_handler(MPI_T_event_registration event_registration, MPI_T_event_dropped_cb_function dropped_cb_function) { return FORWARD(643, (intptr_t)event_registration, (intptr_t)dropped_cb_function); }
+int PMPI_T_event_set_dropped_handler(MPI_T_event_registration event_registration, MPI_T_event_dropped_cb_function dropped_cb_function) { return FORWARD(653, (intptr_t)event_registration, (intptr_t)dropped_cb_function); }
 ALIAS(MPI_T_event_set_dropped_handler);
-int PMPI_T_finalize(void) { return FORWARD(644, 0); }
+int PMPI_T_finalize(void) { return FORWARD(654, 0); }
 ALIAS(MPI_T_finalize);
-int PMPI_T_init_thread(int required, int *provided) { return FORWARD(645, (intptr_t)required, (intptr_t)provided); }
+int PMPI_T_init_thread(int required, int *provided) { return FORWARD(655, (intptr_t)required, (intptr_t)provided); }
 ALIAS(MPI_T_init_thread);
-int PMPI_T_pvar_get_index(const char *name, int var_class, int *pvar_index) { return FORWARD(646, (intptr_t)name, (intptr_t)var_class, (intptr_t)pvar_index); }
+int PMPI_T_pvar_get_index(const char *name, int var_class, int *pvar_index) { return FORWARD(656, (intptr_t)name, (intptr_t)var_class, (intptr_t)pvar_index); }
 ALIAS(MPI_T_pvar_get_index);
-int PMPI_T_pvar_get_info(int pvar_index, char *name, int *name_len, int *verbosity, int *var_class, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly, int *continuous, int *atomic) { return FORWARD(647, (intptr_t)pvar_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)verbosity, (intptr_t)var_class, (intptr_t)datatype, (intptr_t)enumtype, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)bind, (intptr_t)readonly, (intptr_t)continuous, (intptr_t)atomic); }
+int PMPI_T_pvar_get_info(int pvar_index, char *name, int *name_len, int *verbosity, int *var_class, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly, int *continuous, int *atomic) { return FORWARD(657, (intptr_t)pvar_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)verbosity, (intptr_t)var_class, (intptr_t)datatype, (intptr_t)enumtype, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)bind, (intptr_t)readonly, (intptr_t)continuous, (intptr_t)atomic); }
 ALIAS(MPI_T_pvar_get_info);
-int PMPI_T_pvar_get_num(int *num_pvar) { return FORWARD(648, (intptr_t)num_pvar); }
+int PMPI_T_pvar_get_num(int *num_pvar) { return FORWARD(658, (intptr_t)num_pvar); }
 ALIAS(MPI_T_pvar_get_num);
-int PMPI_T_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj_handle, MPI_T_pvar_handle *handle, int *count) { return FORWARD(649, (intptr_t)session, (intptr_t)pvar_index, (intptr_t)obj_handle, (intptr_t)handle, (intptr_t)count); }
+int PMPI_T_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj_handle, MPI_T_pvar_handle *handle, int *count) { return FORWARD(659, (intptr_t)session, (intptr_t)pvar_index, (intptr_t)obj_handle, (intptr_t)handle, (intptr_t)count); }
 ALIAS(MPI_T_pvar_handle_alloc);
-int PMPI_T_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle) { return FORWARD(650, (intptr_t)session, (intptr_t)handle); }
+int PMPI_T_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle) { return FORWARD(660, (intptr_t)session, (intptr_t)handle); }
 ALIAS(MPI_T_pvar_handle_free);
-int PMPI_T_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) { return FORWARD(651, (intptr_t)session, (intptr_t)handle, (intptr_t)buf); }
+int PMPI_T_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) { return FORWARD(661, (intptr_t)session, (intptr_t)handle, (intptr_t)buf); }
 ALIAS(MPI_T_pvar_read);
-int PMPI_T_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) { return FORWARD(652, (intptr_t)session, (intptr_t)handle, (intptr_t)buf); }
+int PMPI_T_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) { return FORWARD(662, (intptr_t)session, (intptr_t)handle, (intptr_t)buf); }
 ALIAS(MPI_T_pvar_readreset);
-int PMPI_T_pvar_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { return FORWARD(653, (intptr_t)session, (intptr_t)handle); }
+int PMPI_T_pvar_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { return FORWARD(663, (intptr_t)session, (intptr_t)handle); }
 ALIAS(MPI_T_pvar_reset);
-int PMPI_T_pvar_session_create(MPI_T_pvar_session *session) { return FORWARD(654, (intptr_t)session); }
+int PMPI_T_pvar_session_create(MPI_T_pvar_session *session) { return FORWARD(664, (intptr_t)session); }
 ALIAS(MPI_T_pvar_session_create);
-int PMPI_T_pvar_session_free(MPI_T_pvar_session *session) { return FORWARD(655, (intptr_t)session); }
+int PMPI_T_pvar_session_free(MPI_T_pvar_session *session) { return FORWARD(665, (intptr_t)session); }
 ALIAS(MPI_T_pvar_session_free);
-int PMPI_T_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { return FORWARD(656, (intptr_t)session, (intptr_t)handle); }
+int PMPI_T_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { return FORWARD(666, (intptr_t)session, (intptr_t)handle); }
 ALIAS(MPI_T_pvar_start);
-int PMPI_T_pvar_stop(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { return FORWARD(657, (intptr_t)session, (intptr_t)handle); }
+int PMPI_T_pvar_stop(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { return FORWARD(667, (intptr_t)session, (intptr_t)handle); }
 ALIAS(MPI_T_pvar_stop);
-int PMPI_T_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf) { return FORWARD(658, (intptr_t)session, (intptr_t)handle, (intptr_t)buf); }
+int PMPI_T_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf) { return FORWARD(668, (intptr_t)session, (intptr_t)handle, (intptr_t)buf); }
 ALIAS(MPI_T_pvar_write);
-int PMPI_T_source_get_info(int source_index, char *name, int *name_len, char *desc, int *desc_len, MPI_T_source_order *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info) { return FORWARD(659, (intptr_t)source_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)ordering, (intptr_t)ticks_per_second, (intptr_t)max_ticks, (intptr_t)info); }
+int PMPI_T_source_get_info(int source_index, char *name, int *name_len, char *desc, int *desc_len, MPI_T_source_order *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info) { return FORWARD(669, (intptr_t)source_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)ordering, (intptr_t)ticks_per_second, (intptr_t)max_ticks, (intptr_t)info); }
 ALIAS(MPI_T_source_get_info);
-int PMPI_T_source_get_num(int *num_sources) { return FORWARD(660, (intptr_t)num_sources); }
+int PMPI_T_source_get_num(int *num_sources) { return FORWARD(670, (intptr_t)num_sources); }
 ALIAS(MPI_T_source_get_num);
-int PMPI_T_source_get_timestamp(int source_index, MPI_Count *timestamp) { return FORWARD(661, (intptr_t)source_index, (intptr_t)timestamp); }
+int PMPI_T_source_get_timestamp(int source_index, MPI_Count *timestamp) { return FORWARD(671, (intptr_t)source_index, (intptr_t)timestamp); }
 ALIAS(MPI_T_source_get_timestamp);

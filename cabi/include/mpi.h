@@ -28,15 +28,15 @@ typedef struct MPI_ABI_Datatype *MPI_Datatype;
 #define MPI_SHORT ((MPI_Datatype)520)
 #define MPI_INT ((MPI_Datatype)521)
 #define MPI_LONG ((MPI_Datatype)522)
-#define MPI_LONG_LONG ((MPI_Datatype)523)
 #define MPI_LONG_LONG_INT ((MPI_Datatype)523)
+#define MPI_LONG_LONG ((MPI_Datatype)523)
 #define MPI_UNSIGNED_SHORT ((MPI_Datatype)524)
 #define MPI_UNSIGNED ((MPI_Datatype)525)
 #define MPI_UNSIGNED_LONG ((MPI_Datatype)526)
 #define MPI_UNSIGNED_LONG_LONG ((MPI_Datatype)527)
 #define MPI_FLOAT ((MPI_Datatype)528)
-#define MPI_C_FLOAT_COMPLEX ((MPI_Datatype)530)
 #define MPI_C_COMPLEX ((MPI_Datatype)530)
+#define MPI_C_FLOAT_COMPLEX ((MPI_Datatype)530)
 #define MPI_CXX_FLOAT_COMPLEX ((MPI_Datatype)531)
 #define MPI_DOUBLE ((MPI_Datatype)532)
 #define MPI_C_DOUBLE_COMPLEX ((MPI_Datatype)534)
@@ -975,6 +975,18 @@ int MPI_Type_toint(MPI_Datatype datatype);
 MPI_Win MPI_Win_fromint(int win);
 int MPI_Win_toint(MPI_Win win);
 
+/* Removed in MPI 3.0 */
+int MPI_Address(void *location, MPI_Aint *address);
+int MPI_Errhandler_create(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
+int MPI_Errhandler_get(MPI_Comm comm, MPI_Errhandler *errhandler);
+int MPI_Errhandler_set(MPI_Comm comm, MPI_Errhandler errhandler);
+int MPI_Type_extent(MPI_Datatype datatype, MPI_Aint *extent);
+int MPI_Type_hindexed(int count, int blocklengths[], MPI_Aint displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype);
+int MPI_Type_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int MPI_Type_lb(MPI_Datatype datatype, MPI_Aint *displacement);
+int MPI_Type_struct(int count, int blocklengths[], MPI_Aint displacements[], MPI_Datatype types[], MPI_Datatype *newtype);
+int MPI_Type_ub(MPI_Datatype datatype, MPI_Aint *displacement);
+
 /* Dynamic processes */
 int MPI_Close_port(const char *port_name);
 int MPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
@@ -1672,6 +1684,18 @@ MPI_Datatype PMPI_Type_fromint(int datatype);
 int PMPI_Type_toint(MPI_Datatype datatype);
 MPI_Win PMPI_Win_fromint(int win);
 int PMPI_Win_toint(MPI_Win win);
+
+/* Removed in MPI 3.0 */
+int PMPI_Address(void *location, MPI_Aint *address);
+int PMPI_Errhandler_create(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
+int PMPI_Errhandler_get(MPI_Comm comm, MPI_Errhandler *errhandler);
+int PMPI_Errhandler_set(MPI_Comm comm, MPI_Errhandler errhandler);
+int PMPI_Type_extent(MPI_Datatype datatype, MPI_Aint *extent);
+int PMPI_Type_hindexed(int count, int blocklengths[], MPI_Aint displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_lb(MPI_Datatype datatype, MPI_Aint *displacement);
+int PMPI_Type_struct(int count, int blocklengths[], MPI_Aint displacements[], MPI_Datatype types[], MPI_Datatype *newtype);
+int PMPI_Type_ub(MPI_Datatype datatype, MPI_Aint *displacement);
 
 /* Dynamic processes */
 int PMPI_Close_port(const char *port_name);

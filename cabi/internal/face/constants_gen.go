@@ -14,15 +14,15 @@ const (
 	mpiShort                   handle = 0x208
 	mpiInt                     handle = 0x209
 	mpiLong                    handle = 0x20a
-	mpiLongLong                handle = 0x20b
 	mpiLongLongInt             handle = 0x20b
+	mpiLongLong                handle = 0x20b
 	mpiUnsignedShort           handle = 0x20c
 	mpiUnsigned                handle = 0x20d
 	mpiUnsignedLong            handle = 0x20e
 	mpiUnsignedLongLong        handle = 0x20f
 	mpiFloat                   handle = 0x210
-	mpiCFloatComplex           handle = 0x212
 	mpiCComplex                handle = 0x212
+	mpiCFloatComplex           handle = 0x212
 	mpiCxxFloatComplex         handle = 0x213
 	mpiDouble                  handle = 0x214
 	mpiCDoubleComplex          handle = 0x216
@@ -326,8 +326,8 @@ func predefinedName(h handle) string {
 		return "MPI_INT"
 	case mpiLong:
 		return "MPI_LONG"
-	case mpiLongLong:
-		return "MPI_LONG_LONG"
+	case mpiLongLongInt:
+		return "MPI_LONG_LONG_INT"
 	case mpiUnsignedShort:
 		return "MPI_UNSIGNED_SHORT"
 	case mpiUnsigned:
@@ -338,8 +338,8 @@ func predefinedName(h handle) string {
 		return "MPI_UNSIGNED_LONG_LONG"
 	case mpiFloat:
 		return "MPI_FLOAT"
-	case mpiCFloatComplex:
-		return "MPI_C_FLOAT_COMPLEX"
+	case mpiCComplex:
+		return "MPI_C_COMPLEX"
 	case mpiCxxFloatComplex:
 		return "MPI_CXX_FLOAT_COMPLEX"
 	case mpiDouble:

@@ -26,13 +26,13 @@ func (l *Library) typeVector(big large, count, length, stride int, old *dtype) (
 	return l.derive(layout, err, recipeOf(mpiCombinerVector, big, []int{count, length, stride}, nil, old))
 }
 
-//mpi:bind Type_create_hvector
+//mpi:bind Type_create_hvector Type_hvector
 func (l *Library) typeHVector(big large, count, length, stride int, old *dtype) (handle, error) {
 	layout, err := datatype.HVector(count, length, stride, old.layout)
 	return l.derive(layout, err, recipeOf(mpiCombinerHvector, big, []int{count, length}, []int{stride}, old))
 }
 
-//mpi:bind Type_indexed(mpiCombinerIndexed) Type_create_hindexed(mpiCombinerHindexed)
+//mpi:bind Type_indexed(mpiCombinerIndexed) Type_create_hindexed(mpiCombinerHindexed) Type_hindexed(mpiCombinerHindexed)
 func (l *Library) typeIndexed(combiner int, big large, count int, lengths, displacements ints, old *dtype) (handle, error) {
 	a, err := readAll(count, lengths, displacements)
 	if err != nil {
@@ -62,7 +62,7 @@ func (l *Library) typeIndexedBlock(combiner int, big large, count, length int, d
 	return l.derive(layout, err, recipeOf(combiner, big, integers, displs, old))
 }
 
-//mpi:bind Type_create_struct
+//mpi:bind Type_create_struct Type_struct
 func (l *Library) typeStruct(big large, count int, lengths, displacements ints, types handles) (handle, error) {
 	a, err := readAll(count, lengths, displacements)
 	if err != nil {

@@ -38,7 +38,7 @@ func (l *Library) commIdupWithInfo(parent *comm, h hints, f form) (handle, error
 	c := l.child(parent, h)
 	if err := l.copyAttributes(&c.object, &parent.object); err != nil {
 		l.discard(c)
-		l.requests.recycle(r) // The collective goes on, so that no other rank is left waiting.
+		l.requests.orphan(r) // The collective goes on, so that no other rank is left waiting.
 		*f.request = mpiRequestNull
 		return 0, err
 	}

@@ -200,12 +200,20 @@ func (l *Library) typeSize(t *dtype) int { return t.layout.Size() }
 //mpi:bind Type_get_extent Type_get_extent_x
 func (l *Library) typeExtent(t *dtype) (lb, extent int) { return t.layout.LB(), t.layout.Extent() }
 
+//mpi:bind Type_extent
+func (l *Library) typeExtentAlone(t *dtype) int { return t.layout.Extent() }
+
+//mpi:bind Type_lb(0) Type_ub(1)
+func (l *Library) typeBound(extents int, t *dtype) int {
+	return t.layout.LB() + extents*t.layout.Extent()
+}
+
 //mpi:bind Type_get_true_extent Type_get_true_extent_x
 func (l *Library) typeTrueExtent(t *dtype) (lb, extent int) {
 	return t.layout.TrueLB(), t.layout.TrueExtent()
 }
 
-//mpi:bind Get_address
+//mpi:bind Get_address Address
 func (l *Library) getAddress(a address) int { return int(a) }
 
 func needsLargeForm() error {

@@ -135,7 +135,7 @@ func (l *Library) releaseHandler(e *errhandler) {
 	}
 }
 
-//mpi:bind Comm_create_errhandler(kindComm) Win_create_errhandler(kindWin)
+//mpi:bind Comm_create_errhandler(kindComm) Errhandler_create(kindComm) Win_create_errhandler(kindWin)
 func (l *Library) createErrhandler(k kind, function address) (handle, error) {
 	if function == 0 {
 		return 0, fail(mpiErrArg, "the function is a null pointer")
@@ -158,7 +158,7 @@ func (l *Library) freeErrhandler(h *handle) error {
 	return nil
 }
 
-//mpi:bind Comm_set_errhandler Win_set_errhandler
+//mpi:bind Comm_set_errhandler Errhandler_set Win_set_errhandler
 func (l *Library) setErrhandler(o *object, e *errhandler) error {
 	if e.kind != 0 && e.kind != o.kind {
 		return fail(mpiErrErrhandler, "the error handler was made for another kind of object")
@@ -173,7 +173,7 @@ func (l *Library) setErrhandler(o *object, e *errhandler) error {
 	return nil
 }
 
-//mpi:bind Comm_get_errhandler Win_get_errhandler
+//mpi:bind Comm_get_errhandler Errhandler_get Win_get_errhandler
 func (l *Library) getErrhandler(o *object) handle {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -61,26 +61,30 @@ func (l *Library) snapshot(i *info) hints {
 
 func (l *Library) newInfo(h hints) handle { return l.infos.add(&info{h}) }
 
-func (l *Library) environmentHints() hints {
+// processHints describes how the process was started. It is the same before and after MPI_Init.
+func processHints() hints {
 	var h hints
 	if len(os.Args) > 0 {
 		h = hints{{"command", os.Args[0]}, {"argv", strings.Join(os.Args[1:], " ")}}
 	}
-	h = append(h, hint{"host", l.processorName()}, hint{"arch", runtime.GOARCH})
-	if dir, err := os.Getwd(); err == nil {
-		h = append(h, hint{"wdir", dir})
-	}
-	if l.phase.Load() == running {
-		h = append(h, hint{"maxprocs", strconv.Itoa(int(l.environment.universeSize))}, hint{"thread_level", threadLevelName(l.threadLevel)})
-	}
+	host, _ := os.Hostname()
+	dir, _ := os.Getwd()
+	h = append(h, hint{"host", host}, hint{"arch", runtime.GOARCH}, hint{"wdir", dir})
 	return slices.DeleteFunc(h, func(e hint) bool { return e.value == "" || len(e.value) >= mpiMaxInfoVal })
+}
+
+func (l *Library) environmentHints() hints {
+	if l.phase.Load() == fresh {
+		return processHints()
+	}
+	return append(processHints(), hint{"maxprocs", strconv.Itoa(l.job.Info.Size)}, hint{"thread_level", threadLevelName(l.threadLevel)})
 }
 
 //mpi:bind Info_create
 func (l *Library) infoCreate() handle { return l.newInfo(nil) }
 
 //mpi:bind Info_create_env
-func (l *Library) infoCreateEnv(_ int, _ address) handle { return l.newInfo(l.environmentHints()) }
+func (l *Library) infoCreateEnv(_ int, _ address) handle { return l.newInfo(processHints()) }
 
 //mpi:bind Info_dup
 func (l *Library) infoDup(i *info) handle { return l.newInfo(l.snapshot(i)) }

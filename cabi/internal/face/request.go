@@ -1,6 +1,7 @@
 package face
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/gompi/gompi/internal/core"
@@ -32,6 +33,10 @@ type requestTable struct {
 	shared bool // between threads
 	mu     sync.Mutex
 	spare  *request
+
+	orphansMu sync.Mutex
+	orphans   []*request // freed, but perhaps running
+	sweepAt   int        // the length of orphans at which to look for finished ones
 }
 
 func (t *requestTable) take(o *object) *request {
@@ -48,7 +53,7 @@ func (t *requestTable) take(o *object) *request {
 	return r
 }
 
-// recycle forgets a request. An operation that is still running goes on without it.
+// recycle takes back a request that has finished.
 func (t *requestTable) recycle(r *request) {
 	if r.release != nil {
 		r.release()
@@ -59,6 +64,32 @@ func (t *requestTable) recycle(r *request) {
 		defer t.mu.Unlock()
 	}
 	r.next, t.spare = t.spare, r
+}
+
+// orphan takes back a request that may be running. The core goes on using it until it has finished.
+func (t *requestTable) orphan(r *request) {
+	if r.live = false; r.main.Finished() {
+		t.recycle(r)
+		return
+	}
+	t.orphansMu.Lock()
+	defer t.orphansMu.Unlock()
+	if t.orphans = append(t.orphans, r); len(t.orphans) >= t.sweepAt {
+		t.sweep()
+	}
+}
+
+// sweep recycles the orphans that have finished. It needs t.orphansMu.
+func (t *requestTable) sweep() {
+	core.TestAll(len(t.orphans), func(i int) *core.Request { return &t.orphans[i].main })
+	t.orphans = slices.DeleteFunc(t.orphans, func(r *request) bool {
+		finished := r.main.Finished()
+		if finished {
+			t.recycle(r)
+		}
+		return finished
+	})
+	t.sweepAt = 2*len(t.orphans) + 16
 }
 
 func (l *Library) request(h handle) (*request, error) {
@@ -184,14 +215,17 @@ func (l *Library) requestFree(h *handle) error {
 	switch {
 	case err != nil:
 		return err
-	case r.collective && r.active:
-		return raisedOn{fail(mpiErrRequest, "the request of a collective cannot be freed while it is active"), r.object}
+	case r.collective && !r.main.Finished():
+		return raisedOn{fail(mpiErrRequest, "the request of a collective cannot be freed while it runs"), r.object}
 	}
 	*h = mpiRequestNull
 	if r.user != nil {
 		return l.abandon(r)
 	}
-	l.requests.recycle(r)
+	if r.done != nil {
+		_ = l.report(r, nil) // The program has chosen not to hear of errors.
+	}
+	l.requests.orphan(r)
 	return nil
 }
 

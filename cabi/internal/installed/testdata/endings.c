@@ -17,6 +17,8 @@ int main(int argc, char **argv) {
             MPI_Abort(MPI_COMM_WORLD, 42);
         if (!strcmp(argv[1], "fatal"))
             MPI_Send(&rank, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
+        if (!strcmp(argv[1], "crash"))
+            *(volatile int *)argv[argc] = 1;
         if (!strcmp(argv[1], "spawn"))
             MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &children, MPI_ERRCODES_IGNORE);
         if (!strcmp(argv[1], "file"))

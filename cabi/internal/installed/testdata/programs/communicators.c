@@ -73,6 +73,9 @@ static void inter(void) {
 static void topologies(void) {
     MPI_Comm grid, line, ring;
     int dims[2] = {0, 0}, kind, from, to, seen[4] = {-1, -1, -1, -1};
+    int tied[3] = {0}; // 20 x 18 x 14 has the same spread.
+    MPI_Dims_create(5040, 3, tied);
+    CHECK(tied[0] == 21 && tied[1] == 16 && tied[2] == 15);
     MPI_Dims_create(4, 2, dims);
     MPI_Cart_create(WORLD, 2, dims, (int[]){1, 0}, 0, &grid);
     MPI_Cart_shift(grid, 1, 1, &from, &to);

@@ -102,6 +102,24 @@ static void freed_while_active(void) {
     MPI_Request_free(&request);
     MPI_Recv(in, N, MPI_INT, left, 6, WORLD, MPI_STATUS_IGNORE);
     CHECK(in[N - 1] == left);
+
+    // New requests must not take the place of freed receives that are still posted.
+    for (int i = 0; i < 100; i++) {
+        MPI_Irecv(&in[i], 1, MPI_INT, left, 7, WORLD, &request);
+        MPI_Request_free(&request);
+    }
+    MPI_Irecv(&in[100], 1, MPI_INT, left, 7, WORLD, &request);
+    MPI_Barrier(WORLD);
+    for (int i = 0; i <= 100; i++)
+        MPI_Send(&i, 1, MPI_INT, right, 7, WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int i = 0; i <= 100; i++)
+        CHECK(in[i] == i);
+
+    MPI_Ibarrier(WORLD, &request);
+    for (int done = 0; !done;)
+        MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
 }
 
 static int queries, frees, cancels;

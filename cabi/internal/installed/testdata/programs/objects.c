@@ -1,6 +1,8 @@
 // Attributes, names, info, error handlers and error codes.
 #include "check.h"
 
+#include <setjmp.h>
+
 static int deleted[8], deletions, refuse;
 
 static int add_one(MPI_Comm comm, int key, void *state, void *in, void *out, int *keep) {
@@ -50,8 +52,8 @@ static void names_and_info(void) {
     int length, found;
     MPI_Comm_get_name(WORLD, text, &length);
     CHECK(!strcmp(text, "MPI_COMM_WORLD") && length == 14);
-    MPI_Type_get_name(MPI_DOUBLE_INT, text, &length);
-    CHECK(!strcmp(text, "MPI_DOUBLE_INT"));
+    MPI_Type_get_name(MPI_LONG_LONG, text, &length); // a synonym
+    CHECK(!strcmp(text, "MPI_LONG_LONG_INT"));
 
     MPI_Info info, copy;
     MPI_Info_create(&info);
@@ -118,6 +120,24 @@ static void errors(void) {
     FAILS(MPI_ERR_COUNT, MPI_Send(&rank, -1, MPI_INT, 0, 0, WORLD));
 }
 
+static jmp_buf escape;
+
+static void leave(MPI_Comm *comm, int *code, ...) { longjmp(escape, *code); }
+
+// C++ programs throw from handlers. This uses the calls that MPI 3.0 removed.
+static void handler_that_does_not_return(void) {
+    MPI_Errhandler handler;
+    MPI_Errhandler_create(leave, &handler);
+    MPI_Errhandler_set(WORLD, handler);
+    if (!setjmp(escape)) {
+        MPI_Send(&rank, 1, MPI_INT, size, 0, WORLD);
+        CHECK(0);
+    }
+    MPI_Errhandler_set(WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Errhandler_free(&handler);
+    MPI_Barrier(WORLD);
+}
+
 static void unsupported(void) {
     MPI_Session session;
     MPI_Request request;
@@ -131,5 +151,6 @@ static void test(void) {
     attributes();
     names_and_info();
     errors();
+    handler_that_does_not_return();
     unsupported();
 }
