@@ -20,6 +20,7 @@ type trouble struct {
 	troubled bool // any of the below has happened
 	halted   error
 	revoked  map[uint64]error
+	leaders  map[uint64]uint64 // see Follow
 	failures int
 	broken   []brokenPeer // reported by a lane during the current Poll
 
@@ -207,6 +208,7 @@ func (w *Worker) Revoke(context uint64, cause error) {
 	}
 	w.fail(doomed)
 	w.FailReceives(w.Obstacle)
+	w.revokeFollowers(id, cause)
 	w.Summon()
 }
 
