@@ -30,7 +30,12 @@ type memcpy2D struct {
 }
 
 type rectangle struct {
-	x, y, memoryType, host, device, array, pitch uintptr
+	_, _       uintptr // x and y
+	memoryType uintptr
+	_          uintptr // host
+	device     uintptr
+	_          uintptr // array
+	pitch      uintptr
 }
 
 // nonBlocking is the flag of a stream that does not wait for the default one.
