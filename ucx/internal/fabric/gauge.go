@@ -80,6 +80,8 @@ func (r *rail) startGauge() {
 	r.gauge = assume(r.path)
 	if r.link.mesh.system.linux && r.path.loopback() {
 		tuneLoopback(r.fd)
+	} else if r.link.mesh.system.linux {
+		avoidBBR(r.fd)
 	}
 	r.retune(true)
 }

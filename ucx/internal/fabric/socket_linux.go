@@ -1,6 +1,7 @@
 package fabric
 
 import (
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +14,16 @@ const hasLinux = true
 // tuneLoopback turns off pacing, which has no network to protect there.
 func tuneLoopback(fd int) {
 	_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
+}
+
+// avoidBBR replaces BBR, where it is the host's default, by a control that does
+// not pace. Under BBR, bursts that alternate with silence, as in a pipelined
+// collective, stall for tens of milliseconds on an idle link.
+func avoidBBR(fd int) {
+	name, err := unix.GetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION)
+	if err == nil && strings.HasPrefix(name, "bbr") && unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "cubic") != nil {
+		tuneLoopback(fd) // reno is open to every user
+	}
 }
 
 // limitUnsent bounds the bytes that wait in the socket ahead of a new message.

@@ -15,6 +15,7 @@ func rawRead(int, []byte, []byte) (int, unix.Errno)          { return 0, unix.EN
 func rawWrite(int, []byte, []byte, []byte) (int, unix.Errno) { return 0, unix.ENOSYS }
 func outputQueue(int) int                                    { return 0 }
 func tuneLoopback(int)                                       {}
+func avoidBBR(int)                                           {}
 func limitUnsent(int, int)                                   {}
 func roundTrip(int) time.Duration                            { return 0 }
 func unanswered(int, time.Duration) bool                     { return false }
