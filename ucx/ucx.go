@@ -9,6 +9,7 @@ package ucx
 
 import (
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/gompi/gompi/internal/bootstrap"
@@ -69,6 +70,8 @@ type Lane struct {
 	About string
 	// Unusable is why a job here could not use the lane, or nil.
 	Unusable error
+	// Limited is why a usable lane is slower here than it can be, or nil.
+	Limited error
 }
 
 // Probe tries each lane under the settings in the environment. It sends nothing.
@@ -85,7 +88,13 @@ func Probe() ([]Lane, error) {
 		if err == nil {
 			err = l.Close()
 		}
-		lanes = append(lanes, Lane{Name: k.name, About: k.about, Unusable: err})
+		found := Lane{Name: k.name, About: k.about, Unusable: err}
+		if err == nil && k.name == "rdma" {
+			if err := rdma.Direct(socketOptions(&settings)); err != nil {
+				found.Limited = fmt.Errorf("it uses sockets within a node too: %w", err)
+			}
+		}
+		lanes = append(lanes, found)
 	}
 	return lanes, nil
 }

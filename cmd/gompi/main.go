@@ -8,11 +8,18 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gompi/gompi/cmd/gompi/internal/bench"
+	"github.com/gompi/gompi/cmd/gompi/internal/info"
+	"github.com/gompi/gompi/cmd/gompi/internal/tune"
 	"github.com/gompi/gompi/cmd/gompi/internal/usage"
 )
 
 func main() {
-	app := usage.App("gompi", "inspect, measure and tune a cluster", []*cli.Command{})
+	app := usage.App("gompi", "inspect, measure and tune a cluster", []*cli.Command{
+		info.Command(),
+		bench.Command(),
+		tune.Command(),
+	})
 	if err := app.Run(os.Args); err != nil {
 		fmt.Fprintln(os.Stderr, "gompi:", err)
 		os.Exit(usage.ExitCode(err))

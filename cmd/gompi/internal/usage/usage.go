@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/gompi/gompi/collectives"
 )
 
 type mistake struct{ error }
@@ -69,4 +71,13 @@ func names(commands []*cli.Command) string {
 		list[i] = c.Name
 	}
 	return strings.Join(list, ", ")
+}
+
+// Algorithm turns an --algorithm flag for one operation into a list that
+// Tuning.Force refuses if the operation has no such algorithm.
+func Algorithm(op collectives.Operation, name string) string {
+	if name == "" || strings.Contains(name, "=") {
+		return name
+	}
+	return string(op) + "=" + name
 }

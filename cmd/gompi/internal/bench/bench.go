@@ -1,0 +1,182 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/gompi/gompi/cmd/gompi/internal/workload"
+	"github.com/gompi/gompi/mpi"
+)
+
+// A test is a collective or, if it has pairs, a pattern of messages.
+type test struct {
+	workload.Collective
+	name, about string
+	pairs       func(ranks, peer int) []workload.Pair
+}
+
+const latency, rate = "latency", "rate"
+
+func tests() []test {
+	one := func(_, peer int) []workload.Pair { return []workload.Pair{{From: 0, To: peer}} }
+	halves := func(ranks, _ int) []workload.Pair {
+		pairs := make([]workload.Pair, ranks/2)
+		for i := range pairs {
+			pairs[i] = workload.Pair{From: i, To: ranks - len(pairs) + i}
+		}
+		return pairs
+	}
+	list := []test{
+		{name: latency, about: "ping-pong between two ranks, one way", pairs: one},
+		{name: "bandwidth", about: "a stream of messages between two ranks", pairs: one},
+		{name: rate, about: "streams from the first half of the ranks to the second", pairs: halves},
+	}
+	for _, k := range workload.Collectives() {
+		list = append(list, test{Collective: k, name: k.Name, about: "the collective"})
+	}
+	return list
+}
+
+func run(world *mpi.Comm, list []test, o options, out io.Writer) error {
+	if o.peer == 0 {
+		o.peer = world.Size() - 1
+	}
+	switch {
+	case list[0].pairs != nil && world.Size() < 2:
+		return fmt.Errorf("%s needs two ranks or more: start it with gompirun -np 2", list[0].name)
+	case o.peer >= world.Size():
+		return fmt.Errorf("--peer is %d, and the last rank is %d", o.peer, world.Size()-1)
+	}
+	rig, err := workload.NewRig(world, o.Options)
+	if err != nil {
+		return err
+	}
+	forced, err := rig.Tuning.Force(o.algorithm)
+	if err != nil {
+		return err
+	}
+	if err := rig.SetTuning(forced); err != nil {
+		return err
+	}
+	b := bench{options: o, rig: rig, report: newReport(out, rig, o)}
+	for _, t := range list {
+		if err := b.sweep(t); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(b.report.finish(), rig.Close()); err != nil {
+		return err
+	}
+	if wrong := b.report.Wrong; wrong > 0 && world.Rank() == 0 {
+		return fmt.Errorf("%d elements were wrong", wrong)
+	}
+	return nil
+}
+
+type bench struct {
+	options
+	rig    *workload.Rig
+	report *report
+}
+
+func (b *bench) sweep(t test) error {
+	sizes, measure := b.sizes, b.messages
+	if t.pairs == nil {
+		sizes, measure = t.Fit(sizes, b.rig.Topology.Ranks), b.collective
+	}
+	for _, size := range sizes {
+		r, err := measure(t, size)
+		if err == nil {
+			err = b.report.add(r)
+		}
+		if err != nil {
+			return fmt.Errorf("%s of %d bytes: %w", t.name, size, err)
+		}
+	}
+	return nil
+}
+
+func (b *bench) collective(t test, size int) (row, error) {
+	c, err := b.rig.Collective(t.Collective, size)
+	if err != nil {
+		return row{}, err
+	}
+	estimates, err := c.Estimates()
+	if err != nil {
+		return row{}, err
+	}
+	r, err := b.time(t, c)
+	r.BusBW = r.AlgBW * t.BusFactor(b.rig.Topology.Ranks)
+	r.Algorithm, r.Predicted = string(estimates[0].Algorithm), estimates[0].Time().Seconds()*1e6
+	if err != nil || !b.compare {
+		return r, err
+	}
+	entrants, err := c.Race(b.span / 10)
+	r.Race, r.Ratio = map[string]float64{}, 1
+	for _, e := range entrants {
+		r.Race[string(e.Algorithm)] = e.Seconds * 1e6
+		r.Ratio = max(r.Ratio, entrants[0].Seconds/e.Seconds)
+	}
+	return r, err
+}
+
+func (b *bench) messages(t test, size int) (r row, err error) {
+	pairs := t.pairs(b.rig.Topology.Ranks, b.peer)
+	var c *workload.Case
+	if t.name == latency {
+		c, err = b.rig.PingPong(pairs[0], size)
+	} else {
+		c, err = b.rig.Stream(pairs, size)
+	}
+	if err != nil {
+		return r, err
+	}
+	r, err = b.time(t, c)
+	r.AlgBW *= float64(len(pairs))
+	r.BusBW, r.Rate = r.AlgBW, float64(len(pairs))/r.Time*1e6
+	r.Algorithm, r.Predicted = b.route(pairs, c.Bytes, t.name == latency)
+	return r, err
+}
+
+// route returns the level of the cluster that the first pair crosses, and the
+// model's time in microseconds for one of its messages.
+func (b *bench) route(pairs []workload.Pair, bytes int, alone bool) (string, float64) {
+	nodes := b.rig.Nodes
+	name, level, sharers := "node", b.rig.Tuning.Node, 1
+	if home := nodes[pairs[0].From]; home != nodes[pairs[0].To] {
+		name, level = "network", b.rig.Tuning.Network
+		for _, p := range pairs[1:] {
+			if nodes[p.From] == home && nodes[p.To] != home {
+				sharers++
+			}
+		}
+	}
+	seconds := float64(bytes*sharers) / level.Bandwidth
+	if alone {
+		seconds += level.Latency
+	} else {
+		seconds += level.Latency / float64(workload.Window(bytes)) * 2
+	}
+	return name, seconds * 1e6
+}
+
+// time fills in what all rows have.
+func (b *bench) time(t test, c *workload.Case) (row, error) {
+	r := row{Test: t.name, Bytes: c.Bytes, Count: c.Count, Calls: b.calls}
+	var err error
+	if r.Wrong, err = c.Wrong(); err != nil {
+		return r, err
+	}
+	if r.Calls == 0 {
+		r.Calls, _, err = c.Calibrate(b.span)
+	} else {
+		_, err = c.Time(min(r.Calls, 5))
+	}
+	if err != nil {
+		return r, err
+	}
+	s, err := c.Time(r.Calls)
+	r.Time, r.AlgBW = s.Mean*1e6, float64(c.Bytes)/s.Mean/1e9
+	return r, err
+}

@@ -1,0 +1,202 @@
+package tune
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gompi/gompi/cmd/gompi/internal/units"
+	"github.com/gompi/gompi/cmd/gompi/internal/workload"
+	"github.com/gompi/gompi/collectives"
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/mpi"
+)
+
+func run(world *mpi.Comm, o options, out io.Writer) error {
+	if world.Size() < 2 {
+		return errors.New("tune needs two ranks or more: start it with gompirun, placed as your jobs are")
+	}
+	file, tuning, err := begin(world, o.path)
+	if err != nil {
+		return err
+	}
+	rig, err := workload.NewRig(world, workload.Options{})
+	if err != nil {
+		return err
+	}
+	top := rig.Topology
+	fmt.Fprintf(out, "Tuning for ranks %d, nodes %d, reducers %d\n", top.Ranks, top.Nodes, top.Reducers)
+	if err := measureLevels(world, rig, tuning, o, out); err != nil {
+		return err
+	}
+	model := *tuning
+	model.Rules = nil
+	if err := rig.SetTuning(&model); err != nil {
+		return err
+	}
+	for _, k := range o.collectives {
+		heats, err := race(rig, k, o)
+		if err != nil {
+			return err
+		}
+		rules := rulesFor(k.Operation, top, heats)
+		for _, r := range rules {
+			fmt.Fprintf(out, "%-14s %-18s %s\n", r.Operation, r.Algorithm, bounds(r))
+		}
+		others := slices.DeleteFunc(tuning.Rules, func(r collectives.Rule) bool {
+			return r.Operation == k.Operation && r.Ranks == top.Ranks && r.Nodes == top.Nodes
+		})
+		tuning.Rules = slices.Concat(forReducers(&model, k.Operation, top), rules, others)
+	}
+	if err := rig.Close(); err != nil || world.Rank() != 0 {
+		return err
+	}
+	if err := file.replace(tuning); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "Wrote %s. To use it, set GOMPI_TUNING to a path at which every host has it.\n", o.path)
+	return nil
+}
+
+// begin opens the file on rank 0, and gives all ranks what it holds.
+func begin(world *mpi.Comm, path string) (file *target, tuning *collectives.Tuning, err error) {
+	var text bytes.Buffer
+	if world.Rank() == 0 {
+		if file, tuning, err = open(path); err == nil {
+			err = tuning.Write(&text)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	size := []int{text.Len()}
+	if err := mpi.Bcast(world, size, 0); err != nil {
+		return nil, nil, err
+	}
+	shared := make([]byte, size[0])
+	copy(shared, text.Bytes())
+	if err := mpi.Bcast(world, shared, 0); err != nil {
+		return nil, nil, err
+	}
+	tuning, err = collectives.ReadTuning(bytes.NewReader(shared))
+	return file, tuning, err
+}
+
+// measureLevels sets the levels that the job's placement has, and leaves the others.
+func measureLevels(world *mpi.Comm, rig *workload.Rig, t *collectives.Tuning, o options, out io.Writer) error {
+	for _, l := range []struct {
+		name   string
+		level  *collectives.Level
+		within bool
+	}{{"node", &t.Node, true}, {"network", &t.Network, false}} {
+		how := "not measured: no two ranks are placed so"
+		if pair, found := pairOn(rig.Nodes, l.within); found {
+			var err error
+			if *l.level, err = measureLevel(rig, pair, o.span); err != nil {
+				return err
+			}
+			how = fmt.Sprintf("ranks %d and %d", pair.From, pair.To)
+		}
+		fmt.Fprintf(out, "%-14s latency %s, bandwidth %v (%s)\n", l.name, units.Time(l.level.Latency), units.Rate(l.level.Bandwidth), how)
+	}
+	if rig.Topology.Nodes == 1 {
+		return nil
+	}
+	links := []int{linksFrom(world, rig.Nodes)}
+	if err := mpi.Allreduce(world, links, links, mpi.Min); err != nil {
+		return err
+	}
+	t.Links = links[0]
+	fmt.Fprintf(out, "%-14s %d\n", "links", t.Links)
+	return nil
+}
+
+// pairOn finds two ranks within one node, or on two.
+func pairOn(nodes []int, within bool) (workload.Pair, bool) {
+	first := map[int]int{}
+	for rank, node := range nodes {
+		other, seen := first[node]
+		switch {
+		case within && seen:
+			return workload.Pair{From: other, To: rank}, true
+		case !within && node != nodes[0]:
+			return workload.Pair{From: 0, To: rank}, true
+		}
+		first[node] = rank
+	}
+	return workload.Pair{}, false
+}
+
+// linksFrom returns the number of separate links from this rank to the next node.
+func linksFrom(world *mpi.Comm, nodes []int) int {
+	place := world.Place()
+	w := (*core.Face)(world).Comm().Job.Worker
+	w.Lock()
+	defer w.Unlock()
+	return w.Rails(slices.Index(nodes, (place.Node+1)%place.Nodes))
+}
+
+func measureLevel(rig *workload.Rig, pair workload.Pair, span time.Duration) (l collectives.Level, err error) {
+	const small, large = 8, 4 << 20
+	c, err := rig.PingPong(pair, small)
+	if err != nil {
+		return l, err
+	}
+	if l.Latency, err = least(c, span); err != nil {
+		return l, err
+	}
+	if c, err = rig.Stream([]workload.Pair{pair}, large); err != nil {
+		return l, err
+	}
+	seconds, err := least(c, span)
+	return collectives.Level{Latency: rounded(l.Latency), Bandwidth: rounded(large / seconds)}, err
+}
+
+// least returns the time of an operation in the best of a few batches.
+func least(c *workload.Case, span time.Duration) (float64, error) {
+	calls, _, err := c.Calibrate(span)
+	best := math.Inf(1)
+	for i := 0; i < 3 && err == nil; i++ {
+		var s workload.Sample
+		s, err = c.Time(calls)
+		best = min(best, s.Slowest)
+	}
+	return best, err
+}
+
+// rounded keeps three digits, since no more are known.
+func rounded(x float64) float64 {
+	_, _ = fmt.Sscan(fmt.Sprintf("%.3g", x), &x) // it reads what it has printed
+	return x
+}
+
+func race(rig *workload.Rig, k workload.Collective, o options) ([]heat, error) {
+	var heats []heat
+	for _, size := range k.Fit(o.sizes, rig.Topology.Ranks) {
+		c, err := rig.Collective(k, size)
+		if err != nil {
+			return nil, err
+		}
+		entrants, err := c.Race(o.span)
+		if err != nil {
+			return nil, fmt.Errorf("%s of %d bytes: %w", k.Name, size, err)
+		}
+		h := heat{bytes: size, seconds: map[collectives.Algorithm]float64{}}
+		for _, e := range entrants {
+			h.seconds[e.Algorithm] = e.Seconds
+		}
+		heats = append(heats, h)
+	}
+	return heats, nil
+}
+
+func bounds(r collectives.Rule) string {
+	if r.MaxBytes == 0 {
+		return "always"
+	}
+	return fmt.Sprintf("%d to %d bytes", r.MinBytes, r.MaxBytes)
+}

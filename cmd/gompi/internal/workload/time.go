@@ -1,0 +1,148 @@
+package workload
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gompi/gompi/collectives"
+	"github.com/gompi/gompi/mpi"
+)
+
+// Sample is the timing of a batch of calls, in seconds. It is the same on every rank.
+type Sample struct {
+	// Mean is a rank's time for one operation, averaged over those that take
+	// part, and Slowest the most that one took.
+	Mean, Slowest float64
+	// Batch is the slowest rank's time for all the calls.
+	Batch float64
+}
+
+// Time makes the call so many times, after a barrier.
+func (c *Case) Time(calls int) (Sample, error) {
+	world := c.rig.world
+	if err := world.Barrier(); err != nil {
+		return Sample{}, err
+	}
+	start := time.Now()
+	for range calls {
+		if err := c.run(); err != nil {
+			return Sample{}, err
+		}
+	}
+	sums, most := []float64{0, 0}, []float64{0, 0}
+	if c.per > 0 {
+		batch := max(time.Since(start), 1).Seconds()
+		each := batch / float64(calls) / float64(c.per)
+		sums, most = []float64{each, 1}, []float64{each, batch}
+	}
+	if err := mpi.Allreduce(world, sums, sums, mpi.Sum); err != nil {
+		return Sample{}, err
+	}
+	err := mpi.Allreduce(world, most, most, mpi.Max)
+	return Sample{Mean: sums[0] / sums[1], Slowest: most[0], Batch: most[1]}, err
+}
+
+// Calibrate warms the case up, and returns how many calls take about span, and
+// the timing of its last batch.
+func (c *Case) Calibrate(span time.Duration) (calls int, last Sample, err error) {
+	for calls = 1; ; calls *= 4 {
+		if last, err = c.Time(calls); err != nil {
+			return 0, last, err
+		}
+		// A first call can take a hundred times as long as the next.
+		if last.Batch >= span.Seconds() || calls > 1 && last.Batch >= span.Seconds()/8 {
+			return callsIn(span, last, calls), last, nil
+		}
+	}
+}
+
+func callsIn(span time.Duration, s Sample, calls int) int {
+	return int(math.Ceil(float64(calls) * span.Seconds() / s.Batch))
+}
+
+// Entrant is an algorithm in a race.
+type Entrant struct {
+	collectives.Estimate
+	// Seconds is the median, over its batches, of the slowest rank's time for a call.
+	Seconds float64
+
+	tuning  *collectives.Tuning
+	calls   int
+	samples []float64
+}
+
+// Race times each algorithm that can run a collective's case, in turns, so that
+// a change in the machine's load falls on all alike. The first entrant is the
+// automatic choice, and the others are forced. A batch takes about span, or one
+// call. Algorithms that fall far behind are dropped, which leaves the time to
+// tell the close ones apart.
+func (c *Case) Race(span time.Duration) ([]Entrant, error) {
+	estimates, err := c.Estimates()
+	if err != nil {
+		return nil, err
+	}
+	r := c.rig
+	entrants := make([]Entrant, len(estimates))
+	var running []*Entrant
+	for i, e := range estimates {
+		entrants[i] = Entrant{Estimate: e, tuning: r.Tuning}
+		if i > 0 {
+			if entrants[i].tuning, err = r.Tuning.Force(string(c.operation) + "=" + string(e.Algorithm)); err != nil {
+				return nil, err
+			}
+		}
+		running = append(running, &entrants[i])
+	}
+	const fewestRounds, mostRounds = 3, 11
+	spent, budget := 0.0, span.Seconds()*mostRounds*float64(len(entrants))
+	for round := 0; round < fewestRounds || round < mostRounds && spent < budget && len(running) > 1; round++ {
+		for i := range running {
+			s, err := running[(i+round)%len(running)].lap(c, span)
+			if err != nil {
+				return nil, err
+			}
+			spent += s.Batch
+		}
+		running = contenders(running, span)
+	}
+	return entrants, r.comm.SetTuning(r.Tuning)
+}
+
+func (e *Entrant) lap(c *Case, span time.Duration) (s Sample, err error) {
+	if err := c.rig.comm.SetTuning(e.tuning); err != nil {
+		return s, err
+	}
+	if e.calls == 0 {
+		e.calls, s, err = c.Calibrate(span)
+	}
+	// A call that is far longer than the span gains nothing from a warm-up.
+	if err == nil && s.Batch < longCall*span.Seconds() {
+		if s, err = c.Time(e.calls); err == nil {
+			e.calls = callsIn(span, s, e.calls)
+		}
+	}
+	e.samples = append(e.samples, s.Slowest)
+	slices.Sort(e.samples)
+	e.Seconds = e.samples[(len(e.samples)-1)/2]
+	return s, err
+}
+
+// longCall is the number of spans beyond which one call is a fair sample.
+const longCall = 20
+
+// contenders drops those whose best time is well behind the leader's median.
+// The more samples there are, the less it takes.
+func contenders(running []*Entrant, span time.Duration) []*Entrant {
+	lead := math.Inf(1)
+	for _, e := range running {
+		lead = min(lead, e.Seconds)
+	}
+	return slices.DeleteFunc(running, func(e *Entrant) bool {
+		n := len(e.samples)
+		if n == 1 && lead < longCall*span.Seconds()/2 {
+			return false
+		}
+		return e.samples[0] > lead*(1.1+0.5/float64(n))
+	})
+}
