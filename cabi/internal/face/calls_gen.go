@@ -360,54 +360,54 @@ var functions = [...]function{
 	359: {"MPI_Unpack_c", callUnpackC, onObject, 6},
 	360: {"MPI_Unpack_external", callUnpackExternal, onSelf, 0},
 	361: {"MPI_Unpack_external_c", callUnpackExternal, onSelf, 0},
-	362: {"MPI_Accumulate", nil, onObject, 8},
-	363: {"MPI_Accumulate_c", nil, onObject, 8},
-	364: {"MPI_Compare_and_swap", nil, onObject, 6},
-	365: {"MPI_Fetch_and_op", nil, onObject, 6},
-	366: {"MPI_Get", nil, onObject, 7},
-	367: {"MPI_Get_c", nil, onObject, 7},
-	368: {"MPI_Get_accumulate", nil, onObject, 11},
-	369: {"MPI_Get_accumulate_c", nil, onObject, 11},
-	370: {"MPI_Put", nil, onObject, 7},
-	371: {"MPI_Put_c", nil, onObject, 7},
-	372: {"MPI_Raccumulate", nil, onObject, 8},
-	373: {"MPI_Raccumulate_c", nil, onObject, 8},
-	374: {"MPI_Rget", nil, onObject, 7},
-	375: {"MPI_Rget_c", nil, onObject, 7},
-	376: {"MPI_Rget_accumulate", nil, onObject, 11},
-	377: {"MPI_Rget_accumulate_c", nil, onObject, 11},
-	378: {"MPI_Rput", nil, onObject, 7},
-	379: {"MPI_Rput_c", nil, onObject, 7},
-	380: {"MPI_Win_allocate", nil, onObject, 3},
-	381: {"MPI_Win_allocate_c", nil, onObject, 3},
-	382: {"MPI_Win_allocate_shared", nil, onObject, 3},
-	383: {"MPI_Win_allocate_shared_c", nil, onObject, 3},
-	384: {"MPI_Win_attach", nil, onObject, 0},
-	385: {"MPI_Win_complete", nil, onObject, 0},
-	386: {"MPI_Win_create", nil, onObject, 4},
-	387: {"MPI_Win_create_c", nil, onObject, 4},
-	388: {"MPI_Win_create_dynamic", nil, onObject, 1},
-	389: {"MPI_Win_detach", nil, onObject, 0},
-	390: {"MPI_Win_fence", nil, onObject, 1},
-	391: {"MPI_Win_flush", nil, onObject, 1},
-	392: {"MPI_Win_flush_all", nil, onObject, 0},
-	393: {"MPI_Win_flush_local", nil, onObject, 1},
-	394: {"MPI_Win_flush_local_all", nil, onObject, 0},
-	395: {"MPI_Win_free", nil, onReference, 0},
-	396: {"MPI_Win_get_group", nil, onObject, 0},
+	362: {"MPI_Accumulate", callAccumulate, onObject, 8},
+	363: {"MPI_Accumulate_c", callAccumulate, onObject, 8},
+	364: {"MPI_Compare_and_swap", callCompareAndSwap, onObject, 6},
+	365: {"MPI_Fetch_and_op", callFetchAndOp, onObject, 6},
+	366: {"MPI_Get", callGet, onObject, 7},
+	367: {"MPI_Get_c", callGet, onObject, 7},
+	368: {"MPI_Get_accumulate", callGetAccumulate, onObject, 11},
+	369: {"MPI_Get_accumulate_c", callGetAccumulate, onObject, 11},
+	370: {"MPI_Put", callPut, onObject, 7},
+	371: {"MPI_Put_c", callPut, onObject, 7},
+	372: {"MPI_Raccumulate", callRaccumulate, onObject, 8},
+	373: {"MPI_Raccumulate_c", callRaccumulate, onObject, 8},
+	374: {"MPI_Rget", callRget, onObject, 7},
+	375: {"MPI_Rget_c", callRget, onObject, 7},
+	376: {"MPI_Rget_accumulate", callRgetAccumulate, onObject, 11},
+	377: {"MPI_Rget_accumulate_c", callRgetAccumulate, onObject, 11},
+	378: {"MPI_Rput", callRput, onObject, 7},
+	379: {"MPI_Rput_c", callRput, onObject, 7},
+	380: {"MPI_Win_allocate", callWinAllocate, onObject, 3},
+	381: {"MPI_Win_allocate_c", callWinAllocate, onObject, 3},
+	382: {"MPI_Win_allocate_shared", callWinAllocateShared, onObject, 3},
+	383: {"MPI_Win_allocate_shared_c", callWinAllocateShared, onObject, 3},
+	384: {"MPI_Win_attach", callWinAttach, onObject, 0},
+	385: {"MPI_Win_complete", callWinComplete, onObject, 0},
+	386: {"MPI_Win_create", callWinCreate, onObject, 4},
+	387: {"MPI_Win_create_c", callWinCreate, onObject, 4},
+	388: {"MPI_Win_create_dynamic", callWinCreateDynamic, onObject, 1},
+	389: {"MPI_Win_detach", callWinDetach, onObject, 0},
+	390: {"MPI_Win_fence", callWinFence, onObject, 1},
+	391: {"MPI_Win_flush", callWinFlush, onObject, 1},
+	392: {"MPI_Win_flush_all", callWinFlushAll, onObject, 0},
+	393: {"MPI_Win_flush_local", callWinFlushLocal, onObject, 1},
+	394: {"MPI_Win_flush_local_all", callWinFlushLocalAll, onObject, 0},
+	395: {"MPI_Win_free", callWinFree, onReference, 0},
+	396: {"MPI_Win_get_group", callWinGetGroup, onObject, 0},
 	397: {"MPI_Win_get_info", callWinGetInfo, onObject, 0},
-	398: {"MPI_Win_lock", nil, onObject, 3},
-	399: {"MPI_Win_lock_all", nil, onObject, 1},
-	400: {"MPI_Win_post", nil, onObject, 2},
+	398: {"MPI_Win_lock", callWinLock, onObject, 3},
+	399: {"MPI_Win_lock_all", callWinLockAll, onObject, 1},
+	400: {"MPI_Win_post", callWinPost, onObject, 2},
 	401: {"MPI_Win_set_info", callWinSetInfo, onObject, 0},
-	402: {"MPI_Win_shared_query", nil, onObject, 0},
-	403: {"MPI_Win_shared_query_c", nil, onObject, 0},
-	404: {"MPI_Win_start", nil, onObject, 2},
-	405: {"MPI_Win_sync", nil, onObject, 0},
-	406: {"MPI_Win_test", nil, onObject, 0},
-	407: {"MPI_Win_unlock", nil, onObject, 1},
-	408: {"MPI_Win_unlock_all", nil, onObject, 0},
-	409: {"MPI_Win_wait", nil, onObject, 0},
+	402: {"MPI_Win_shared_query", callWinSharedQuery, onObject, 0},
+	403: {"MPI_Win_shared_query_c", callWinSharedQueryC, onObject, 0},
+	404: {"MPI_Win_start", callWinStart, onObject, 2},
+	405: {"MPI_Win_sync", callWinSync, onObject, 0},
+	406: {"MPI_Win_test", callWinTest, onObject, 0},
+	407: {"MPI_Win_unlock", callWinUnlock, onObject, 1},
+	408: {"MPI_Win_unlock_all", callWinUnlockAll, onObject, 0},
+	409: {"MPI_Win_wait", callWinWait, onObject, 0},
 	410: {"MPI_Attr_delete", callAttrDelete, onObject, 0},
 	411: {"MPI_Attr_get", callAttrGet, onObject, 0},
 	412: {"MPI_Attr_put", callAttrPut, onObject, 0},
@@ -4325,6 +4325,326 @@ func callUnpackExternal(l *Library, a *frame) error {
 	return l.unpackExternal(p0, p1, p2, p3, p4)
 }
 
+func callAccumulate(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.buffer(a[0], a[1], a[2])
+	p1 := int(a[3])
+	p2 := int(a[4])
+	p3 := int(a[5])
+	p4 := handle(a[6])
+	p5 := d.op(a[7])
+	p6 := d.win(a[8])
+	p7 := form{call: "MPI_Accumulate"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.accumulate(p0, p1, p2, p3, p4, p5, p6, p7)
+}
+
+func callCompareAndSwap(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := address(a[0])
+	p1 := address(a[1])
+	p2 := address(a[2])
+	p3 := handle(a[3])
+	p4 := int(a[4])
+	p5 := int(a[5])
+	p6 := d.win(a[6])
+	p7 := form{call: "MPI_Compare_and_swap"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.compareAndSwap(p0, p1, p2, p3, p4, p5, p6, p7)
+}
+
+func callFetchAndOp(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := address(a[0])
+	p1 := address(a[1])
+	p2 := handle(a[2])
+	p3 := int(a[3])
+	p4 := int(a[4])
+	p5 := d.op(a[5])
+	p6 := d.win(a[6])
+	p7 := form{call: "MPI_Fetch_and_op"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fetchAndOp(p0, p1, p2, p3, p4, p5, p6, p7)
+}
+
+func callGet(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.buffer(a[0], a[1], a[2])
+	p1 := int(a[3])
+	p2 := int(a[4])
+	p3 := int(a[5])
+	p4 := handle(a[6])
+	p5 := d.win(a[7])
+	p6 := form{call: "MPI_Get"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.get(p0, p1, p2, p3, p4, p5, p6)
+}
+
+func callGetAccumulate(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := data{address(a[0]), int(a[1]), handle(a[2])}
+	p1 := d.buffer(a[3], a[4], a[5])
+	p2 := int(a[6])
+	p3 := int(a[7])
+	p4 := int(a[8])
+	p5 := handle(a[9])
+	p6 := d.op(a[10])
+	p7 := d.win(a[11])
+	p8 := form{call: "MPI_Get_accumulate"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.getAccumulate(p0, p1, p2, p3, p4, p5, p6, p7, p8)
+}
+
+func callPut(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.buffer(a[0], a[1], a[2])
+	p1 := int(a[3])
+	p2 := int(a[4])
+	p3 := int(a[5])
+	p4 := handle(a[6])
+	p5 := d.win(a[7])
+	p6 := form{call: "MPI_Put"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.put(p0, p1, p2, p3, p4, p5, p6)
+}
+
+func callRaccumulate(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.buffer(a[0], a[1], a[2])
+	p1 := int(a[3])
+	p2 := int(a[4])
+	p3 := int(a[5])
+	p4 := handle(a[6])
+	p5 := d.op(a[7])
+	p6 := d.win(a[8])
+	p7 := form{call: "MPI_Raccumulate", kind: nonblocking, request: d.reference(a[9], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.accumulate(p0, p1, p2, p3, p4, p5, p6, p7)
+}
+
+func callRget(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.buffer(a[0], a[1], a[2])
+	p1 := int(a[3])
+	p2 := int(a[4])
+	p3 := int(a[5])
+	p4 := handle(a[6])
+	p5 := d.win(a[7])
+	p6 := form{call: "MPI_Rget", kind: nonblocking, request: d.reference(a[8], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.get(p0, p1, p2, p3, p4, p5, p6)
+}
+
+func callRgetAccumulate(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := data{address(a[0]), int(a[1]), handle(a[2])}
+	p1 := d.buffer(a[3], a[4], a[5])
+	p2 := int(a[6])
+	p3 := int(a[7])
+	p4 := int(a[8])
+	p5 := handle(a[9])
+	p6 := d.op(a[10])
+	p7 := d.win(a[11])
+	p8 := form{call: "MPI_Rget_accumulate", kind: nonblocking, request: d.reference(a[12], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.getAccumulate(p0, p1, p2, p3, p4, p5, p6, p7, p8)
+}
+
+func callRput(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.buffer(a[0], a[1], a[2])
+	p1 := int(a[3])
+	p2 := int(a[4])
+	p3 := int(a[5])
+	p4 := handle(a[6])
+	p5 := d.win(a[7])
+	p6 := form{call: "MPI_Rput", kind: nonblocking, request: d.reference(a[8], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.put(p0, p1, p2, p3, p4, p5, p6)
+}
+
+func callWinAllocate(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := int(a[1])
+	p2 := d.hints(a[2])
+	p3 := d.comm(a[3])
+	d.output(a[4], "baseptr")
+	d.output(a[5], "win")
+	if d.err != nil {
+		return d.err
+	}
+	r0, r1, err := l.winAllocate(p0, p1, p2, p3)
+	output(a[4]).putAddress(r0)
+	putHandle(a[5], r1, mpiWinNull)
+	return err
+}
+
+func callWinAllocateShared(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := int(a[1])
+	p2 := d.hints(a[2])
+	p3 := d.comm(a[3])
+	d.output(a[4], "baseptr")
+	d.output(a[5], "win")
+	if d.err != nil {
+		return d.err
+	}
+	r0, r1, err := l.winAllocateShared(p0, p1, p2, p3)
+	output(a[4]).putAddress(r0)
+	putHandle(a[5], r1, mpiWinNull)
+	return err
+}
+
+func callWinAttach(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.win(a[0])
+	p1 := address(a[1])
+	p2 := int(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winAttach(p0, p1, p2)
+}
+
+func callWinComplete(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.win(a[0])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winComplete(p0)
+}
+
+func callWinCreate(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := address(a[0])
+	p1 := int(a[1])
+	p2 := int(a[2])
+	p3 := d.hints(a[3])
+	p4 := d.comm(a[4])
+	d.output(a[5], "win")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.winCreate(p0, p1, p2, p3, p4)
+	putHandle(a[5], r0, mpiWinNull)
+	return err
+}
+
+func callWinCreateDynamic(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.hints(a[0])
+	p1 := d.comm(a[1])
+	d.output(a[2], "win")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.winCreateDynamic(p0, p1)
+	putHandle(a[2], r0, mpiWinNull)
+	return err
+}
+
+func callWinDetach(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.win(a[0])
+	p1 := address(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winDetach(p0, p1)
+}
+
+func callWinFence(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := d.win(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winFence(p0, p1)
+}
+
+func callWinFlush(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := d.win(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winFlush(p0, p1)
+}
+
+func callWinFlushAll(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.win(a[0])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winFlushAll(p0)
+}
+
+func callWinFlushLocal(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := d.win(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winFlushLocal(p0, p1)
+}
+
+func callWinFlushLocalAll(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.win(a[0])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winFlushLocalAll(p0)
+}
+
+func callWinFree(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.reference(a[0], "win")
+	if d.err != nil {
+		return d.err
+	}
+	return l.winFree(p0)
+}
+
+func callWinGetGroup(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.win(a[0])
+	d.output(a[1], "group")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.winGroup(p0)
+	putHandle(a[1], r0, mpiGroupNull)
+	return err
+}
+
 func callWinGetInfo(l *Library, a *frame) error {
 	d := decoder{l: l}
 	p0 := d.winObject(a[0])
@@ -4337,6 +4657,39 @@ func callWinGetInfo(l *Library, a *frame) error {
 	return nil
 }
 
+func callWinLock(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := int(a[1])
+	p2 := int(a[2])
+	p3 := d.win(a[3])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winLock(p0, p1, p2, p3)
+}
+
+func callWinLockAll(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := d.win(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winLockAll(p0, p1)
+}
+
+func callWinPost(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.group(a[0])
+	p1 := int(a[1])
+	p2 := d.win(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winPost(p0, p1, p2)
+}
+
 func callWinSetInfo(l *Library, a *frame) error {
 	d := decoder{l: l}
 	p0 := d.winObject(a[0])
@@ -4346,6 +4699,100 @@ func callWinSetInfo(l *Library, a *frame) error {
 	}
 	l.setInfo(p0, p1)
 	return nil
+}
+
+func callWinSharedQuery(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.win(a[0])
+	p1 := int(a[1])
+	d.output(a[2], "size")
+	d.output(a[3], "disp_unit")
+	d.output(a[4], "baseptr")
+	if d.err != nil {
+		return d.err
+	}
+	r0, r1, r2, err := l.winQuery(p0, p1)
+	ints{address(a[2]), 8}.set(0, r0)
+	ints{address(a[3]), 4}.set(0, r1)
+	output(a[4]).putAddress(r2)
+	return err
+}
+
+func callWinSharedQueryC(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.win(a[0])
+	p1 := int(a[1])
+	d.output(a[2], "size")
+	d.output(a[3], "disp_unit")
+	d.output(a[4], "baseptr")
+	if d.err != nil {
+		return d.err
+	}
+	r0, r1, r2, err := l.winQuery(p0, p1)
+	ints{address(a[2]), 8}.set(0, r0)
+	ints{address(a[3]), 8}.set(0, r1)
+	output(a[4]).putAddress(r2)
+	return err
+}
+
+func callWinStart(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.group(a[0])
+	p1 := int(a[1])
+	p2 := d.win(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winStart(p0, p1, p2)
+}
+
+func callWinSync(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.win(a[0])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winSync(p0)
+}
+
+func callWinTest(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.win(a[0])
+	d.output(a[1], "flag")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.winTest(p0)
+	ints{address(a[1]), 4}.set(0, truth(r0))
+	return err
+}
+
+func callWinUnlock(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := d.win(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winUnlock(p0, p1)
+}
+
+func callWinUnlockAll(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.win(a[0])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winUnlockAll(p0)
+}
+
+func callWinWait(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.win(a[0])
+	if d.err != nil {
+		return d.err
+	}
+	return l.winWait(p0)
 }
 
 func callAttrDelete(l *Library, a *frame) error {

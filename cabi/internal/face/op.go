@@ -22,8 +22,10 @@ type op struct {
 
 // boundKernel is an operation applied to one datatype.
 type boundKernel struct {
-	*reduce.Kernel
+	reduce.Kernel
 	dtype *dtype
+	// oneSided is Kernel with its Op, which a window sends to the target. A collective would take that for one of the core's.
+	oneSided reduce.Kernel
 }
 
 var builtinOps = [...]reduce.Op{
@@ -76,22 +78,24 @@ func (l *Library) reduction(o *op, t *dtype) (*reduce.Kernel, error) {
 		k := o.latest.Load()
 		if k == nil || k.dtype != t {
 			u := &userKernel{l: l, op: o, dtype: t}
-			k = &boundKernel{&reduce.Kernel{Size: max(t.layout.Size(), 1), Commutes: o.commutes, Func: u.apply}, t}
+			k = &boundKernel{Kernel: reduce.Kernel{Size: max(t.layout.Size(), 1), Commutes: o.commutes, Func: u.apply}, dtype: t}
 			o.latest.Store(k)
 		}
-		return k.Kernel, nil
+		return &k.Kernel, nil
 	}
 	basic, ok := t.layout.Basic()
 	if !ok {
 		return nil, fail(mpiErrOp, "%s needs a datatype made of one predefined type", predefinedName(o.handle))
 	}
-	return l.builtinKernel(o, basic)
+	return l.builtinKernel(o, basic, false)
 }
 
-func (l *Library) builtinKernel(o *op, b datatype.Basic) (*reduce.Kernel, error) {
+func (l *Library) builtinKernel(o *op, b datatype.Basic, oneSided bool) (*reduce.Kernel, error) {
 	if b.Kind == datatype.KindNone {
-		if k := l.wideKernel(o, b); k != nil {
-			return k, nil
+		if k := l.wideKernel(o, b); k != nil && oneSided {
+			return &k.oneSided, nil
+		} else if k != nil {
+			return &k.Kernel, nil
 		}
 	} else {
 		find := reduce.Builtin
@@ -106,11 +110,11 @@ func (l *Library) builtinKernel(o *op, b datatype.Basic) (*reduce.Kernel, error)
 }
 
 // wideKernel returns a kernel that computes in C, or nil if the operation is not defined for the type.
-func (l *Library) wideKernel(o *op, b datatype.Basic) *reduce.Kernel {
+func (l *Library) wideKernel(o *op, b datatype.Basic) *boundKernel {
 	first, last := reduce.Sum, reduce.Prod
 	switch handle(b.Label) {
 	case mpiComplex4:
-		return nil
+		last = reduce.User
 	case mpiLongDouble, mpiReal16:
 		last = reduce.Max
 	case mpiInteger16:
@@ -120,20 +124,22 @@ func (l *Library) wideKernel(o *op, b datatype.Basic) *reduce.Kernel {
 	case mpiLongDoubleInt:
 		first, last = reduce.MinLoc, reduce.MaxLoc
 	}
-	if o.builtin < first || o.builtin > last {
+	if (o.builtin < first || o.builtin > last) && o.builtin != reduce.Replace && o.builtin != reduce.NoOp {
 		return nil
 	}
 	t, _ := l.dtype(handle(b.Label))
 	if k := o.latest.Load(); k != nil && k.dtype == t {
-		return k.Kernel
+		return k
 	}
 	size := b.PackedSize()
-	k := &reduce.Kernel{Size: size, Commutes: true, Func: func(dst, a, b []byte) {
+	k := &boundKernel{dtype: t, Kernel: reduce.Kernel{Size: size, Commutes: true, Func: func(dst, a, b []byte) {
 		l.host.Reduce(int64(o.handle), int64(t.handle),
 			uintptr(addressOfBytes(dst)), uintptr(addressOfBytes(a)), uintptr(addressOfBytes(b)), len(dst)-len(dst)%size)
 		runtime.KeepAlive([3][]byte{dst, a, b})
-	}}
-	o.latest.Store(&boundKernel{k, t})
+	}}}
+	k.oneSided = k.Kernel
+	k.oneSided.Op = o.builtin
+	o.latest.Store(k)
 	return k
 }
 
