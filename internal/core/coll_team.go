@@ -82,6 +82,7 @@ func (j *Job) openCollectives(digest []byte) error {
 	j.collectives.queues = make(map[*queue]struct{})
 	j.collectives.engine = schedule.Engine{
 		Port: schedule.WorkerPort{Worker: j.Worker}, Device: newDeviceExecutor(j.Worker), FirstReducer: j.Info.Size,
+		Failed: func(rank int) bool { return j.Worker.Failure(rank) != nil },
 	}
 	if shared := j.Worker.Shared(); shared != nil {
 		j.collectives.engine.Memory = shared

@@ -2,7 +2,8 @@ package schedule
 
 // The slot of an Alltoall has an outgoing half, and with several nodes an
 // incoming one. Each holds a table for every node: the pieces between that node
-// and this one, with a row for each sender.
+// and this one, with a row for each sender. What a rank sends itself stays out
+// of it, unless it is so short that leaving it out would cost more.
 
 // table returns the table for a node, and the size of one piece.
 func (c *chunk) table(node int, incoming bool) (ref, int) {
@@ -20,7 +21,9 @@ func (c *chunk) sortOutgoing() {
 		table, n := c.table(node, false)
 		ranks := c.layout.Ranks(node)
 		for i, rank := range ranks {
-			c.copy(table.at((c.local*len(ranks)+i)*n), c.blockOf(input, rank).at(off), n)
+			if rank != c.rank || n < page {
+				c.copy(table.at((c.local*len(ranks)+i)*n), c.blockOf(input, rank).at(off), n)
+			}
 		}
 	}
 }
@@ -30,7 +33,11 @@ func (c *chunk) pickIncoming() {
 	for node := range c.nodes {
 		table, n := c.table(node, true)
 		for i, rank := range c.layout.Ranks(node) {
-			c.copy(c.blockOf(output, rank).at(off), table.at((i*c.locals+c.local)*n), n)
+			if to := c.blockOf(output, rank).at(off); rank != c.rank || n < page {
+				c.copy(to, table.at((i*c.locals+c.local)*n), n)
+			} else if !c.inPlace {
+				c.copy(to, c.blockOf(input, rank).at(off), n)
+			}
 		}
 	}
 }

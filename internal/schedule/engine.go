@@ -52,6 +52,8 @@ type Engine struct {
 	Device Device
 	// FirstReducer is the peer number of reducer 0.
 	FirstReducer int
+	// Failed reports whether a rank of the world has died.
+	Failed func(rank int) bool
 
 	runs      []*run
 	transfers []*transfer

@@ -1,6 +1,11 @@
 package schedule
 
-import "github.com/gompi/gompi/internal/datatype"
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/datatype"
+)
 
 // A negotiation decides whether a call gets a mapped stage. The node meets
 // twice: to compare cards, and to hear whether every rank could map them.
@@ -103,18 +108,51 @@ func (x *run) vote() bool {
 }
 
 func (x *run) countVotes() {
-	if x.part() == able {
-		x.remapped = *x.plan
-		x.remapped.remap(x.mapping.Workers())
-		x.plan, x.ready = &x.remapped, nil
-	} else {
+	if x.part() != able {
 		x.closeMapping()
+		x.launch()
+		return
+	}
+	x.remapped = *x.plan
+	x.remapped.remap(x.mapping.Workers())
+	x.plan, x.ready = &x.remapped, nil
+	if slices.Contains(x.plan.workers, x.plan.local) {
+		if atomic.StoreUint64(x.moving(x.plan.local), 1); atomic.LoadUint64(x.quit()) != 0 {
+			x.phase = stranded
+			return
+		}
 	}
 	x.launch()
 }
 
+// Workers reach into the buffers of other ranks, so a rank whose stream breaks
+// must outwait them. A worker sets moving and then reads quit. A quitter sets
+// quit and then reads moving. So either the worker does not start, or the
+// quitter sees it.
+func (x *run) quit() *uint64 { return word(x.segment.Bytes, 8) }
+
+func (x *run) moving(local int) *uint64 {
+	return word(x.segment.Bytes, page+cardAt(local, x.plan.locals)+8)
+}
+
+// quitMapping reports whether no move touches this rank's buffers any more.
+func (x *run) quitMapping() bool {
+	atomic.StoreUint64(x.quit(), 1)
+	if idle, _ := x.mapping.Idle(); !idle {
+		return false
+	}
+	atomic.StoreUint64(x.moving(x.plan.local), 0)
+	for local, rank := range x.team.node() {
+		if atomic.LoadUint64(x.moving(local)) != 0 && !x.engine.Failed(x.team.World[rank]) {
+			return false
+		}
+	}
+	return true
+}
+
 func (x *run) closeMapping() {
 	if x.mapping != nil {
+		atomic.StoreUint64(x.moving(x.plan.local), 0)
 		x.mapping.Close()
 		x.mapping = nil
 	}

@@ -43,8 +43,8 @@ const (
 	preparing              // waiting for the Mapping
 	voting                 // waiting to hear whether all have one
 	running
-	// stranded has found the segment gone, so its owner's stream broke. The
-	// cause is on its way to this rank too.
+	// stranded has found that another rank's stream broke. The cause is on its
+	// way to this rank too.
 	stranded
 )
 
@@ -179,7 +179,7 @@ func (x *run) windDown() bool {
 		quiet = x.settle(t) && quiet
 	}
 	if x.mapping != nil {
-		if idle, _ := x.mapping.Idle(); !idle {
+		if !x.quitMapping() {
 			return false
 		}
 		x.closeMapping()

@@ -15,7 +15,8 @@ import (
 // order. The others keep it mapped meanwhile, so a short-lived communicator
 // costs one message for each rank and no system call.
 //
-// The first word counts those who have left.
+// The first word counts those who have left, and the second is set for good when
+// a rank quits a mapped call.
 type segment struct {
 	lane.Segment
 	owner  int    // world rank

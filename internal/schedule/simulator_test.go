@@ -56,7 +56,7 @@ func newSimulator(seed uint64, nodes []int, c schedule.Cluster) *simulator {
 	s.cluster, s.egress = c, make([]int, len(nodes)+c.Reducers)
 	for rank := range c.Ranks + c.Reducers {
 		p := &peer{simulator: s, rank: rank}
-		p.engine = schedule.Engine{Port: p, Memory: p, FirstReducer: c.Ranks}
+		p.engine = schedule.Engine{Port: p, Memory: p, FirstReducer: c.Ranks, Failed: func(int) bool { return false }}
 		if s.peers = append(s.peers, p); rank < c.Ranks {
 			s.world = append(s.world, rank)
 		} else {

@@ -225,3 +225,35 @@ func TestSprintFinishesWhatNeedsNoWaiting(t *testing.T) {
 		s.close()
 	}
 }
+
+func TestBrokenRankOutwaitsTheWorkerThatWritesItsBuffer(t *testing.T) {
+	for steps := range 12 {
+		s := newSimulator(1, []int{0, 0}, schedule.Cluster{Shared: true})
+		s.addDevices(1) // rank 1 is the worker
+		streams := s.open(0, always(schedule.Shared))
+		tr := &trial{kind: schedule.Allreduce, kernel: builtinSum(), count: 40_000, forms: []form{onDevice, onDevice}}
+		tr.build(rand.New(rand.NewPCG(1, 2)), 2)
+		tr.start(t, streams)
+		for step := range steps {
+			streams[step%2].Advance()
+		}
+		streams[0].Break(errs.Revoked)
+		for turn := 0; ; turn++ {
+			if _, idle := streams[0].Advance(); idle {
+				break
+			}
+			if streams[1].Advance(); turn == 2 {
+				streams[1].Break(errs.Revoked)
+			}
+		}
+		result, _ := onHost(tr.results[0]).Bytes()
+		clear(result)
+		for range 5 {
+			streams[1].Advance()
+		}
+		if slices.Max(result) != 0 {
+			t.Errorf("broken after %d steps, rank 0 had its buffer written after it returned", steps)
+		}
+		s.close()
+	}
+}
