@@ -18,14 +18,13 @@ import (
 
 // elementOf describes T, or says why slices of it cannot travel.
 func elementOf[T any](c *Comm) (datatype.Element, error) {
-	t := reflect.TypeFor[T]()
-	if e, ok := datatype.Primitive(t.Kind()); ok {
-		return e, nil
-	}
-	return describe(c.core(), t)
+	return describe(c.core(), reflect.TypeFor[T]())
 }
 
 func describe(c *core.Comm, t reflect.Type) (datatype.Element, error) {
+	if e, ok := datatype.Primitive(t.Kind()); ok {
+		return e, nil
+	}
 	if !c.Null() {
 		if e, ok := c.Job.Types.Load(t); ok {
 			return e.(datatype.Element), nil
@@ -55,12 +54,37 @@ func bufferOf[T any](s []T) datatype.Buffer {
 	return b
 }
 
-// plain returns the bytes and signature of a slice of numbers or booleans in
-// host memory, for the core's short cuts.
-func plain[T any](s []T) (data []byte, sig uint32, ok bool) {
-	base := unsafe.Pointer(unsafe.SliceData(s))
-	sig, ok = datatype.PrimitiveSig(reflect.TypeFor[T]().Kind())
-	return unsafe.Slice((*byte)(base), len(s)*sizeOf[T]()), sig, ok && !device.Holds(base)
+// untyped is a slice without its type parameter. The calls that must be fastest
+// hand one to plain code at once, where the compiler inlines across packages.
+type untyped struct {
+	base  unsafe.Pointer
+	bytes int
+	elem  any // a nil pointer to the element type
+}
+
+// plain returns the bytes and signature of a valid slice in host memory, for the
+// core's short cuts.
+func (s untyped) plain(c *Comm) (data []byte, sig uint32, ok bool) {
+	switch s.elem.(type) {
+	case *byte:
+	case *float64:
+		sig = datatype.KindFloat64.Sig()
+	case *float32:
+		sig = datatype.KindFloat32.Sig()
+	case *int, *int64:
+		sig = datatype.KindInt64.Sig()
+	default:
+		e, err := describe(c.core(), reflect.TypeOf(s.elem).Elem())
+		if sig = e.Sig; err != nil {
+			return nil, 0, false
+		}
+	}
+	return unsafe.Slice((*byte)(s.base), s.bytes), sig, !device.Holds(s.base)
+}
+
+func untypedOf[T any](s []T) untyped {
+	var p *T
+	return untyped{unsafe.Pointer(unsafe.SliceData(s)), len(s) * int(unsafe.Sizeof(*p)), p}
 }
 
 // wrapRequest relies on a Request being a core.Request and nothing else.

@@ -48,7 +48,7 @@ func prepare[T any](c *Comm, t *core.Transfer, buf []T) error {
 // Send sends buf to rank dst, and returns when buf may be changed again. A
 // small message is usually buffered; a large one waits for its receive.
 func Send[T any](c *Comm, buf []T, dst, tag int) error {
-	if data, sig, ok := plain(buf); ok && c.core().QuickSend(data, dst, tag, sig) {
+	if data, sig, ok := untypedOf(buf).plain(c); ok && c.core().QuickSend(data, dst, tag, sig) {
 		return nil
 	}
 	t := core.Transfer{Call: "Send", Peer: dst, Tag: tag}
@@ -70,7 +70,7 @@ func Ssend[T any](c *Comm, buf []T, dst, tag int) error {
 // Recv receives a message from src, or AnySource, with the tag, or AnyTag. The
 // message may be shorter than buf. A longer one is ErrTruncate.
 func Recv[T any](c *Comm, buf []T, src, tag int) (Status, error) {
-	if data, sig, ok := plain(buf); ok && c.core().QuickRecv(data, src, tag, sig) {
+	if data, sig, ok := untypedOf(buf).plain(c); ok && c.core().QuickRecv(data, src, tag, sig) {
 		return Status{Source: src, Tag: tag, Count: len(buf), Bytes: len(data)}, nil
 	}
 	t := core.Transfer{Call: "Recv", Peer: src, Tag: tag}
@@ -123,7 +123,7 @@ func Sendrecv[T any](c *Comm, send []T, dst, sendTag int, recv []T, src, recvTag
 // Isend starts a [Send]. Buf must not change until the request has finished.
 // Errors come from the request.
 func Isend[T any](c *Comm, buf []T, dst, tag int) *Request {
-	if data, sig, ok := plain(buf); ok {
+	if data, sig, ok := untypedOf(buf).plain(c); ok {
 		if r := c.core().QuickIsend(data, dst, tag, sig, nil); r != nil {
 			return wrapRequest(r)
 		}
@@ -139,7 +139,7 @@ func Issend[T any](c *Comm, buf []T, dst, tag int) *Request {
 // Irecv starts a [Recv], which goes on while the program does other things. Buf
 // must not be touched until the request has finished. Errors come from the request.
 func Irecv[T any](c *Comm, buf []T, src, tag int) *Request {
-	if data, sig, ok := plain(buf); ok {
+	if data, sig, ok := untypedOf(buf).plain(c); ok {
 		if r := c.core().QuickIrecv("Irecv", data, src, tag, sig, uint32(sizeOf[T]()), nil); r != nil {
 			return wrapRequest(r)
 		}

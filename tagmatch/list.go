@@ -32,7 +32,9 @@ func (l *list[T]) push(e Envelope, value T) Ticket {
 		at = l.grow()
 	}
 	l.lastSeq++
-	l.entries[at] = entry{e, l.lastSeq, links{prev: l.tail}}
+	n := &l.entries[at]
+	n.envelope.Context, n.envelope.Source, n.envelope.Tag = e.Context, e.Source, e.Tag
+	n.seq, n.prev, n.next = l.lastSeq, l.tail, 0
 	l.values[at] = value
 	if l.tail != 0 {
 		l.entries[l.tail].next = at

@@ -35,8 +35,7 @@ type Job struct {
 	Types sync.Map
 
 	collectives jobCollectives
-	handles     *[handleBatch]Request // guarded by the worker's lock, as is handlesLeft
-	handlesLeft uint
+	handleSource
 
 	contexts   atomic.Uint64
 	finalizing atomic.Bool

@@ -6,8 +6,24 @@ import "github.com/gompi/gompi/internal/datatype"
 // with a real peer and tag. Each either succeeds as the general call would, or
 // does nothing, and then the face makes the general call. C may be nil.
 
-// handleBatch is how many handles are allocated at once.
-const handleBatch = 32
+const (
+	// handleBatch is how many handles are allocated at once.
+	handleBatch = 32
+
+	// With a small heap, a stream of handles starts a collection every few
+	// milliseconds, which has no core to run on while ranks spin. After
+	// busyBatches the job keeps a block that it never touches, so that the
+	// collector lets that much more garbage gather between runs.
+	busyBatches  = 2048
+	headroomSize = 8 << 20
+)
+
+// handleSource is guarded by the worker's lock.
+type handleSource struct {
+	handles              *[handleBatch]Request
+	handlesLeft, batches uint
+	headroom             []byte
+}
 
 func (c *Comm) quick(peer, tag int) bool {
 	return c != nil && c.state != nil && c.stop == nil && uint(peer) < uint(len(c.peers)) && uint(tag) <= MaxTag && !c.careful.Load()
@@ -44,10 +60,17 @@ func (j *Job) handle(r *Request) *Request {
 		return r
 	}
 	if j.handlesLeft == 0 {
-		j.handles, j.handlesLeft = new([handleBatch]Request), handleBatch
+		j.newBatch()
 	}
 	j.handlesLeft--
 	return &j.handles[(handleBatch-1-j.handlesLeft)%handleBatch]
+}
+
+func (j *Job) newBatch() {
+	j.handles, j.handlesLeft = new([handleBatch]Request), handleBatch
+	if j.batches++; j.batches == busyBatches && j.Info.Commons == nil {
+		j.headroom = make([]byte, headroomSize)
+	}
 }
 
 // QuickIsend is a short cut for Isend. It returns the handle, which is the zero

@@ -52,14 +52,6 @@ func Primitive(k reflect.Kind) (Element, bool) {
 	return Element{Size: kind.Size(), Sig: kind.Sig(), Kind: kind}, true
 }
 
-// PrimitiveSig is Primitive for the signature alone, and can be inlined.
-func PrimitiveSig(k reflect.Kind) (sig uint32, ok bool) {
-	if k-1 >= reflect.Kind(len(reflectKinds)-1) {
-		return 0, false
-	}
-	return reflectKinds[k].Sig(), true
-}
-
 // Sig returns the signature of types made only of k.
 func (k Kind) Sig() uint32 {
 	if k == KindUint8 {

@@ -15,7 +15,7 @@ import (
 type lock struct {
 	held uint32
 	// wanted counts the contenders. The poller spins with the lock held, and
-	// gives way when it sees one; newcomers get in line.
+	// gives way when it sees one.
 	wanted atomic.Int32
 	line   sync.Mutex
 }
@@ -45,7 +45,7 @@ func (l *lock) contend() {
 
 // Lock takes the worker's lock.
 func (w *Worker) Lock() {
-	if w.wanted.Load() != 0 || !atomic.CompareAndSwapUint32(&w.held, 0, 1) {
+	if !atomic.CompareAndSwapUint32(&w.held, 0, 1) {
 		w.contend()
 	}
 }

@@ -7,8 +7,9 @@ type peer struct {
 	rank int
 	plan
 	link    lane.Link
-	front   lane.Front // the link, if it is one
-	piece   int        // link.MaxPayload()
+	front   lane.Front  // the link, if it is one
+	want    lane.Header // what TryRecv asks front for
+	piece   int         // link.MaxPayload()
 	failure error
 
 	// credit is how much more eager data the peer will hold for us; owed is

@@ -3,7 +3,6 @@ package worker
 import (
 	"unsafe"
 
-	"github.com/gompi/gompi/internal/datatype"
 	"github.com/gompi/gompi/internal/lane"
 	"github.com/gompi/gompi/internal/release"
 	"github.com/gompi/gompi/tagmatch"
@@ -48,8 +47,8 @@ func (w *Worker) TryRecv(rank int, context uint64, source, tag int, sig uint32, 
 		w.polling || w.unflushed || w.troubled || w.transfers.active() {
 		return false
 	}
-	want := envelopeHeader(kindEager, context, source, tag, len(buf), sig)
-	if !p.front.Take(&want, buf, min(w.pace.spins, frontLooks)) {
+	p.want = envelopeHeader(kindEager, context, source, tag, len(buf), sig)
+	if !p.front.Take(&p.want, buf, min(w.pace.spins, frontLooks)) {
 		return false
 	}
 	w.moves++
@@ -79,7 +78,13 @@ func (w *Worker) CanExpect() bool { return w.unexpected.Len() == 0 && !w.trouble
 // If exactly such a message comes before anyone waits for Op, the worker sets
 // Done and releases Op. Otherwise Op finishes like any other request.
 func (w *Worker) Expect(rank int, context uint64, base unsafe.Pointer, receipt *Receipt, call string) {
-	r := w.NewRequest()
+	r := w.fulfilled
+	if r != nil {
+		w.fulfilled, r.next = r.next, nil
+		w.spares--
+	} else {
+		r = w.NewRequest()
+	}
 	r.Buffer.Base, r.Buffer.Count, r.Call = base, receipt.Bytes, call
 	r.Context, r.Peer, r.Source, r.Tag, r.Sig = context, rank, int(receipt.Source), int(receipt.Tag), receipt.Sig
 	r.Status.Source, r.Status.Tag = r.Source, r.Tag
@@ -92,11 +97,14 @@ func (w *Worker) fulfil(r *Request, h *lane.Header, payload []byte) bool {
 	if h.Sig != r.Sig || len(payload) != r.Buffer.Count || int(h.C) != len(payload) {
 		return false
 	}
-	memory, _ := datatype.Buffer{Base: r.Buffer.Base, Count: len(payload)}.Bytes()
-	copy(memory, payload)
+	copy(unsafe.Slice((*byte)(r.Buffer.Base), len(payload)), payload)
 	receipt := r.receipt
 	receipt.Op = nil
 	release.Store32(&receipt.Done, 1)
-	w.Release(r)
+	if w.spares < maxSpares {
+		r.Buffer.Base, r.receipt = nil, nil
+		r.next, w.fulfilled = w.fulfilled, r
+		w.spares++
+	}
 	return true
 }

@@ -132,7 +132,9 @@ func (w *Worker) yield(nth int) {
 func (w *Worker) giveWay() {
 	w.unlock()
 	runtime.Gosched()
-	w.Lock()
+	if !w.try() {
+		w.contend() // behind whoever wanted the lock
+	}
 }
 
 // Idle is for a caller that polls in a loop of its own and has found nothing.

@@ -63,7 +63,10 @@ type sink Worker
 
 func (s *sink) Deliver(rank int, h *lane.Header, payload []byte) {
 	w := (*Worker)(s)
-	p := w.peer(rank)
+	p := w.peers[rank]
+	if p == nil {
+		p = w.meet(rank)
+	}
 	if p.failure != nil {
 		return
 	}

@@ -40,9 +40,10 @@ type Worker struct {
 	trouble
 	devices
 
-	spare    *Request
-	spares   int
-	messages [messageClasses]sync.Pool
+	spare     *Request
+	fulfilled *Request // spares for Expect, which need no zeroing
+	spares    int
+	messages  [messageClasses]sync.Pool
 }
 
 // New starts a worker on lanes that have not been started yet. Cards returns a
