@@ -22,6 +22,11 @@ func Publish(p *uint64, v uint64)
 //go:noescape
 func PublishAndClaim(p *uint64, v uint64, next *uint64)
 
+// Claim hints that the cache line at p will be written soon.
+//
+//go:noescape
+func Claim(p *uint64)
+
 // Fence keeps later loads after earlier stores.
 func Fence()
 

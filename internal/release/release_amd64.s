@@ -35,6 +35,11 @@ TEXT ·PublishAndClaim(SB), NOSPLIT, $8-24
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x09 // PREFETCHW (CX)
 	RET
 
+TEXT ·Claim(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), CX
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x09 // PREFETCHW (CX)
+	RET
+
 TEXT ·Fence(SB), NOSPLIT, $8-0
 	LOCK
 	ORL $0, (SP)

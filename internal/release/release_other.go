@@ -16,6 +16,9 @@ func Publish(p *uint64, v uint64) { atomic.StoreUint64(p, v) }
 // PublishAndClaim is Publish, and then a hint that next will be written soon.
 func PublishAndClaim(p *uint64, v uint64, _ *uint64) { atomic.StoreUint64(p, v) }
 
+// Claim hints that the cache line at p will be written soon.
+func Claim(*uint64) {}
+
 // Fence keeps later loads after earlier stores. Go's atomics are sequentially
 // consistent, so it has nothing to add to them.
 func Fence() {}

@@ -144,7 +144,8 @@ func (r *reader) drain() {
 }
 
 // Take implements lane.Front. It belongs to the link, which is the writer.
-func (w *writer) Take(want *lane.Header, buf []byte, looks int) bool {
+func (w *writer) Take(want *lane.Header, buf []byte, patience int) bool {
+	looks := patience
 	r := w.lane.readers[w.to]
 	if r == nil {
 		return false
@@ -156,6 +157,10 @@ func (w *writer) Take(want *lane.Header, buf []byte, looks int) bool {
 			return false
 		}
 		release.Pause()
+	}
+	// An answer is likely, and its cache line can travel while it is worked out.
+	if looks != patience && w.slots != nil {
+		release.Claim(&w.slots[w.at.slots%slotCount].word)
 	}
 	if h := &s.header; int(word>>32) != len(buf) || h.A != want.A || h.B != want.B || h.C != want.C || h.Sig != want.Sig || h.Kind != want.Kind {
 		return false
