@@ -140,7 +140,7 @@ func Issend[T any](c *Comm, buf []T, dst, tag int) *Request {
 // must not be touched until the request has finished. Errors come from the request.
 func Irecv[T any](c *Comm, buf []T, src, tag int) *Request {
 	if data, sig, ok := untypedOf(buf).plain(c); ok {
-		if r := c.core().QuickIrecv("Irecv", data, src, tag, sig, uint32(sizeOf[T]()), nil); r != nil {
+		if r := c.core().QuickIrecv(data, src, tag, sig, uint32(sizeOf[T]()), nil); r != nil {
 			return wrapRequest(r)
 		}
 	}

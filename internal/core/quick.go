@@ -94,7 +94,7 @@ func (c *Comm) QuickIsend(data []byte, dst, tag int, sig uint32, r *Request) *Re
 }
 
 // QuickIrecv is a short cut for Irecv, with r and the result as in QuickIsend.
-func (c *Comm) QuickIrecv(call string, buf []byte, src, tag int, sig, elem uint32, r *Request) *Request {
+func (c *Comm) QuickIrecv(buf []byte, src, tag int, sig, elem uint32, r *Request) *Request {
 	if raceEnabled || !c.quick(src, tag) {
 		return nil
 	}
@@ -107,7 +107,7 @@ func (c *Comm) QuickIrecv(call string, buf []byte, src, tag int, sig, elem uint3
 	r = c.Job.handle(r)
 	r.comm, r.role, r.elem = c, receiving, elem
 	r.receipt.Bytes, r.receipt.Source, r.receipt.Tag, r.receipt.Sig = len(buf), int32(src), int32(tag), sig
-	w.Expect(c.peers[src], c.Context, datatype.Of(buf).Base, &r.receipt, call)
+	w.Expect(c.peers[src], c.Context, datatype.Of(buf).Base, &r.receipt)
 	w.Unlock()
 	return r
 }

@@ -99,11 +99,16 @@ func (r *Request) final() bool {
 	return atomic.LoadUint32(&r.receipt.Done) == finished || r.comm == nil
 }
 
+// expected reports whether r is a pending receive that has no Op yet.
+func (r *Request) expected() bool {
+	return r.receipt.Op == nil && r.role == receiving && r.receipt.Done != finished
+}
+
 // collect makes the outcome final if the operation has ended, and reports
 // whether it has. It needs the worker's lock.
 func (r *Request) collect() bool {
 	op := r.receipt.Op
-	if op != nil && !op.Finished() {
+	if r.expected() || op != nil && !op.Finished() {
 		return false
 	}
 	if r.receipt.Done != finished {
@@ -148,6 +153,9 @@ func (r *Request) record(op *worker.Request) {
 
 // await needs the worker's lock.
 func (r *Request) await() {
+	if r.expected() {
+		r.comm.w.AwaitExpected(&r.receipt)
+	}
 	if op := r.receipt.Op; op != nil {
 		op.Waiting++
 		r.comm.w.Await(op, nil)
@@ -205,6 +213,7 @@ func (r *Request) Done() <-chan struct{} {
 	w.Lock()
 	defer w.Unlock()
 	w.Flush()
+	w.PostExpected()
 	if r.collect() {
 		return r.Done()
 	}
@@ -238,7 +247,7 @@ func (r *Request) Cancel() {
 	w := r.comm.w
 	w.Lock()
 	defer w.Unlock()
-	if r.receipt.Op != nil {
+	if w.PostExpected(); r.receipt.Op != nil {
 		w.Cancel(r.receipt.Op)
 	}
 }

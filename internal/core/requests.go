@@ -128,6 +128,7 @@ func awaitAny(n int, at func(int) *Request) {
 	if ended, pending := count(n, at); ended > 0 || pending == 0 {
 		return
 	}
+	w.PostExpected()
 	alarm := w.NewRequest()
 	for i := range n {
 		if r := at(i); r != nil && r.receipt.Op != nil {

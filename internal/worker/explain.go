@@ -89,5 +89,6 @@ func (w *Worker) Sent() map[string]uint64 {
 // Depths returns the number of posted receives and of unexpected messages, and
 // the bytes of data that those hold.
 func (w *Worker) Depths() (posted, unexpected, bytes int) {
+	w.PostExpected()
 	return w.posted.Len(), w.unexpected.Len(), w.holding
 }

@@ -89,6 +89,7 @@ func (w *Worker) standIn() bool {
 
 // arm prepares the lanes for sleep, and reports whether there is still nothing to do.
 func (w *Worker) arm() bool {
+	w.PostExpected()
 	w.armed, w.watch = true, w.watch[:0]
 	quiet := true
 	for _, l := range w.lanes {

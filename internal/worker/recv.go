@@ -18,6 +18,7 @@ type inbound struct {
 
 // Recv starts receiving into r.Buffer.
 func (w *Worker) Recv(r *Request) {
+	w.PostExpected()
 	if m, ok := w.unexpected.Take(r.envelope()); ok {
 		w.RecvMessage(r, m)
 		return
@@ -84,6 +85,12 @@ func (w *Worker) arriveEager(p *peer, h *lane.Header, payload []byte) bool {
 	if h.C > maxEager || len(payload) > size || p.inbound.size != 0 {
 		return false
 	}
+	if len(w.expected) > 0 {
+		if w.meetsFirst(p, h, payload) {
+			return true
+		}
+		w.postExpected()
+	}
 	e := envelopeOf(h)
 	if r, ok := w.posted.Take(e); ok {
 		if p.owed += charge(size); p.owed >= w.window/4 {
@@ -143,6 +150,7 @@ func (w *Worker) arriveOffer(p *peer, h *lane.Header, payload []byte) bool {
 	if id == 0 || int(h.C) < 0 {
 		return false
 	}
+	w.PostExpected()
 	e := envelopeOf(h)
 	if r, ok := w.posted.Take(e); ok {
 		r.Peer = p.rank

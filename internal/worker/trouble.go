@@ -84,6 +84,7 @@ func (w *Worker) hopeless(r *Request) bool {
 
 // FailReceives ends each unmatched receive and probe for which why gives an error.
 func (w *Worker) FailReceives(why func(*Request) error) {
+	w.PostExpected()
 	var doomed []*Request
 	pick := func(r *Request) {
 		if r.Err = why(r); r.Err != nil {

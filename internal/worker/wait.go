@@ -36,6 +36,9 @@ type driver struct {
 // pace is how many fruitless steps a waiter spins, and then yields, before it parks.
 type pace struct {
 	spins, yields int
+	// looks is how often a short cut looks for its message at one peer. That
+	// takes a few microseconds, during which other peers are not served.
+	looks int
 	// goYield is true where the peers are goroutines of this process.
 	goYield bool
 }
@@ -47,7 +50,7 @@ func paceFor(job *bootstrap.Job) pace {
 	case job.Crowded:
 		return pace{yields: 400}
 	}
-	return pace{spins: 400, yields: 4000}
+	return pace{looks: 700, spins: 400, yields: 4000}
 }
 
 // waiter is a parked goroutine, or a channel that someone may select on.
@@ -188,6 +191,7 @@ func (w *Worker) Signal(r *Request, done chan struct{}) {
 }
 
 func (w *Worker) enlist(me *waiter, r *Request) {
+	w.PostExpected()
 	me.r, me.at, me.next, r.waiters = r, len(w.parked), r.waiters, me
 	w.parked = append(w.parked, me)
 	w.spinsSinceParking = 0

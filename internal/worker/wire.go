@@ -50,8 +50,10 @@ func readWords(payload []byte) (a, b uint64) {
 	return binary.LittleEndian.Uint64(payload), binary.LittleEndian.Uint64(payload[8:])
 }
 
+func packEnvelope(source, tag int32) uint64 { return uint64(uint32(source))<<32 | uint64(uint32(tag)) }
+
 func envelopeHeader(kind uint32, context uint64, source, tag, size int, sig uint32) lane.Header {
-	return lane.Header{Kind: kind, A: context, B: uint64(uint32(source))<<32 | uint64(uint32(tag)), C: uint64(size), Sig: sig}
+	return lane.Header{Kind: kind, A: context, B: packEnvelope(int32(source), int32(tag)), C: uint64(size), Sig: sig}
 }
 
 func envelopeOf(h *lane.Header) tagmatch.Envelope {

@@ -28,22 +28,22 @@ type Worker struct {
 
 	posted     tagmatch.Receives[*Request]
 	unexpected tagmatch.Messages[*Message]
-	probes     []*Request
-	transfers  transferTable
-	backlog    []*peer // peers with something that their link had no room for
-	tasks      []Task
-	chains     []chain
-	unflushed  bool // a lane may be holding sends back to coalesce them
-	holding    int  // bytes of unexpected data
+	expectations
+	probes    []*Request
+	transfers transferTable
+	backlog   []*peer // peers with something that their link had no room for
+	tasks     []Task
+	chains    []chain
+	unflushed bool // a lane may be holding sends back to coalesce them
+	holding   int  // bytes of unexpected data
 
 	driver
 	trouble
 	devices
 
-	spare     *Request
-	fulfilled *Request // spares for Expect, which need no zeroing
-	spares    int
-	messages  [messageClasses]sync.Pool
+	spare    *Request
+	spares   int
+	messages [messageClasses]sync.Pool
 }
 
 // New starts a worker on lanes that have not been started yet. Cards returns a

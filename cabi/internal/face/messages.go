@@ -50,7 +50,7 @@ func (l *Library) recv(b datatype.Buffer, peer, tag int, c *comm, f form) error 
 		return nil
 	case quick && f.kind == nonblocking:
 		r := l.begin(f, &c.object)
-		if c.core.QuickIrecv(f.call, bytes, peer, tag, 0, 0, &r.main) != nil {
+		if c.core.QuickIrecv(bytes, peer, tag, 0, 0, &r.main) != nil {
 			return nil
 		}
 		l.requests.recycle(r)

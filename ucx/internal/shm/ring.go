@@ -11,6 +11,9 @@ import (
 // burst does not wait for the receiver to give up each line in turn.
 const claimAhead = 6
 
+// eagerLooks is how often Take looks before it starts pausing in between.
+const eagerLooks = 512
+
 // position counts the messages and data bytes that have passed through a ring.
 type position struct{ slots, bytes uint32 }
 
@@ -126,6 +129,7 @@ func (r *reader) ready() bool {
 // drain delivers a run of small messages, or up to the first long one. Stopping
 // there lets the program post its next receive before more data is copied.
 func (r *reader) drain() {
+	r.lane.links[r.from].expectAnswer()
 	for range slotCount / 2 {
 		s := &r.slots[r.at.slots%slotCount]
 		word := atomic.LoadUint64(&s.word)
@@ -156,11 +160,12 @@ func (w *writer) Take(want *lane.Header, buf []byte, patience int) bool {
 		if looks--; looks < 0 {
 			return false
 		}
-		release.Pause()
+		if patience-looks > eagerLooks {
+			release.Pause()
+		}
 	}
-	// An answer is likely, and its cache line can travel while it is worked out.
-	if looks != patience && w.slots != nil {
-		release.Claim(&w.slots[w.at.slots%slotCount].word)
+	if looks != patience {
+		w.expectAnswer()
 	}
 	if h := &s.header; int(word>>32) != len(buf) || h.A != want.A || h.B != want.B || h.C != want.C || h.Sig != want.Sig || h.Kind != want.Kind {
 		return false
@@ -170,6 +175,14 @@ func (w *writer) Take(want *lane.Header, buf []byte, patience int) bool {
 		r.report()
 	}
 	return true
+}
+
+// expectAnswer starts fetching the next slot's cache line, so that it travels
+// while the program works out its answer to a message.
+func (w *writer) expectAnswer() {
+	if w != nil && w.slots != nil {
+		release.Claim(&w.slots[w.at.slots%slotCount].word)
+	}
 }
 
 // payload returns the n bytes of the message in s, and counts them as read.
