@@ -17,6 +17,7 @@ import (
 // worker, the only goroutine that ever sleeps on the lanes.
 type driver struct {
 	pace    pace
+	sharing
 	polling bool   // a caller is in spin
 	polls   uint64 // rises whenever a caller makes progress
 	moves   uint64
@@ -102,7 +103,9 @@ func (w *Worker) spin(r *Request, cancel <-chan struct{}) {
 		if r.done != 0 || cancel != nil && closed(cancel) {
 			break
 		}
-		if idle >= w.pace.spins {
+		if idle == w.pace.spins && idle > 0 {
+			w.firstYield(r)
+		} else if idle >= w.pace.spins {
 			w.yield(idle - w.pace.spins)
 		} else if w.wanted.Load() > 0 {
 			w.giveWay()
@@ -123,6 +126,9 @@ func (w *Worker) spin(r *Request, cancel <-chan struct{}) {
 
 // yield lets other threads run, and now and then other goroutines.
 func (w *Worker) yield(nth int) {
+	if w.cramped > 0 {
+		w.relax()
+	}
 	if w.pace.goYield || nth%64 == 63 || w.wanted.Load() > 0 {
 		w.giveWay()
 		return

@@ -5,3 +5,5 @@ package worker
 import "runtime"
 
 func yieldThread() { runtime.Gosched() }
+
+func napThread() { runtime.Gosched() }
