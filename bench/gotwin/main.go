@@ -39,6 +39,7 @@ func works() map[string]work {
 		"barrier":   barrier,
 		"allreduce": allreduce,
 		"alltoall":  alltoall,
+		"column":    column,
 	}
 }
 

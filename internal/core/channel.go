@@ -9,6 +9,7 @@ import (
 // The sub-contexts in which the library talks on a communicator's behalf.
 const (
 	scriptChannel = 2  // neighbourhood collectives, and those between two groups
+	parcelChannel = 12 // Fold and Farm
 	bridgeChannel = 13 // the leaders in CreateInter
 	groupChannel  = 14 // CreateGroup
 )

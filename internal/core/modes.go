@@ -2,8 +2,10 @@ package core
 
 import (
 	"cmp"
+	"sync"
 
 	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/errs"
 	"github.com/gompi/gompi/internal/worker"
 )
 
@@ -132,6 +134,10 @@ type PersistentTransfer struct {
 	comm     *Comm
 	transfer Transfer
 	mode     Mode
+
+	mu    sync.Mutex
+	last  *Request
+	freed bool
 }
 
 // InitTransfer checks and keeps the arguments of a send or receive.
@@ -139,17 +145,38 @@ func (c *Comm) InitTransfer(t *Transfer, mode Mode) (*PersistentTransfer, error)
 	if err := c.check(t, mode == Receiving); err != nil {
 		return nil, c.failed(t, err)
 	}
-	return &PersistentTransfer{c.channel(0), *t, mode}, nil
+	return &PersistentTransfer{comm: c.channel(0), transfer: *t, mode: mode}, nil
 }
 
-// Start starts the transfer, with r as its handle. R must be a zero Request.
+// Start starts the transfer, which must not be running. R must be a zero Request.
 func (p *PersistentTransfer) Start(r *Request) {
-	switch c, t := p.comm, &p.transfer; p.mode {
-	case Sending:
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c, t := p.comm, &p.transfer
+	switch {
+	case p.freed:
+		r.Refuse(c, t.Call, errs.New(errs.Request, "it has been freed"))
+		return
+	case p.last != nil && !TestAll(1, func(int) *Request { return p.last }):
+		r.Refuse(c, t.Call, errs.New(errs.Request, "it is still running"))
+		return
+	case p.mode == Sending:
 		c.Isend(t, r)
-	case Buffering:
+	case p.mode == Buffering:
 		r.Refuse(c, t.Call, c.Bsend(t))
-	case Receiving:
+	default:
 		c.Irecv(t, r)
 	}
+	p.last = r
+}
+
+// Free ends the use of p. A run that is under way goes on.
+func (p *PersistentTransfer) Free() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.freed {
+		return p.comm.Fail("Free", errs.New(errs.Request, "it has been freed"))
+	}
+	p.freed, p.last, p.transfer.Buffer = true, nil, datatype.Buffer{}
+	return nil
 }

@@ -39,7 +39,7 @@ func (c *Comm) NeighborCall(call *schedule.Call) (*schedule.Call, error) {
 func (s *script) writeNeighbor(call *schedule.Call) error {
 	t := s.topology
 	if t == nil {
-		return errs.New(errs.Topology, "the communicator has none")
+		return errNoTopology
 	}
 	if call.InPlace {
 		return errs.New(errs.Buffer, "a neighbourhood collective cannot work in place")

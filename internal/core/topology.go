@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/gompi/gompi/internal/datatype"
 	"github.com/gompi/gompi/internal/errs"
 	"github.com/gompi/gompi/internal/schedule"
 )
@@ -37,6 +38,20 @@ type Topology struct {
 
 // Neighborhood returns the topology of a communicator that is not null, or nil.
 func (c *Comm) Neighborhood() *Topology { return c.topology }
+
+var errNoTopology = errs.New(errs.Topology, "the communicator has none; make one with Cart or a graph")
+
+// AnyTopology returns c's topology, or an error if it has none.
+func (c *Comm) AnyTopology() (*Topology, error) {
+	err := c.Usable()
+	if err != nil {
+		return nil, err
+	}
+	if c.topology == nil {
+		return nil, errNoTopology
+	}
+	return c.topology, nil
+}
 
 // TopologyOf returns c's topology, or an error unless that is of the given kind.
 func (c *Comm) TopologyOf(kind TopologyKind) (*Topology, error) {
@@ -163,7 +178,7 @@ func (c *Comm) DistGraph(edges []Edge, weighted bool) (*Comm, error) {
 	}
 	var flaw error
 	const incoming, outgoing, noteWords = 0, 1, 3
-	notes := make([][]byte, c.Size())
+	notes := make([]words, c.Size())
 	for _, e := range edges {
 		if flaw = checkRanks([]int{e.Source, e.Dest}, c.Size()); flaw == nil && weighted {
 			flaw = checkWeights([]int{e.Weight}, 1)
@@ -171,8 +186,8 @@ func (c *Comm) DistGraph(edges []Edge, weighted bool) (*Comm, error) {
 		if flaw != nil {
 			break
 		}
-		notes[e.Source] = words(notes[e.Source]).add(outgoing, e.Dest, e.Weight)
-		notes[e.Dest] = words(notes[e.Dest]).add(incoming, e.Source, e.Weight)
+		notes[e.Source] = notes[e.Source].add(outgoing, e.Dest, e.Weight)
+		notes[e.Dest] = notes[e.Dest].add(incoming, e.Source, e.Weight)
 	}
 	mine, err := c.deliver(notes)
 	if err != nil {
@@ -192,22 +207,14 @@ func (c *Comm) DistGraph(edges []Edge, weighted bool) (*Comm, error) {
 }
 
 // deliver sends each rank its part, and returns all that was sent to this one, in order of rank.
-func (c *Comm) deliver(parts [][]byte) (words, error) {
-	var ours words
-	for _, part := range parts {
-		ours = ours.add(len(part))
+func (c *Comm) deliver(parts []words) (all words, err error) {
+	out := make([]Parcel, len(parts))
+	for i, part := range parts {
+		out[i].Buffer = part.buffer()
 	}
-	theirs := makeWords(c.Size())
-	if err := c.Collective("DistGraph", &schedule.Call{Kind: schedule.Alltoall, Send: ours.buffer(), Recv: theirs.buffer()}); err != nil {
-		return nil, err
-	}
-	counts, total := theirs.from(0), 0
-	for _, n := range counts {
-		total += n
-	}
-	all := make(words, total)
-	return all, c.Collective("DistGraph", &schedule.Call{
-		Kind: schedule.Alltoallv, Send: words(slices.Concat(parts...)).buffer(), Recv: all.buffer(),
-		SendParts: schedule.Parts{Counts: ours.from(0)}, RecvParts: schedule.Parts{Counts: counts},
+	_, err = c.Exchange("DistGraph", schedule.Alltoall, 0, out, func(size int) datatype.Buffer {
+		all = make(words, size)
+		return all.buffer()
 	})
+	return all, err
 }

@@ -29,6 +29,12 @@ const MaxRuns = 1 << 20
 // mixedSig is set in the signature of a type made of several primitives.
 const mixedSig = 1 << 31
 
+// ValueSig is the highest bit in the signature of an encoded Go value.
+const ValueSig = 1 << 30
+
+// IsValueSig reports whether sig is that of an encoded Go value.
+func IsValueSig(sig uint32) bool { return sig/ValueSig == 1 }
+
 // Matches reports whether data sent with one signature may be received with the other.
 func Matches(a, b uint32) bool { return a == b || a == 0 || b == 0 }
 
@@ -39,6 +45,8 @@ func SigName(sig uint32) string {
 		return "bytes"
 	case sig < Kinds:
 		return Kind(sig).String()
+	case IsValueSig(sig):
+		return fmt.Sprintf("a Value with pointers (signature %08x)", sig)
 	}
 	return fmt.Sprintf("a struct of mixed fields (signature %08x)", sig)
 }

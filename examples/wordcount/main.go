@@ -1,0 +1,105 @@
+// Wordcount prints the commonest words in text files. Only rank 0 reads them, so
+// the others need not see the files. It deals pieces to ranks as they fall idle,
+// and checks the merged counts against its own count of all words.
+//
+//	gompirun -np 4 ./examples/wordcount -top 10 README.md docs/*.md
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/gompi/gompi/mpi"
+)
+
+func main() {
+	top := flag.Int("top", 10, "words to print")
+	flag.Parse()
+	mpi.Main(func(world *mpi.Comm) error { return wordcount(world, flag.Args(), *top) })
+}
+
+type counts map[string]int
+
+func merge(a, b counts) counts {
+	for word, n := range b {
+		a[word] += n
+	}
+	return a
+}
+
+// separates reports whether r is no part of a word.
+func separates(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) }
+
+const pieceSize = 64 << 10
+
+// read cuts the files into pieces between words, and counts all their words.
+func read(files []string) (pieces [][]byte, words int, err error) {
+	for _, name := range files {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			return nil, 0, err
+		}
+		for range bytes.FieldsFuncSeq(text, separates) {
+			words++
+		}
+		for len(text) > pieceSize {
+			gap := bytes.IndexAny(text[pieceSize:], " \t\n")
+			if gap < 0 {
+				break
+			}
+			pieces, text = append(pieces, text[:pieceSize+gap]), text[pieceSize+gap:]
+		}
+		pieces = append(pieces, text)
+	}
+	return pieces, words, nil
+}
+
+func wordcount(world *mpi.Comm, files []string, top int) (err error) {
+	if len(files) == 0 || top < 0 {
+		return errors.New("usage: wordcount [-top N] FILE [FILE ...]")
+	}
+	const root = 0
+	var pieces [][]byte
+	var want int
+	if world.Rank() == root {
+		if pieces, want, err = read(files); err != nil {
+			return err
+		}
+	}
+	mine := counts{}
+	_, err = mpi.Map(world, pieces, func(piece []byte) (struct{}, error) {
+		for word := range bytes.FieldsFuncSeq(piece, separates) {
+			mine[strings.ToLower(string(word))]++
+		}
+		return struct{}{}, nil
+	}, root)
+	if err != nil {
+		return err
+	}
+	all, err := mpi.ReduceValue(world, mine, mpi.OpFunc(merge, true), root)
+	if err != nil || world.Rank() != root {
+		return err
+	}
+
+	total := 0
+	for _, n := range all {
+		total += n
+	}
+	if total != want {
+		return fmt.Errorf("the ranks counted %d words, but the files have %d", total, want)
+	}
+	words := slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Or(all[b]-all[a], cmp.Compare(a, b)) })
+	for _, word := range words[:min(top, len(words))] {
+		fmt.Printf("%8d %s\n", all[word], word)
+	}
+	fmt.Printf("%d words, %d of them different\n", total, len(words))
+	return nil
+}

@@ -1,0 +1,149 @@
+package value
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+)
+
+// A decoder reads one value whose depth and lengths frame.Walk has accepted.
+type decoder struct {
+	*msgpack.Decoder
+	codec *Codec
+	// budget is the bytes of input that no allocation has laid claim to. Without
+	// it, a byte could ask for an element of any size.
+	budget int
+}
+
+var errDamaged = errors.New("the data is damaged")
+
+// claim takes count times each bytes from the budget.
+func (d *decoder) claim(count, each int) error {
+	if each > 0 && count > d.budget/each {
+		return fmt.Errorf("%w: it is too short for %d values of at least %d bytes", errDamaged, count, each)
+	}
+	d.budget -= count * each
+	return nil
+}
+
+// decode fills v, which is zero and addressable.
+func (d *decoder) decode(n *node, v reflect.Value) error {
+	if code, err := d.PeekCode(); err != nil {
+		return err
+	} else if code == msgpcode.Nil {
+		switch n.form {
+		case plain, text, array, record, marshaled:
+			return fmt.Errorf("nil was sent for a %v", n.typ)
+		}
+		return d.DecodeNil()
+	}
+	switch n.form {
+	case plain, bulk:
+		return d.memory(n, v)
+	case text:
+		s, err := d.DecodeString()
+		v.SetString(s)
+		return err
+	case failure:
+		s, err := d.DecodeString()
+		v.Set(reflect.ValueOf(errors.New(s)))
+		return err
+	case marshaled:
+		data, err := d.DecodeBytes()
+		if err != nil {
+			return err
+		}
+		return n.method.read(v.Addr(), data)
+	case table:
+		return d.table(n, v)
+	case dynamic:
+		return d.dynamic(v)
+	case pointer, box:
+		// The first byte belongs to whatever holds the pointer.
+		if err := d.claim(1, n.parts[0].least-1); err != nil {
+			return err
+		}
+		if v.Set(reflect.New(n.typ.Elem())); n.form == pointer {
+			return d.decode(n.parts[0], v.Elem())
+		}
+	}
+	return d.sequence(n, v)
+}
+
+func (d *decoder) memory(n *node, v reflect.Value) error {
+	size, err := d.DecodeBytesLen()
+	switch {
+	case err != nil:
+		return err
+	case n.form == plain && size == n.size:
+		return d.ReadFull(memoryOf(v))
+	case n.form == bulk && size%n.parts[0].size == 0:
+		length := size / n.parts[0].size
+		v.Set(reflect.MakeSlice(n.typ, length, length))
+		return d.ReadFull(elementsOf(v))
+	}
+	return fmt.Errorf("%w: %d bytes do not make a %v", errDamaged, size, n.typ)
+}
+
+func (d *decoder) sequence(n *node, v reflect.Value) error {
+	length, err := d.DecodeArrayLen()
+	if err == nil && n.form == list {
+		if err = d.claim(length, n.parts[0].least); err == nil {
+			v.Set(reflect.MakeSlice(n.typ, length, length))
+		}
+	}
+	if err == nil && length != n.length(v) {
+		err = fmt.Errorf("%w: %d values do not make a %v", errDamaged, length, n.typ)
+	}
+	for i := 0; i < length && err == nil; i++ {
+		err = d.decode(n.member(v, i))
+	}
+	return err
+}
+
+func (d *decoder) table(n *node, v reflect.Value) error {
+	length, err := d.DecodeMapLen()
+	if err == nil {
+		err = d.claim(length, n.parts[0].least+n.parts[1].least)
+	}
+	if err != nil {
+		return err
+	}
+	if v.Set(reflect.MakeMapWithSize(n.typ, length)); length == 0 {
+		return nil
+	}
+	key, elem := reflect.New(n.typ.Key()).Elem(), reflect.New(n.typ.Elem()).Elem()
+	for range length {
+		if err := d.decode(n.parts[0], key); err != nil {
+			return err
+		}
+		if err := d.decode(n.parts[1], elem); err != nil {
+			return err
+		}
+		v.SetMapIndex(key, elem)
+		key.SetZero()
+		elem.SetZero()
+	}
+	return nil
+}
+
+func (d *decoder) dynamic(v reflect.Value) error {
+	if length, err := d.DecodeArrayLen(); err != nil || length != 2 {
+		return fmt.Errorf("%w: an interface lacks its type", errDamaged)
+	}
+	spelling, err := d.DecodeString()
+	if err != nil {
+		return err
+	}
+	n, err := d.codec.spelled(spelling)
+	if err != nil {
+		return err
+	}
+	held := reflect.New(n.typ).Elem()
+	err = d.decode(n, held)
+	v.Set(held)
+	return err
+}

@@ -1,0 +1,64 @@
+package mpi
+
+import (
+	"cmp"
+
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/errs"
+)
+
+// Map spreads the root's items over the ranks as they fall idle, the root too,
+// and returns the results of f at the root, in order. Other ranks ignore in and
+// get nil. Every rank calls it, and f runs on the calling goroutine. Items and
+// results travel as in [SendValue].
+//
+// After an error or a panic in f no further item is started, and every rank
+// returns an error that names the item and the rank. An error that has crossed
+// ranks matches, in [errors.Is], any with the text of one that it wrapped.
+//
+// If a rank other than the root dies and the job goes on, its item goes to another.
+func Map[I, O any](c *Comm, in []I, f func(I) (O, error), root int) ([]O, error) {
+	items, err := codecOf[I](c)
+	results, resultErr := codecOf[O](c)
+	if err = cmp.Or(err, resultErr); err != nil {
+		return nil, c.core().Fail("Map", err)
+	}
+	do := func(item I) (result O, err error) {
+		if f == nil {
+			return result, errs.New(errs.Arg, "the function is nil")
+		}
+		defer catch(&err)
+		return f(item)
+	}
+	var out []O
+	if c.Rank() == root {
+		out = make([]O, len(in))
+	}
+	err = c.core().Farm("Map", &core.Farm{
+		Items: len(out),
+		Local: func(i int) (err error) {
+			out[i], err = do(in[i])
+			return err
+		},
+		Item: func(i int) core.Parcel { return items.pack(in[i]) },
+		Store: func(i int, p core.Parcel) (err error) {
+			out[i], err = results.unpack(p)
+			return err
+		},
+		Work: func(p core.Parcel) core.Parcel {
+			var result O
+			item, err := items.unpack(p)
+			if err == nil {
+				result, err = do(item)
+			}
+			if err != nil {
+				return core.Parcel{Flaw: err}
+			}
+			return results.pack(result)
+		},
+	}, root)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}

@@ -1,0 +1,138 @@
+package mpi
+
+import (
+	"cmp"
+
+	"github.com/gompi/gompi/internal/errs"
+	"github.com/gompi/gompi/internal/schedule"
+)
+
+// NeighborAllgather sends send to each of this rank's destinations, and puts what
+// its sources send in equal blocks of recv. See [Comm.Neighbors] for their order.
+// The block of a ProcNull is left as it is. No neighbourhood collective works in place.
+func NeighborAllgather[T any](c *Comm, send, recv []T) error {
+	return neighborBlocks(new(collective), c, schedule.Allgather, send, nil, nil, recv, nil, nil).runAmongNeighbors(c, "NeighborAllgather")
+}
+
+// IneighborAllgather starts a [NeighborAllgather].
+func IneighborAllgather[T any](c *Comm, send, recv []T) *Request {
+	return neighborBlocks(new(collective), c, schedule.Allgather, send, nil, nil, recv, nil, nil).amongNeighbors(c).start(c, "IneighborAllgather")
+}
+
+// NeighborAllgatherInit makes a persistent [NeighborAllgather].
+func NeighborAllgatherInit[T any](c *Comm, send, recv []T) (*Persistent, error) {
+	return neighborBlocks(new(collective), c, schedule.Allgather, send, nil, nil, recv, nil, nil).amongNeighbors(c).persist(c, "NeighborAllgatherInit")
+}
+
+// NeighborAllgatherv is [NeighborAllgather] for blocks of any length, found as in [Gatherv].
+func NeighborAllgatherv[T any](c *Comm, send, recv []T, counts, displs []int) error {
+	return neighborBlocks(new(collective), c, schedule.Allgatherv, send, nil, nil, recv, counts, displs).runAmongNeighbors(c, "NeighborAllgatherv")
+}
+
+// IneighborAllgatherv starts a [NeighborAllgatherv].
+func IneighborAllgatherv[T any](c *Comm, send, recv []T, counts, displs []int) *Request {
+	return neighborBlocks(new(collective), c, schedule.Allgatherv, send, nil, nil, recv, counts, displs).amongNeighbors(c).start(c, "IneighborAllgatherv")
+}
+
+// NeighborAllgathervInit makes a persistent [NeighborAllgatherv].
+func NeighborAllgathervInit[T any](c *Comm, send, recv []T, counts, displs []int) (*Persistent, error) {
+	return neighborBlocks(new(collective), c, schedule.Allgatherv, send, nil, nil, recv, counts, displs).amongNeighbors(c).persist(c, "NeighborAllgathervInit")
+}
+
+// NeighborAlltoall is [NeighborAllgather] with a block of send for each destination.
+func NeighborAlltoall[T any](c *Comm, send, recv []T) error {
+	return neighborBlocks(new(collective), c, schedule.Alltoall, send, nil, nil, recv, nil, nil).runAmongNeighbors(c, "NeighborAlltoall")
+}
+
+// IneighborAlltoall starts a [NeighborAlltoall].
+func IneighborAlltoall[T any](c *Comm, send, recv []T) *Request {
+	return neighborBlocks(new(collective), c, schedule.Alltoall, send, nil, nil, recv, nil, nil).amongNeighbors(c).start(c, "IneighborAlltoall")
+}
+
+// NeighborAlltoallInit makes a persistent [NeighborAlltoall].
+func NeighborAlltoallInit[T any](c *Comm, send, recv []T) (*Persistent, error) {
+	return neighborBlocks(new(collective), c, schedule.Alltoall, send, nil, nil, recv, nil, nil).amongNeighbors(c).persist(c, "NeighborAlltoallInit")
+}
+
+// NeighborAlltoallv is [NeighborAlltoall] for blocks of any length, found as in [Gatherv].
+func NeighborAlltoallv[T any](c *Comm, send []T, sendCounts, sendDispls []int, recv []T, recvCounts, recvDispls []int) error {
+	return neighborBlocks(new(collective), c, schedule.Alltoallv, send, sendCounts, sendDispls, recv, recvCounts, recvDispls).runAmongNeighbors(c, "NeighborAlltoallv")
+}
+
+// IneighborAlltoallv starts a [NeighborAlltoallv].
+func IneighborAlltoallv[T any](c *Comm, send []T, sendCounts, sendDispls []int, recv []T, recvCounts, recvDispls []int) *Request {
+	return neighborBlocks(new(collective), c, schedule.Alltoallv, send, sendCounts, sendDispls, recv, recvCounts, recvDispls).amongNeighbors(c).start(c, "IneighborAlltoallv")
+}
+
+// NeighborAlltoallvInit makes a persistent [NeighborAlltoallv].
+func NeighborAlltoallvInit[T any](c *Comm, send []T, sendCounts, sendDispls []int, recv []T, recvCounts, recvDispls []int) (*Persistent, error) {
+	return neighborBlocks(new(collective), c, schedule.Alltoallv, send, sendCounts, sendDispls, recv, recvCounts, recvDispls).amongNeighbors(c).persist(c, "NeighborAlltoallvInit")
+}
+
+// NeighborAlltoallw is [NeighborAlltoall] with a View for each neighbour. On a
+// grid, it is a whole halo exchange.
+func NeighborAlltoallw[T any](c *Comm, send, recv []View[T]) error {
+	return alltoallw(new(collective), c, send, recv).runAmongNeighbors(c, "NeighborAlltoallw")
+}
+
+// IneighborAlltoallw starts a [NeighborAlltoallw].
+func IneighborAlltoallw[T any](c *Comm, send, recv []View[T]) *Request {
+	return alltoallw(new(collective), c, send, recv).amongNeighbors(c).start(c, "IneighborAlltoallw")
+}
+
+// NeighborAlltoallwInit makes a persistent [NeighborAlltoallw].
+func NeighborAlltoallwInit[T any](c *Comm, send, recv []View[T]) (*Persistent, error) {
+	return alltoallw(new(collective), c, send, recv).amongNeighbors(c).persist(c, "NeighborAlltoallwInit")
+}
+
+// neighborBlocks describes a neighbourhood collective on slices.
+func neighborBlocks[T any](k *collective, c *Comm, kind schedule.Kind, send []T, sendCounts, sendDispls []int, recv []T, recvCounts, recvDispls []int) *collective {
+	if !setBuffers(k, c, kind, send, recv, 0) {
+		return k
+	}
+	t := c.core().Neighborhood()
+	if t == nil {
+		return k // which the core refuses
+	}
+	k.SendParts = schedule.Parts{Counts: sendCounts, Displs: sendDispls, Unit: sizeOf[T]()}
+	k.RecvParts = schedule.Parts{Counts: recvCounts, Displs: recvDispls, Unit: sizeOf[T]()}
+	switch kind {
+	case schedule.Allgather:
+		k.err = checkEqualBlocks(len(recv), len(t.Sources))
+	case schedule.Alltoall:
+		k.err = cmp.Or(checkEqualBlocks(len(send), len(t.Dests)), checkEqualBlocks(len(recv), len(t.Sources)))
+	case schedule.Allgatherv:
+		k.err = checkParts(&k.RecvParts, k.Recv, len(t.Sources), true)
+	default:
+		k.err = cmp.Or(checkParts(&k.SendParts, k.Send, len(t.Dests), false), checkParts(&k.RecvParts, k.Recv, len(t.Sources), true))
+	}
+	if overlap(k.Send, k.Recv) {
+		k.err = errs.New(errs.Buffer, "send and recv overlap; for parts of one slice, use NeighborAlltoallw")
+	}
+	return k
+}
+
+func checkEqualBlocks(elements, blocks int) error {
+	if blocks > 0 && elements%blocks != 0 {
+		return errs.New(errs.Count, "%d elements do not make %d equal blocks", elements, blocks)
+	}
+	return nil
+}
+
+func (k *collective) runAmongNeighbors(c *Comm, name string) error {
+	if k.err != nil {
+		return c.core().Fail(name, k.err)
+	}
+	return c.core().NeighborCollective(name, &k.Call)
+}
+
+// amongNeighbors turns k into the script that start and persist need.
+func (k *collective) amongNeighbors(c *Comm) *collective {
+	if k.err == nil {
+		var script *schedule.Call
+		if script, k.err = c.core().NeighborCall(&k.Call); k.err == nil {
+			k.Call = *script
+		}
+	}
+	return k
+}

@@ -1,0 +1,152 @@
+package mpi
+
+import (
+	"reflect"
+
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/value"
+)
+
+// A codec turns values of T into parcels, and back.
+type codec[T any] struct{ *value.Codec }
+
+// codecKey is the key of a type's codec in the job's cache.
+type codecKey struct{ reflect.Type }
+
+// codecOf returns the codec of T, or says why values of it cannot travel.
+func codecOf[T any](c *Comm) (codec[T], error) {
+	if c.core().Null() {
+		return codec[T]{}, c.core().Usable()
+	}
+	key, cache := codecKey{reflect.TypeFor[T]()}, &c.core().Job.Types
+	if known, ok := cache.Load(key); ok {
+		return codec[T]{known.(*value.Codec)}, nil
+	}
+	made, err := value.New(key.Type)
+	if err == nil {
+		cache.Store(key, made)
+	}
+	return codec[T]{made}, err
+}
+
+// pack encodes v. The parcel shares no memory with the caller's value.
+func (k codec[T]) pack(v T) core.Parcel {
+	data, sig, err := k.Encode(reflect.ValueOf(&v))
+	return core.Parcel{Buffer: datatype.Of(data), Sig: sig, Flaw: err}
+}
+
+// unpack returns the value in p, or the zero value and an error.
+func (k codec[T]) unpack(p core.Parcel) (v T, err error) {
+	if err = p.Flaw; err == nil {
+		err = k.Decode(reflect.ValueOf(&v), p.Bytes(), p.Sig)
+	}
+	if err != nil {
+		var zero T
+		return zero, err
+	}
+	return v, nil
+}
+
+// prepareValue fills in the buffer and type of a send.
+func prepareValue[T any](c *Comm, t *core.Transfer, v T) error {
+	k, err := codecOf[T](c)
+	if err == nil {
+		p := k.pack(v)
+		t.Buffer, t.Sig, err = p.Buffer, p.Sig, p.Flaw
+	}
+	return c.core().FailWith(t.Call, t.Peer, t.Tag, err)
+}
+
+// SendValue sends a Go value as one message, whose size the receiver need not know.
+//
+// A value without pointers travels as it is in memory, like one element of a
+// slice. Any other is encoded, following its pointers, up to 1000 levels deep and
+// 4 GiB in size. Nothing is dropped in silence. These are ErrType:
+//   - an unexported field beside pointers, unless it is tagged `msgpack:"-"`, which
+//     leaves a field out, or the struct encodes itself with a pair of msgpack,
+//     binary, gob or text methods, as time.Time and big.Int do;
+//   - a function, a channel, or a value that refers to itself;
+//   - an interface, but for an error, which travels as its text, and an any that
+//     holds predeclared types, times and durations, or slices, maps and pointers of them.
+//
+// Two pointers to one thing arrive as pointers to two.
+func SendValue[T any](c *Comm, v T, dst, tag int) error {
+	t := core.Transfer{Call: "SendValue", Peer: dst, Tag: tag}
+	if err := prepareValue(c, &t, v); err != nil {
+		return err
+	}
+	return c.core().Send(&t)
+}
+
+// IsendValue starts a [SendValue]. V is encoded at once, and may then be changed.
+func IsendValue[T any](c *Comm, v T, dst, tag int) *Request {
+	t := core.Transfer{Call: "IsendValue", Peer: dst, Tag: tag}
+	if err := prepareValue(c, &t, v); err != nil {
+		return ended(c, t.Call, err)
+	}
+	r := new(Request)
+	c.core().Isend(&t, &r.inner)
+	return r
+}
+
+// An arrival is the receive of one value.
+type arrival[T any] struct {
+	codec codec[T]
+	data  datatype.Buffer
+}
+
+// expect makes t the receive of a value.
+func (a *arrival[T]) expect(c *Comm, t *core.Transfer) (err error) {
+	a.codec, err = codecOf[T](c)
+	t.Allocate = func(size int) datatype.Buffer {
+		a.data = core.NewBytes(size)
+		return a.data
+	}
+	return c.core().FailWith(t.Call, t.Peer, t.Tag, err)
+}
+
+// open decodes what a receive that ended without error has brought.
+func (a *arrival[T]) open(c *Comm, call string, status core.Status) (v T, st Status, err error) {
+	if st = statusOf(status, status.Bytes); status.Source != ProcNull && !status.Cancelled {
+		v, err = a.codec.unpack(core.Parcel{Buffer: a.data, Sig: status.Sig})
+	}
+	return v, st, c.core().FailWith(call, status.Source, status.Tag, err)
+}
+
+// RecvValue receives a message from [SendValue]. From ProcNull it gives the zero value.
+//
+// T must have the shape of the type that was sent: the same kinds, sizes and
+// field names, whatever the types are called and wherever they use pointers.
+// Parts without pointers compare as the elements of slices do. Another shape, or
+// damaged data, is ErrType and consumes the message.
+func RecvValue[T any](c *Comm, src, tag int) (v T, st Status, err error) {
+	t := core.Transfer{Call: "RecvValue", Peer: src, Tag: tag}
+	var a arrival[T]
+	if err := a.expect(c, &t); err != nil {
+		return v, st, err
+	}
+	status, err := c.core().Recv(&t)
+	if err != nil {
+		return v, statusOf(status, status.Bytes), err
+	}
+	return a.open(c, t.Call, status)
+}
+
+// IrecvValue starts a [RecvValue].
+func IrecvValue[T any](c *Comm, src, tag int) *Future[T] {
+	const call = "IrecvValue"
+	t := core.Transfer{Call: call, Peer: src, Tag: tag}
+	f, a := new(Future[T]), new(arrival[T])
+	if err := a.expect(c, &t); err != nil {
+		f.request.inner.Refuse(c.core(), call, err)
+		return f
+	}
+	f.finish = func(st *Status) (v T, err error) {
+		status, _ := f.request.inner.Outcome()
+		v, *st, err = a.open(c, call, status)
+		return v, err
+	}
+	c.core().Irecv(&t, &f.request.inner)
+	return f
+}

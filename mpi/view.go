@@ -1,0 +1,198 @@
+package mpi
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/errs"
+)
+
+// View is a derived datatype laid over a slice: some of its elements, in an
+// order. They travel as if they stood side by side, so a View matches a slice or
+// any other View, and they stream to and from their places with no copy of the whole.
+//
+// A View that does not lie within its slice is ErrCount in every call that is
+// given it. One that names an element twice can only be sent. Making a View
+// allocates and using it does not, so keep it. The zero View is empty.
+type View[T any] struct {
+	buf    []T
+	layout *layout // nil for the whole slice
+	err    error
+}
+
+// A layout is the places of a View's elements, in bytes from the slice's start.
+type layout struct {
+	typ *datatype.Type
+	// The data lie within [lo, hi), and the slice must have needs bytes.
+	lo, hi, needs int
+	// If period is not 0, the data lie within the first width bytes of each period from lo on.
+	period, width int
+	repeats       bool
+	// runs lists the data's stretches of memory, in rising order.
+	runs func() []stretch
+}
+
+type stretch struct{ lo, hi int }
+
+// ViewOf returns the View of a whole slice.
+func ViewOf[T any](buf []T) View[T] { return View[T]{buf: buf} }
+
+// Vector returns count blocks of blockLen elements, the first at buf[0] and each
+// stride elements after the one before. Column j of a row-major grid is
+// Vector(grid[j:], rows, 1, columns).
+func Vector[T any](buf []T, count, blockLen, stride int) View[T] {
+	v := newView(buf, func(elem *datatype.Type) (*datatype.Type, error) {
+		return datatype.Vector(count, blockLen, stride, elem)
+	})
+	if l := v.layout; l != nil && count > 1 && blockLen > 0 {
+		l.period, l.width, l.repeats = max(stride, 0)*sizeOf[T](), blockLen*sizeOf[T](), stride < blockLen && -stride < blockLen
+	}
+	return v
+}
+
+// Subarray returns a box within the row-major array in buf, whose dimensions are
+// sizes. The box has the dimensions subsizes, and its first element is at starts.
+func Subarray[T any](buf []T, sizes, subsizes, starts []int) View[T] {
+	v := newView(buf, func(elem *datatype.Type) (*datatype.Type, error) {
+		return datatype.Subarray(sizes, subsizes, starts, datatype.RowMajor, elem)
+	})
+	if l, last := v.layout, len(sizes)-1; l != nil && last >= 0 {
+		l.needs, l.period, l.width = l.typ.Extent(), sizes[last]*sizeOf[T](), subsizes[last]*sizeOf[T]()
+	}
+	return v
+}
+
+// Indexed returns the blocks of lens[i] elements that start at buf[displs[i]].
+// With nil lens, each block is one element.
+func Indexed[T any](buf []T, lens, displs []int) View[T] {
+	v := newView(buf, func(elem *datatype.Type) (*datatype.Type, error) {
+		if lens == nil {
+			return datatype.IndexedBlock(1, displs, elem)
+		}
+		return datatype.Indexed(lens, displs, elem)
+	})
+	if v.Err() == nil {
+		runs := v.layout.runs()
+		for i := 1; i < len(runs) && !v.layout.repeats; i++ {
+			v.layout.repeats = runs[i].lo < runs[i-1].hi
+		}
+	}
+	return v
+}
+
+func newView[T any](buf []T, build func(elem *datatype.Type) (*datatype.Type, error)) View[T] {
+	l := new(layout)
+	elem, err := datatype.Contiguous(sizeOf[T](), datatype.Scalar(datatype.KindUint8))
+	if err == nil {
+		l.typ, err = build(elem)
+	}
+	if err == nil {
+		l.lo, l.hi, err = l.typ.Span(1)
+	}
+	if err != nil {
+		return View[T]{err: errs.New(errs.Count, "the View cannot be made: %w", err)}
+	}
+	l.needs, l.runs = l.hi, sync.OnceValue(l.sortedRuns)
+	return View[T]{layout: l}.Over(buf)
+}
+
+func (l *layout) sortedRuns() (runs []stretch) {
+	datatype.Buffer{Count: 1, Type: l.typ}.Runs(0, l.typ.Size(), func(disp, length int) {
+		runs = append(runs, stretch{disp, disp + length})
+	})
+	slices.SortFunc(runs, func(a, b stretch) int { return cmp.Compare(a.lo, b.lo) })
+	return runs
+}
+
+// Over returns the same places in another slice. It does not allocate.
+func (v View[T]) Over(buf []T) View[T] {
+	v.buf = buf
+	return v
+}
+
+// Err returns what is wrong with the View, or nil.
+func (v View[T]) Err() error {
+	if l, size := v.layout, sizeOf[T](); l != nil && size > 0 && (l.lo < 0 || l.needs > len(v.buf)*size) {
+		return errs.New(errs.Count, "the View needs elements %d to %d of a slice of %d", l.lo/size, l.needs/size-1, len(v.buf))
+	}
+	return v.err
+}
+
+// Len returns the number of elements, or 0 for a View with an error.
+func (v View[T]) Len() int {
+	switch {
+	case v.Err() != nil:
+		return 0
+	case v.layout == nil:
+		return len(v.buf)
+	}
+	return v.layout.typ.Size() / max(sizeOf[T](), 1)
+}
+
+// check returns why the View cannot be sent, or received into, or nil.
+func (v View[T]) check(written bool) error {
+	err := v.Err()
+	if err == nil && written && v.layout != nil && v.layout.repeats {
+		err = errs.New(errs.Buffer, "the View names an element twice, so nothing can be received into it")
+	}
+	return err
+}
+
+// buffer returns the memory of a View that check has accepted.
+func (v View[T]) buffer() datatype.Buffer {
+	b := bufferOf(v.buf)
+	if v.layout != nil {
+		b.Count, b.Type = 1, v.layout.typ
+	}
+	return b
+}
+
+// A footprint is where a View's data lie.
+type footprint struct {
+	base int // the slice's address
+	stretch
+	layout *layout
+}
+
+func (v View[T]) footprint() footprint {
+	b := bufferOf(v.buf)
+	f := footprint{int(uintptr(b.Base)), stretch{0, b.Count}, v.layout}
+	if v.layout != nil {
+		f.stretch = stretch{v.layout.lo, v.layout.hi}
+	}
+	return f
+}
+
+// meets reports whether two Views share an element. Interleaved ones, such as
+// two columns of a grid, do not.
+func (f footprint) meets(g footprint) bool {
+	shift := g.base - f.base
+	if max(f.lo, g.lo+shift) >= min(f.hi, g.hi+shift) {
+		return false
+	}
+	if a, b := f.layout, g.layout; a != nil && b != nil && a.period == b.period && a.period > 0 {
+		if gap := ((b.lo+shift-a.lo)%a.period + a.period) % a.period; gap >= a.width && gap+b.width <= a.period {
+			return false
+		}
+	}
+	ours, theirs := []stretch{f.stretch}, []stretch{g.stretch}
+	if f.layout != nil {
+		ours = f.layout.runs()
+	}
+	if g.layout != nil {
+		theirs = g.layout.runs()
+	}
+	for len(ours) > 0 && len(theirs) > 0 {
+		switch {
+		case ours[0].hi <= theirs[0].lo+shift:
+			ours = ours[1:]
+		case theirs[0].hi+shift <= ours[0].lo:
+			theirs = theirs[1:]
+		default:
+			return true
+		}
+	}
+	return false
+}
