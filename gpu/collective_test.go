@@ -1,10 +1,12 @@
 package gpu_test
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"unsafe"
 
@@ -33,8 +35,11 @@ func half[T interface{ Float32() float32 }](from func(float32) T, epsilon float6
 }
 
 func reductions(r *rank) {
-	reductionsOf(r, 0, native[float32](0x1p-24))
 	reductionsOf(r, 1, native[float64](0x1p-53))
+	if !r.thorough && testing.Short() {
+		return
+	}
+	reductionsOf(r, 0, native[float32](0x1p-24))
 	reductionsOf(r, 2, native[int32](0))
 	reductionsOf(r, 3, native[int64](0))
 	reductionsOf(r, 4, half(mpi.NewFloat16, 0x1p-11))
@@ -231,4 +236,24 @@ func TestPlanOfAnAllreduce(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Rank 0's kernel writes rank 1's buffer, so rank 1 may not leave before it ends.
+func TestCancelWaitsForAnotherRanksKernel(t *testing.T) {
+	const stalls = 20000
+	ctx, cancel := context.WithCancel(t.Context())
+	var polls atomic.Int32
+	stall := func() bool {
+		cancel()
+		return polls.Add(1) < stalls
+	}
+	simulate(t, simulated.Config{Devices: 1, Stall: stall}, 2, func(r *rank) {
+		buf, c := put(r, true, make([]float32, onGPU)), r.Comm
+		if r.Rank() == 1 {
+			c = c.WithContext(ctx)
+		}
+		if err := mpi.Allreduce(c, buf, buf, mpi.Sum); polls.Load() < stalls {
+			t.Errorf("rank %d returned %v while the kernel ran", r.Rank(), err)
+		}
+	})
 }

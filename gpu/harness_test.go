@@ -153,7 +153,8 @@ func TestSimulated(t *testing.T) {
 		opts   options
 	}{
 		{"two devices", simulated.Config{Devices: 2}, 3, nil},
-		{"two nodes", simulated.Config{Devices: 2}, 5, options{mpitest.VirtualNodes(2)}},
+		{"two nodes", simulated.Config{Devices: 2}, 3, options{mpitest.VirtualNodes(2)}},
+		{"uneven nodes", simulated.Config{Devices: 2}, 5, options{mpitest.VirtualNodes(2)}},
 		{"one device", simulated.Config{Devices: 1}, 4, nil},
 		{"one rank", simulated.Config{Devices: 1}, 1, nil},
 		{"islands", simulated.Config{Devices: 3, Link: inPairs}, 3, nil},

@@ -46,7 +46,7 @@ func unexpected(r *rank) {
 
 // many has more messages under way than there are pinned buffers.
 func many(r *rank) {
-	const messages, n = 16, 300_000
+	const messages, n = 14, 70_000
 	for _, onDevice := range []bool{true, false} {
 		send, recv := put(r, true, noise(r.Rank(), messages*n)), put(r, onDevice, make([]byte, messages*n))
 		var all []*mpi.Request

@@ -70,7 +70,7 @@ func (q *queue) Combine(k device.Kernel, dst, src []unsafe.Pointer, size int) {
 func (q *queue) Mark() device.Mark { return q.done + device.Mark(len(q.jobs)) }
 
 func (q *queue) Reached(m device.Mark) (bool, error) {
-	if m > q.done {
+	if stall := q.gpu.driver.config.Stall; m > q.done && (stall == nil || !stall()) {
 		if q.asked = !q.asked; !q.asked {
 			q.run(m)
 		}

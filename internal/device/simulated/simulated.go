@@ -29,6 +29,8 @@ type Config struct {
 	NoHandles bool
 	// NoMaps lists the devices on which Map fails, as it does across containers.
 	NoMaps []int
+	// Stall, if set, is asked whenever a queue could run, and true holds it back.
+	Stall func() bool
 }
 
 // Counts says what a driver has done.
