@@ -64,7 +64,8 @@ func callsIn(span time.Duration, s Sample, calls int) int {
 // Entrant is an algorithm in a race.
 type Entrant struct {
 	collectives.Estimate
-	// Seconds is the median, over its batches, of the slowest rank's time for a call.
+	// Seconds is the slowest rank's time for a call: the lower quartile over the
+	// batches, since a disturbance only ever adds time.
 	Seconds float64
 
 	tuning  *collectives.Tuning
@@ -124,15 +125,16 @@ func (e *Entrant) lap(c *Case, span time.Duration) (s Sample, err error) {
 	}
 	e.samples = append(e.samples, s.Slowest)
 	slices.Sort(e.samples)
-	e.Seconds = e.samples[(len(e.samples)-1)/2]
+	e.Seconds = e.samples[len(e.samples)/4]
 	return s, err
 }
 
 // longCall is the number of spans beyond which one call is a fair sample.
 const longCall = 20
 
-// contenders drops those whose best time is well behind the leader's median.
-// The more samples there are, the less it takes.
+// contenders drops those whose best time is well behind the leader's. The more
+// samples there are, the less it takes. Short batches get enough rounds first
+// that one disturbance is unlikely to spoil them all.
 func contenders(running []*Entrant, span time.Duration) []*Entrant {
 	lead := math.Inf(1)
 	for _, e := range running {
@@ -140,7 +142,7 @@ func contenders(running []*Entrant, span time.Duration) []*Entrant {
 	}
 	return slices.DeleteFunc(running, func(e *Entrant) bool {
 		n := len(e.samples)
-		if n == 1 && lead < longCall*span.Seconds()/2 {
+		if n < 5 && lead < longCall*span.Seconds()/2 {
 			return false
 		}
 		return e.samples[0] > lead*(1.1+0.5/float64(n))

@@ -97,8 +97,8 @@ func (r *Rig) release() error {
 func (r *Rig) buffers(first, second int) (a, b []float32, err error) {
 	const line = 64 / ElementSize
 	gap := (first + line - 1) / line * line
-	if len(r.host) < gap+second {
-		if err := r.grow(gap + second); err != nil {
+	if n := max(gap+second, 1); len(r.host) < n {
+		if err := r.grow(n); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -1,0 +1,60 @@
+package workload
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/gompi/gompi/mpi"
+	"github.com/gompi/gompi/mpi/mpitest"
+)
+
+// The check must fail a call that does nothing, and count over all ranks.
+func TestWrongCountsElements(t *testing.T) {
+	const ranks, n = 3, 30
+	results := map[string]int{
+		"barrier": 0, "bcast": 2 * n, "reduce": n, "gather": n, "gatherv": n, "scatter": n, "scatterv": n,
+		"reducescatter": n, "reducescatterv": n, "exscan": 2 * n,
+	}
+	mpitest.Run(t, ranks, func(world *mpi.Comm) error {
+		rig, err := NewRig(world, Options{Root: 1})
+		if err != nil {
+			return err
+		}
+		for _, k := range Collectives() {
+			c, err := rig.Collective(k, k.Fit([]int{n * ElementSize}, ranks)[0])
+			if err != nil {
+				return err
+			}
+			want, listed := results[k.Name]
+			if !listed {
+				want = ranks * n
+			}
+			if got, err := c.Wrong(); got != 0 || err != nil {
+				t.Errorf("%s: %d wrong, %v", k.Name, got, err)
+			}
+			c.run = func() error { return nil }
+			if got, err := c.Wrong(); got != want || err != nil {
+				t.Errorf("%s that does nothing: %d wrong, %v; want %d", k.Name, got, err, want)
+			}
+		}
+		return rig.Close()
+	})
+}
+
+func TestTermsAddUp(t *testing.T) {
+	var sum float32
+	for rank := range 1000 {
+		if sum += terms(rank, rank+1, 12345); sum != terms(0, rank+1, 12345) {
+			t.Fatalf("%d ranks: %v, want %v", rank+1, terms(0, rank+1, 12345), sum)
+		}
+	}
+}
+
+func TestFit(t *testing.T) {
+	for _, k := range Collectives() {
+		want := map[string][]int{"barrier": {0}, "allreduce": {8, 16, 32, 64}, "alltoall": {20, 60}}[k.Name]
+		if got := k.Fit([]int{8, 16, 32, 65}, 5); want != nil && !slices.Equal(got, want) {
+			t.Errorf("%s: %v, want %v", k.Name, got, want)
+		}
+	}
+}
