@@ -34,6 +34,7 @@ const (
 	retryEvery = 32
 	// A method is measured this often before its figure is believed.
 	firstTrials = 3
+	closeRival  = 1.5
 )
 
 // plan is the table that chooses, for one peer, the protocol for each size.
@@ -122,14 +123,17 @@ func (pl *plan) add(m method, latency, perByte float64) {
 	pl.usable[m], pl.costs[m] = true, lane.Cost{Latency: latency, PerByte: perByte}
 }
 
-// cost returns a method's cost near a size, and whether it was measured.
+// cost returns a method's cost near a size, and whether it was measured. A band
+// without a figure borrows that of the next smaller one.
 func (pl *plan) cost(m method, size int) (lane.Cost, bool) {
 	c := pl.costs[m]
-	if pl.bands == nil || pl.bands[bandOf(size)].trials[m] == 0 {
-		return c, false
+	for i := bandOf(size); i >= 0 && pl.bands != nil; i-- {
+		if b := &pl.bands[i]; b.trials[m] > 0 {
+			c.PerByte = b.perByte[m]
+			return c, true
+		}
 	}
-	c.PerByte = pl.bands[bandOf(size)].perByte[m]
-	return c, true
+	return c, false
 }
 
 // pick returns the cheapest method that the two buffers allow. With explore it
@@ -154,8 +158,13 @@ func (pl *plan) pick(size int, contiguous, keyed, explore bool) method {
 		pl.bands = new([bandCount]band)
 	}
 	b := &pl.bands[bandOf(size)]
+	// The favourite goes first, and only close rivals follow: the first
+	// transfers of a size may be the only ones.
+	if b.trials[best] < firstTrials {
+		return best
+	}
 	for m := range methodCount {
-		if b.trials[m] < firstTrials && !math.IsInf(times[m], 1) {
+		if b.trials[m] < firstTrials && times[m] < closeRival*times[best] {
 			return m
 		}
 	}

@@ -16,7 +16,7 @@ import (
 // waiters park at once. Whoever parks with no poller left summons the offload
 // worker, the only goroutine that ever sleeps on the lanes.
 type driver struct {
-	pace    pace
+	pace pace
 	sharing
 	polling bool   // a caller is in spin
 	polls   uint64 // rises whenever a caller makes progress

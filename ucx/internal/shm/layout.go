@@ -89,6 +89,7 @@ func (y layout) ring(b []byte, consumed *progress) ring {
 	return ring{(*[slotCount]slot)(unsafe.Pointer(&b[0])), b[slotCount*lineSize : y.ringSize()], &consumed.word}
 }
 
+func word64(b []byte) *uint64 { return (*uint64)(unsafe.Pointer(&b[:8][0])) }
 func word32(b []byte) *uint32 { return (*uint32)(unsafe.Pointer(&b[:4][0])) }
 
 // alignedBytes returns zeroed heap memory that starts on a 4 KiB boundary.

@@ -156,10 +156,17 @@ func (w *writer) Take(want *lane.Header, buf []byte, patience int) bool {
 	}
 	s := &r.slots[r.at.slots%slotCount]
 	word := atomic.LoadUint64(&s.word)
+	// Watching a short payload's first line too has both lines travel at once.
+	beside := &s.word
+	if n := len(buf); n > inlineSize && n <= 2*lineSize {
+		at, _ := r.place(r.at.bytes, n)
+		beside = word64(r.data[at:])
+	}
 	for ; uint32(word) != r.at.slots+1; word = atomic.LoadUint64(&s.word) {
 		if looks--; looks < 0 {
 			return false
 		}
+		atomic.LoadUint64(beside)
 		if patience-looks > eagerLooks {
 			release.Pause()
 		}
