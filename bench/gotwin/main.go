@@ -40,6 +40,8 @@ func works() map[string]work {
 		"allreduce": allreduce,
 		"alltoall":  alltoall,
 		"column":    column,
+		"put":       put,
+		"fetchadd":  fetchadd,
 	}
 }
 

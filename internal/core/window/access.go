@@ -151,12 +151,17 @@ func (w *Window) admit(a *Access) (t *target, at, n int, err error) {
 	return t, at, n, err
 }
 
+// NotBuiltin returns the error for a nil operation or one of the user's.
+func NotBuiltin() error {
+	return errs.New(errs.Op, "a window takes only built-in operations, Replace and NoOp")
+}
+
 // size returns the packed bytes that a moves. As in a message, what receives
 // may be larger than what is sent.
 func (a *Access) size() (int, error) {
 	k := a.Kernel
 	if a.Kind >= Accumulate && (k == nil || k.Op == reduce.User) {
-		return 0, errs.New(errs.Op, "a window takes only built-in operations, Replace and NoOp")
+		return 0, NotBuiltin()
 	}
 	n := a.layout().Size()
 	if a.sends() {

@@ -23,22 +23,36 @@ func (w *Window) regionAt(at int) int {
 
 // Attach exposes bytes on the host in a dynamic window, from the byte offset at on.
 func (w *Window) Attach(memory datatype.Buffer, at int) error {
-	return w.locked("Attach", func() error {
-		switch {
-		case w.flavor != Dynamic:
-			return errs.New(errs.Arg, "the window is not dynamic")
-		case memory.Memory != datatype.Host:
-			return errs.New(errs.Buffer, "device memory cannot be attached; create a window on it")
-		case memory.Count < 0 || at < 0 || at+memory.Count < 0 || memory.Base == nil && memory.Count > 0:
-			return errs.New(errs.Arg, "%d bytes at %#x cannot be attached", memory.Count, at)
-		}
-		r, i := region{at, bytesOf(memory)}, w.regionAt(at)
-		if i >= 0 && w.regions[i].end() > at || i+1 < len(w.regions) && w.regions[i+1].at < r.end() {
-			return errs.New(errs.Arg, "the memory overlaps some that is attached already")
-		}
-		w.regions = slices.Insert(w.regions, i+1, r)
-		return nil
+	return w.locked("Attach", func() error { return w.attach(memory, at) })
+}
+
+// AttachAnywhere is Attach at a displacement that it picks and returns. None is
+// used twice and none follows another's memory, so a stale or overlong access
+// is out of range.
+func (w *Window) AttachAnywhere(memory datatype.Buffer) (disp int, err error) {
+	err = w.locked("Attach", func() error {
+		disp = w.picked + 1
+		w.picked = disp + memory.Count/w.Unit()
+		return w.attach(memory, disp*w.Unit())
 	})
+	return disp, err
+}
+
+func (w *Window) attach(memory datatype.Buffer, at int) error {
+	switch {
+	case w.flavor != Dynamic:
+		return errs.New(errs.Arg, "the window is not dynamic")
+	case memory.Memory != datatype.Host:
+		return errs.New(errs.Buffer, "device memory cannot be attached; create a window on it")
+	case memory.Count < 0 || at < 0 || at+memory.Count < 0 || memory.Base == nil && memory.Count > 0:
+		return errs.New(errs.Arg, "%d bytes at %#x cannot be attached", memory.Count, at)
+	}
+	r, i := region{at, bytesOf(memory)}, w.regionAt(at)
+	if i >= 0 && w.regions[i].end() > at || i+1 < len(w.regions) && w.regions[i+1].at < r.end() {
+		return errs.New(errs.Arg, "the memory overlaps some that is attached already")
+	}
+	w.regions = slices.Insert(w.regions, i+1, r)
+	return nil
 }
 
 // Detach undoes the Attach at a byte offset.

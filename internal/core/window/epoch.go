@@ -273,16 +273,21 @@ func (w *Window) Sync() error {
 // store to mapped memory wakes nobody, so it spins, then yields, then naps.
 func (w *Window) Poll(call string, met func() (bool, error)) error {
 	const spins, yields, longestNap = 200, 4000, 500 * time.Microsecond
+	var fault error
 	for try := 0; ; try++ {
 		if done, err := met(); done || err != nil {
 			return err
 		}
+		if fault != nil {
+			return w.comm.Fail(call, fault)
+		}
 		if try < spins && w.server.w == nil {
 			continue
 		}
-		if err := w.locked(call, func() error { w.worker.Progress(); return w.fault() }); err != nil {
-			return err
-		}
+		w.worker.Lock()
+		w.worker.Progress()
+		fault = w.fault()
+		w.worker.Unlock()
 		if try < yields {
 			w.worker.Idle()
 		} else {

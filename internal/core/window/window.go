@@ -78,6 +78,7 @@ type Window struct {
 	traffic
 	server   server
 	regions  []region // of a dynamic window, in order
+	picked   int      // the last displacement that AttachAnywhere has used
 	spans    [][]byte // of the request being performed
 	gathered []byte
 	failures int   // how many of the job's failures have been looked at

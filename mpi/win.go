@@ -1,0 +1,151 @@
+package mpi
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/core/window"
+	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/errs"
+)
+
+// The classes of error that only windows have.
+var (
+	// ErrRange means that an access lay outside the target's memory.
+	ErrRange error = errs.Range
+	// ErrSync means that a call was made outside the epoch that it needs.
+	ErrSync error = errs.Sync
+)
+
+// Win is a window: a slice on each rank of a communicator, which the others
+// read and write without that rank's help. Offsets count elements of T.
+//
+// Operations are made within an epoch, opened by [Win.Fence], [Win.Start],
+// [Win.Lock] or [Win.LockAll]. Until a flush or the end of the epoch completes
+// them, their buffers stay in use and their effects may not show.
+//
+// Revoking the communicator revokes its windows. Freeing it does not free them.
+type Win[T any] window.Window
+
+// core returns nil for a nil or zero Win.
+func (w *Win[T]) core() *window.Window {
+	if in := (*window.Window)(w); in != nil && in.Comm() != nil {
+		return in
+	}
+	return nil
+}
+
+func nilWindow(call string) error {
+	return (*core.Comm)(nil).Fail(call, errs.New(errs.Arg, "the window is nil"))
+}
+
+// with makes a call on a window that may be nil.
+func (w *Win[T]) with(call string, f func(*window.Window) error) error {
+	if in := w.core(); in != nil {
+		return f(in)
+	}
+	return nilWindow(call)
+}
+
+// newWin takes the Size of config in elements.
+func newWin[T any](c *Comm, config window.Config) (*Win[T], error) {
+	_, config.Refusal = elementOf[T](c)
+	config.Unit = sizeOf[T]()
+	if n := config.Size; n > 0 {
+		config.Size = min(n, math.MaxInt/max(config.Unit, 1)) * config.Unit
+	}
+	w, err := window.New(c.core(), config)
+	return (*Win[T])(w), err
+}
+
+// WinAllocate makes a window with n zeroed elements on this rank. Like the other
+// ways to make one it is collective, and sizes may differ between ranks.
+//
+// It is the fastest kind: within a node, a put or get is a plain copy, and an
+// atomic operation is made by the processor.
+func WinAllocate[T any](c *Comm, n int) (*Win[T], error) {
+	return newWin[T](c, window.Config{Call: "WinAllocate", Flavor: window.Allocate, Size: n})
+}
+
+// WinAllocateShared is [WinAllocate] for ranks on one node, whose slices lie one
+// after another in memory. [Win.Shared] returns any of them.
+func WinAllocateShared[T any](c *Comm, n int) (*Win[T], error) {
+	return newWin[T](c, window.Config{Call: "WinAllocateShared", Flavor: window.Shared, Size: n})
+}
+
+// WinCreate makes a window of the program's own memory, on the host or a device.
+func WinCreate[T any](c *Comm, buf []T) (*Win[T], error) {
+	return newWin[T](c, window.Config{Call: "WinCreate", Flavor: window.Create, Memory: bufferOf(buf)})
+}
+
+// WinCreateDynamic makes a window that is empty until [Win.Attach] adds to it.
+func WinCreateDynamic[T any](c *Comm) (*Win[T], error) {
+	return newWin[T](c, window.Config{Call: "WinCreateDynamic", Flavor: window.Dynamic})
+}
+
+// Local returns this rank's slice, or nil in a dynamic window. If the library
+// allocated it, it must not be used after Free.
+func (w *Win[T]) Local() []T {
+	if w.core() == nil {
+		return nil
+	}
+	return elements[T](w.core().Local())
+}
+
+// Shared returns a rank's slice for plain loads and stores, or nil if this rank
+// cannot map it. It is never nil for memory from [WinAllocateShared], and must
+// not be used after Free.
+func (w *Win[T]) Shared(rank int) (memory []T, err error) {
+	err = w.with("Shared", func(in *window.Window) error {
+		b, _, err := in.Query(rank)
+		memory = elements[T](b)
+		return err
+	})
+	return memory, err
+}
+
+// Attach adds buf to a dynamic window on this rank, and returns the offset of
+// buf[0]. The program passes that on to the ranks that need it.
+func (w *Win[T]) Attach(buf []T) (offset int, err error) {
+	err = w.with("Attach", func(in *window.Window) error {
+		offset, err = in.AttachAnywhere(bufferOf(buf))
+		return err
+	})
+	return offset, err
+}
+
+// Detach takes out the slice for which Attach returned offset.
+func (w *Win[T]) Detach(offset int) error {
+	return w.with("Detach", func(in *window.Window) error {
+		return in.Detach(min(max(offset, 0), math.MaxInt/in.Unit()) * in.Unit())
+	})
+}
+
+// Group returns the window's ranks.
+func (w *Win[T]) Group() Group {
+	if w.core() == nil {
+		return Group{}
+	}
+	return wrap(w.core().Comm()).Group()
+}
+
+// Free ends the window. It is collective, and every epoch but that of a Fence
+// must be closed.
+func (w *Win[T]) Free() error { return w.with("Free", (*window.Window).Free) }
+
+// valueOf and elementIn convert an element of at most 16 bytes.
+func valueOf[T any](v T) (value window.Value) {
+	*(*T)(unsafe.Pointer(&value)) = v
+	return value
+}
+
+func elementIn[T any](value window.Value) T { return *(*T)(unsafe.Pointer(&value)) }
+
+// hostBytes returns the memory of a slice, or nil if it is on a device.
+func hostBytes[T any](s []T) []byte {
+	if b := bufferOf(s); b.Memory == datatype.Host {
+		return unsafe.Slice((*byte)(b.Base), b.Count)
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package mpi
+
+import (
+	"reflect"
+
+	"github.com/gompi/gompi/internal/core/window"
+	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/errs"
+	"github.com/gompi/gompi/internal/reduce"
+)
+
+func (w *Win[T]) do(a *window.Access) error {
+	if w.core() == nil {
+		return nilWindow(a.Call)
+	}
+	return w.core().Do(a)
+}
+
+func (w *Win[T]) begin(a *window.Access) *Request {
+	r := new(Request)
+	if w.core() == nil {
+		r.inner.Refuse(nil, a.Call, nilWindow(a.Call))
+	} else {
+		w.core().Begin(a, &r.inner)
+	}
+	return r
+}
+
+// refuse fails a call on a window that may be nil.
+func (w *Win[T]) refuse(call string, err error) error {
+	return w.with(call, func(in *window.Window) error { return in.Comm().Fail(call, err) })
+}
+
+// accessOf describes an operation on as many elements as the longer of send and
+// recv has, so that the core refuses a recv that is too short.
+func accessOf[T any](call string, kind window.Kind, send, recv []T, rank, offset int, op Op[T]) window.Access {
+	return window.Access{
+		Call: call, Kind: kind, Origin: bufferOf(send), Result: bufferOf(recv),
+		Rank: rank, Disp: offset, Count: max(len(send), len(recv)) * sizeOf[T](), Kernel: windowKernel(op),
+	}
+}
+
+func windowKernel[T any](op Op[T]) *reduce.Kernel {
+	if op == nil {
+		return nil
+	}
+	return op().kernel
+}
+
+// Put copies buf to a rank's elements from offset on.
+func (w *Win[T]) Put(buf []T, rank, offset int) error {
+	if in := w.core(); in != nil {
+		data := hostBytes(buf)
+		if there := in.Reach(rank, offset, len(data)); there != nil {
+			window.Store(there, data)
+			return nil
+		}
+	}
+	a := accessOf("Put", window.Put, buf, nil, rank, offset, nil)
+	return w.do(&a)
+}
+
+// Get fills buf from a rank's elements from offset on.
+func (w *Win[T]) Get(buf []T, rank, offset int) error {
+	if in := w.core(); in != nil {
+		data := hostBytes(buf)
+		if there := in.Reach(rank, offset, len(data)); there != nil {
+			datatype.Of(there).Pack(data, 0)
+			return nil
+		}
+	}
+	a := accessOf("Get", window.Get, nil, buf, rank, offset, nil)
+	return w.do(&a)
+}
+
+// Accumulate combines buf into a rank's elements from offset on. Op is a
+// built-in operation or [Replace].
+//
+// Each element changes atomically, with respect to every call here that takes an
+// Op, and to CompareAndSwap. One goroutine's calls of those kinds on one element
+// take effect in order.
+func (w *Win[T]) Accumulate(buf []T, rank, offset int, op Op[T]) error {
+	a := accessOf("Accumulate", window.Accumulate, buf, nil, rank, offset, op)
+	return w.do(&a)
+}
+
+// GetAccumulate is Accumulate that also stores the former values in recv. With
+// [NoOp] it only reads, and send may be nil.
+func (w *Win[T]) GetAccumulate(send, recv []T, rank, offset int, op Op[T]) error {
+	a := accessOf("GetAccumulate", window.GetAccumulate, send, recv, rank, offset, op)
+	return w.do(&a)
+}
+
+// Rput is Put with a request, which finishes when buf may be used again. The
+// target sees the data only after a flush.
+func (w *Win[T]) Rput(buf []T, rank, offset int) *Request {
+	a := accessOf("Rput", window.Put, buf, nil, rank, offset, nil)
+	return w.begin(&a)
+}
+
+// Rget is Get with a request, which finishes when buf is filled.
+func (w *Win[T]) Rget(buf []T, rank, offset int) *Request {
+	a := accessOf("Rget", window.Get, nil, buf, rank, offset, nil)
+	return w.begin(&a)
+}
+
+// Raccumulate is Accumulate with a request, which finishes as that of Rput does.
+func (w *Win[T]) Raccumulate(buf []T, rank, offset int, op Op[T]) *Request {
+	a := accessOf("Raccumulate", window.Accumulate, buf, nil, rank, offset, op)
+	return w.begin(&a)
+}
+
+// RgetAccumulate is GetAccumulate with a request, which finishes when recv is filled.
+func (w *Win[T]) RgetAccumulate(send, recv []T, rank, offset int, op Op[T]) *Request {
+	a := accessOf("RgetAccumulate", window.GetAccumulate, send, recv, rank, offset, op)
+	return w.begin(&a)
+}
+
+// FetchAndOp is GetAccumulate for one element. It returns once the former value
+// is known, so it needs no flush.
+func (w *Win[T]) FetchAndOp(v T, rank, offset int, op Op[T]) (old T, err error) {
+	return w.atomic("FetchAndOp", window.GetAccumulate, v, rank, offset, op)
+}
+
+// Update is Accumulate for one element.
+func (w *Win[T]) Update(v T, rank, offset int, op Op[T]) error {
+	_, err := w.atomic("Update", window.Accumulate, v, rank, offset, op)
+	return err
+}
+
+func (w *Win[T]) atomic(call string, kind window.Kind, v T, rank, offset int, op Op[T]) (old T, err error) {
+	in, k := w.core(), windowKernel(op)
+	if in == nil || k == nil || k.Op == reduce.User {
+		return old, w.refuse(call, window.NotBuiltin())
+	}
+	value, err := in.Atomic(call, kind, rank, offset, k, valueOf(v), window.Value{})
+	return elementIn[T](value), err
+}
+
+// CompareAndSwap stores v in a rank's element if that has the same bits as
+// compare. It returns the former value once that is known. T is a number or a bool.
+func (w *Win[T]) CompareAndSwap(v, compare T, rank, offset int) (old T, err error) {
+	const call = "CompareAndSwap"
+	t := reflect.TypeFor[T]()
+	_, primitive := datatype.Primitive(t.Kind())
+	if w.core() == nil || !primitive && t != reflect.TypeFor[Float16]() && t != reflect.TypeFor[BFloat16]() {
+		return old, w.refuse(call, errs.New(errs.Type, "%v is neither a number nor a bool", t))
+	}
+	value, err := w.core().Atomic(call, window.CompareAndSwap, rank, offset, scalar[T](reduce.Replace).kernel, valueOf(v), valueOf(compare))
+	return elementIn[T](value), err
+}

@@ -1,0 +1,98 @@
+package mpi
+
+import (
+	"github.com/gompi/gompi/internal/core/window"
+	"github.com/gompi/gompi/internal/errs"
+)
+
+// Fence is collective. It completes every rank's operations since the last
+// Fence, and opens an epoch to all ranks.
+func (w *Win[T]) Fence() error {
+	return w.with("Fence", func(in *window.Window) error { return in.Fence(false) })
+}
+
+// Post lets a group of origins at this rank's memory, until Wait or Test.
+func (w *Win[T]) Post(origins Group) error {
+	return w.with("Post", func(in *window.Window) error { return in.Post(origins.core()) })
+}
+
+// Start opens an epoch to a group of targets, and returns once all have called Post.
+func (w *Win[T]) Start(targets Group) error {
+	return w.with("Start", func(in *window.Window) error { return in.Start(targets.core()) })
+}
+
+// Complete completes the operations since Start, and closes that epoch.
+func (w *Win[T]) Complete() error { return w.with("Complete", (*window.Window).Complete) }
+
+// Wait returns when every origin of the last Post has called Complete.
+func (w *Win[T]) Wait() error { return w.with("Wait", (*window.Window).Wait) }
+
+// Test is Wait if that would not block, and otherwise reports false.
+func (w *Win[T]) Test() (done bool, err error) {
+	err = w.with("Test", func(in *window.Window) error {
+		done, err = in.Test()
+		return err
+	})
+	return done, err
+}
+
+// LockType says whom a lock keeps out.
+type LockType int
+
+// The types of lock.
+const (
+	LockShared    LockType = iota + 1 // keeps out exclusive locks
+	LockExclusive                     // keeps out all other locks
+)
+
+// Lock opens an epoch to one rank, whose program takes no part in it. It returns
+// once it holds the lock. Locks are granted in the order of asking, and belong
+// to a rank, not to a goroutine.
+func (w *Win[T]) Lock(lock LockType, rank int) error {
+	if lock != LockShared && lock != LockExclusive {
+		return w.refuse("Lock", errs.New(errs.Arg, "%d is neither LockShared nor LockExclusive", lock))
+	}
+	return w.with("Lock", func(in *window.Window) error { return in.Lock(rank, lock == LockExclusive, false) })
+}
+
+// Unlock completes the operations on a rank, and closes the epoch of Lock.
+func (w *Win[T]) Unlock(rank int) error {
+	return w.with("Unlock", func(in *window.Window) error { return in.Unlock(rank) })
+}
+
+// LockAll takes a shared lock on every rank. It is not collective.
+func (w *Win[T]) LockAll() error {
+	return w.with("LockAll", func(in *window.Window) error { return in.LockAll(false) })
+}
+
+// UnlockAll completes all operations, and closes the epoch of LockAll.
+func (w *Win[T]) UnlockAll() error { return w.with("UnlockAll", (*window.Window).UnlockAll) }
+
+// Flush completes the operations on a locked rank, both here and there.
+func (w *Win[T]) Flush(rank int) error {
+	if in := w.core(); in != nil {
+		return in.Flush(rank)
+	}
+	return nilWindow("Flush")
+}
+
+// FlushAll is Flush for every locked rank.
+func (w *Win[T]) FlushAll() error { return w.with("FlushAll", (*window.Window).FlushAll) }
+
+// FlushLocal completes the operations on a locked rank here: their buffers are
+// free, and what they fetch has arrived.
+func (w *Win[T]) FlushLocal(rank int) error {
+	if in := w.core(); in != nil {
+		return in.FlushLocal(rank)
+	}
+	return nilWindow("FlushLocal")
+}
+
+// FlushLocalAll is FlushLocal for every locked rank.
+func (w *Win[T]) FlushLocalAll() error {
+	return w.with("FlushLocalAll", (*window.Window).FlushLocalAll)
+}
+
+// Sync is a memory barrier between the program's own loads and stores on the
+// window's memory and the operations of other ranks.
+func (w *Win[T]) Sync() error { return w.with("Sync", (*window.Window).Sync) }
