@@ -44,7 +44,8 @@ func (e Estimate) Time() time.Duration { return e.Latency + e.Transfer }
 
 // Choose returns the algorithm that runs w on top. It is that of the first rule
 // that applies and can be used. Without one it is Reducers for a large reduction
-// that can use them, and otherwise the fastest in the model.
+// that can use them, Shared on one node for all but a large Alltoall, and
+// otherwise the fastest in the model.
 func (t *Tuning) Choose(top Topology, w Work) (Estimate, error) {
 	m, err := t.model(top, w)
 	if err != nil {
@@ -98,6 +99,12 @@ func (t *Tuning) model(top Topology, w Work) (model, error) {
 // leastForReducers is the size from which reducers are used wherever they can be.
 const leastForReducers = 256 << 10
 
+// largeAlltoall reports whether the call may be too much for shared memory,
+// because a message copies a long block only once, or the chunks are many.
+func (m *model) largeAlltoall() bool {
+	return m.Kind == schedule.Alltoall && m.Ranks > 1 && (m.Bytes/m.Ranks > 64<<10 || m.Bytes > 8<<20/m.Ranks)
+}
+
 func (t *Tuning) choose(m *model, op Operation) Estimate {
 	for i := range t.Rules {
 		r := &t.Rules[i]
@@ -117,8 +124,7 @@ func (t *Tuning) choose(m *model, op Operation) Estimate {
 		if a == schedule.Reducers && m.Nodes > 1 && m.Bytes >= leastForReducers {
 			return e
 		}
-		// Only an all-to-all can be too much for shared memory.
-		if a == schedule.Shared && (m.Kind != schedule.Alltoall || m.Ranks == 1) {
+		if a == schedule.Shared && !m.largeAlltoall() {
 			return e
 		}
 		if a != schedule.Reducers && (best.Algorithm == "" || e.Time() < best.Time()) {

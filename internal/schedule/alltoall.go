@@ -60,15 +60,13 @@ func (g *group) swapAggregates() {
 // pairwise exchanges blocks with a few peers. In turn t, ranks whose sum is t
 // pair up. The messages are the same in place or not, so ranks may differ in that.
 func (p *plan) pairwise(b *builder, step int) {
-	inFlight, longest := 0, p.longestPiece()
+	inFlight, longest, ownTurn := 0, p.longestPiece(), false
 	for turn := step * peersPerStep; turn < min((step+1)*peersPerStep, p.size); turn++ {
 		peer := (turn - p.rank + p.size) % p.size
 		from, to := p.blockOf(input, peer), p.blockOf(output, peer)
 		sending, receiving := p.sizeOf(input, peer), p.sizeOf(output, peer)
 		if peer == p.rank {
-			if !p.inPlace {
-				b.copy(to, from, sending)
-			}
+			ownTurn = true
 			continue
 		}
 		for off := 0; off < max(sending, receiving); off += longest {
@@ -90,6 +88,9 @@ func (p *plan) pairwise(b *builder, step int) {
 			}
 			inFlight += max(out, in)
 		}
+	}
+	if ownTurn && !p.inPlace { // last, so that it overlaps the messages
+		b.copy(p.blockOf(output, p.rank), p.blockOf(input, p.rank), p.sizeOf(input, p.rank))
 	}
 }
 
