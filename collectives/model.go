@@ -177,8 +177,8 @@ func (m *model) demand(a schedule.Algorithm, n int) demand {
 		bytes := float64(m.Widest*(m.Ranks-m.Widest)) / float64(m.Ranks)
 		return demand{rounds: 1, sends: n - 2, egress: bytes, path: bytes}
 	case schedule.Reducers:
-		bytes := max(float64(n)/float64(m.Cluster.Reducers), 1)
-		return demand{rounds: 2, sends: m.Cluster.Reducers, egress: bytes, path: 2 * bytes}
+		bytes := max(float64(n)/float64(m.Reducers), 1)
+		return demand{rounds: 2, sends: m.Reducers, egress: bytes, path: 2 * bytes}
 	}
 	return demand{rounds: 1, sends: n - 2, egress: others, path: others} // linear and pairwise
 }

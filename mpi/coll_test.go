@@ -288,3 +288,19 @@ func TestAlltoallSparse(t *testing.T) {
 		return nil
 	}, mpitest.VirtualNodes(2))
 }
+
+// Under the race detector this also shows that a barrier orders plain memory.
+func TestBarrierOrdersMemory(t *testing.T) {
+	for _, job := range [][2]int{{2, 1}, {6, 1}, {6, 3}} {
+		rounds := make([]int, job[0])
+		mpitest.Run(t, job[0], func(c *mpi.Comm) error {
+			for round := range 20 {
+				rounds[c.Rank()] = round
+				succeed(c.Barrier())
+				same("the ranks' rounds", rounds, slices.Repeat([]int{round}, c.Size()))
+				succeed(c.Barrier())
+			}
+			return nil
+		}, mpitest.VirtualNodes(job[1]))
+	}
+}

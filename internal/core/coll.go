@@ -77,6 +77,8 @@ func (c *Comm) StartCollective(name string, call *schedule.Call, r *Request) {
 		o := c.Job.collectives.takeOperation()
 		if err = o.prepare(c, &shadowed); err == nil {
 			c.team().queue.startFor(name, o, r)
+		} else if r.extra != nil && r.extra.atEnd != nil {
+			r.extra.atEnd(r) // ends the shadow
 		}
 		c.w.Unlock()
 	}

@@ -103,7 +103,7 @@ func (t *Team) others() []int {
 }
 
 // keptRuns bounds the idle executors, each with its scratch, that an engine keeps.
-const keptRuns = 4
+const keptRuns = 64
 
 func (e *Engine) takeRun() *run {
 	last := len(e.runs) - 1
