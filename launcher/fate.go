@@ -57,6 +57,8 @@ type failure struct {
 	late bool
 	// suspected is true if the peer's link had closed before.
 	suspected bool
+	// aborted is true if the peer asked for the end of the job.
+	aborted bool
 }
 
 func (f *fate) fail(rank, code int, cause string) *failure {
@@ -91,10 +93,15 @@ func (f *fate) vanished(rank int) *failure {
 }
 
 func (f *fate) aborted(rank, code int, cause string) *failure {
+	text := "aborted: " + cause
 	if cause == "" {
-		return f.fail(rank, bootstrap.FailureCode(code), fmt.Sprintf("called Abort with code %d", code))
+		text = fmt.Sprintf("called Abort with code %d", code)
 	}
-	return f.fail(rank, bootstrap.FailureCode(code), "aborted: "+cause)
+	end := f.fail(rank, bootstrap.FailureCode(code), text)
+	if end != nil {
+		end.aborted = true
+	}
+	return end
 }
 
 func (f *fate) exited(rank int, exit *control.Exit) *failure {

@@ -87,6 +87,10 @@ type Job struct {
 	// and rank.N/stderr.
 	OutputDir string
 
+	// KeepGoing lets the job outlive ranks that die and hosts that are lost. It
+	// then succeeds if any rank does. Abort still ends it, and so does an exit
+	// code other than 0 after Finalize.
+	KeepGoing bool
 	// Timeout, unless zero, ends the job that long after its ranks start.
 	Timeout time.Duration
 	// Signals are passed on to the ranks. SIGINT, SIGTERM, SIGHUP and SIGQUIT

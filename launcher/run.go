@@ -44,6 +44,7 @@ type run struct {
 
 	fate      *fate
 	fence     fence
+	survival  survival
 	questions questions
 	open      int            // hosts that are not closed yet
 	doubted   *Error         // the verdict, unless an earlier failure comes to light
@@ -80,6 +81,7 @@ func newRun(job *Job) (*run, error) {
 		onTimeout: func(end func()) { end() },
 		tolerate:  func(*failure) bool { return false },
 	}
+	r.prepareSurvival()
 	r.out, err = newStreams(job, p.size)
 	return r, err
 }
@@ -218,6 +220,10 @@ func (r *run) handleNote(rank int, m *bootstrap.Message) {
 		r.fate.advance(rank, finalized)
 	case bootstrap.KindAbort:
 		r.failed(r.fate.aborted(rank, m.Code, m.Text))
+	case bootstrap.KindTell:
+		if m.Note != nil {
+			r.survival.mediator.Take(rank, m.Note)
+		}
 	case bootstrap.KindReport:
 		r.onReport(rank, m.Topic, m.Body)
 	case bootstrap.KindAnswer:

@@ -25,6 +25,7 @@
 package mpi
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -87,7 +88,10 @@ func Init(opts ...Option) (*Comm, error) {
 }
 
 // Finalize, called on the world, ends this rank's use of MPI. It returns once
-// every rank has called it.
+// every living rank has called it.
+//
+// If a rank has died and no call has told this one of a failure, Finalize
+// completes and returns [ErrProcFailed].
 func (c *Comm) Finalize() error {
 	in := c.core()
 	if in.Null() || in.Context != in.Job.World.Context {
@@ -112,7 +116,9 @@ func Main(f func(world *Comm) error, opts ...Option) {
 		}
 	}()
 	if err = f(world); err == nil && !job.Finalizing() {
-		err = world.Finalize()
+		if err = world.Finalize(); errors.Is(err, ErrProcFailed) {
+			err = nil // f did without that rank
+		}
 	}
 	if err != nil {
 		job.AbortFor(err)

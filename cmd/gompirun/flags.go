@@ -60,6 +60,7 @@ func flags() []cli.Flag {
 		value(streams, "also write output to `DIR`/rank.N/stdout and stderr", "output-filename"),
 
 		value(lifetime, "end the job with code 110 after `SECONDS`", "timeout"),
+		toggle(lifetime, "go on when a rank dies or a host is lost", "keep-going"),
 		value(lifetime, "give ranks `SECONDS` to handle a signal that ends the job (default: 1.5)", "kill-after"),
 
 		value(lanes, "use only these of `shm,tcp,rdma`", "lanes"),

@@ -103,6 +103,7 @@ func (c *command) readJob(flags *cli.Context) {
 	job.Reducers, job.ReducerArgs = c.text(flags, "reducers"), []string{reducerFlag}
 	job.BindCores = c.choice(flags, "bind-to", "none", "core") == "core"
 	job.Preload = flags.Bool("preload-binary")
+	job.KeepGoing = flags.Bool("keep-going")
 	job.Timeout = c.seconds(flags, "timeout")
 	job.ConnectTimeout = c.seconds(flags, "connect-timeout")
 	job.KillAfter = c.seconds(flags, "kill-after")

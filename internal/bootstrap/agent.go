@@ -24,10 +24,7 @@ type agentClient struct {
 	closed  chan struct{}
 	fenced  chan struct{}
 	fencing sync.Mutex // one Fence at a time
-
-	mu       sync.Mutex
-	listener Listener
-	failures []*Message // that came before Listen
+	mail    mailbox
 }
 
 func dialAgent(t Ticket, exit func(code int)) (Client, error) {
@@ -79,8 +76,6 @@ func (c *agentClient) receive() {
 }
 
 func (c *agentClient) dispatch(m *Message) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	switch m.Kind {
 	case KindTable:
 		c.addTable(m.Table)
@@ -89,13 +84,16 @@ func (c *agentClient) dispatch(m *Message) {
 		default:
 		}
 	case KindQuestion:
-		go c.answer(c.listener, m)
+		go c.answer(c.mail.owner(), m)
 	case KindPeerFailed:
-		if c.listener == nil {
-			c.failures = append(c.failures, m)
-		} else {
-			// The listener may wait for a lock whose holder is in Fence.
-			go c.listener.PeerFailed(m.Code, m.Text)
+		if m.Code == c.job.Rank { // as when a wrapper around it was killed
+			fmt.Fprintf(os.Stderr, "gompi: the job goes on without this rank, which ends: %s\n", m.Text)
+			c.exit(1)
+		}
+		c.mail.peerFailed(m.Code, m.Text)
+	case KindHear:
+		if m.Note != nil {
+			c.mail.note(m.Note)
 		}
 	}
 }
@@ -129,21 +127,17 @@ func (c *agentClient) Fence() error {
 	}
 	select {
 	case <-c.fenced:
+		c.mail.flush() // the news of those whom the fence did not wait for
 		return nil
 	case <-c.closed:
 		return fmt.Errorf("fence: %w", errAgentClosed)
 	}
 }
 
-func (c *agentClient) Listen(l Listener) {
-	c.mu.Lock()
-	c.listener = l
-	failures := c.failures
-	c.failures = nil
-	c.mu.Unlock()
-	for _, m := range failures {
-		c.dispatch(m)
-	}
+func (c *agentClient) Listen(l Listener) { c.mail.open(l) }
+
+func (c *agentClient) Tell(n *Note) error {
+	return frame.Write(c.conn, &Message{Kind: KindTell, Note: n})
 }
 
 func (c *agentClient) Report(topic string, body []byte) error {

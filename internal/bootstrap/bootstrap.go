@@ -63,7 +63,8 @@ type Client interface {
 
 // Listener is the rank's side of the launcher's notices and questions.
 type Listener interface {
-	// PeerFailed reports that a peer died and the job goes on without it.
+	// PeerFailed reports that a peer died and the job goes on without it. The
+	// cause is a sentence that names the peer.
 	PeerFailed(rank int, cause string)
 	// Answer replies to a question about this rank's state.
 	Answer(topic string, question []byte) ([]byte, error)

@@ -15,13 +15,14 @@ type Hub struct {
 	OnReport func(rank int, topic string, body []byte)
 
 	clients []Client
+	mail    []mailbox
 
-	mu        sync.Mutex
-	changed   sync.Cond
-	values    map[hubKey][]byte
-	listeners []Listener
-	fences    []int // per rank, how many it has entered; -1 once it has failed
-	ended     error
+	mu       sync.Mutex
+	changed  sync.Cond
+	values   map[hubKey][]byte
+	mediator *Mediator
+	fences   []int // per rank, how many it has entered; -1 once it has failed
+	ended    error
 }
 
 type hubKey struct {
@@ -31,8 +32,9 @@ type hubKey struct {
 
 // NewHub makes a job of size ranks, placed in blocks on the given number of nodes.
 func NewHub(size, nodes int) *Hub {
-	h := &Hub{values: map[hubKey][]byte{}, listeners: make([]Listener, size), fences: make([]int, size)}
+	h := &Hub{values: map[hubKey][]byte{}, mail: make([]mailbox, size), fences: make([]int, size)}
 	h.changed.L = &h.mu
+	h.mediator = NewMediator(size, func(rank int, n *Note) { h.mail[rank].note(n) })
 	job := Job{ID: rand.Text()[:12], Size: size, OneMachine: true, Crowded: size > 1, Commons: new(sync.Map)}
 	rand.Read(job.Secret[:])
 	host, err := os.Hostname()
@@ -59,23 +61,39 @@ func InProcess(size, nodes int) []Client { return NewHub(size, nodes).Clients() 
 func (h *Hub) Clients() []Client { return h.clients }
 
 // Listener returns what rank listens with, or nil.
-func (h *Hub) Listener(rank int) Listener {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.listeners[rank]
-}
+func (h *Hub) Listener(rank int) Listener { return h.mail[rank].owner() }
 
-// Fail tells the other ranks that the job goes on without this one.
+// Fail tells the other ranks that the job goes on without this one, and returns
+// once they know. Cause completes a sentence about the rank.
 func (h *Hub) Fail(rank int, cause string) {
+	job := h.clients[rank].Job()
+	cause = fmt.Sprintf("rank %d on %s %s", rank, job.Hosts[job.Node[rank]], cause)
 	h.mu.Lock()
+	for other := range h.mail {
+		if other != rank {
+			h.mail[other].peerFailed(rank, cause)
+		}
+	}
+	h.mediator.Bury(rank)
 	h.fences[rank] = -1
 	h.changed.Broadcast()
 	h.mu.Unlock()
-	for other := range h.clients {
-		if l := h.Listener(other); l != nil && other != rank {
-			l.PeerFailed(rank, cause)
-		}
+	for other := range h.mail {
+		h.mail[other].flush()
 	}
+}
+
+// Failed reports whether Fail has been called for a rank.
+func (h *Hub) Failed(rank int) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.fences[rank] < 0
+}
+
+// Mortal is the Client of a Hub.
+type Mortal interface {
+	// Die calls Hub.Fail for this rank.
+	Die()
 }
 
 // End makes every waiting and later Fence return cause.
@@ -113,6 +131,7 @@ func (c *hubClient) Get(rank int, key string) ([]byte, error) {
 
 func (c *hubClient) Fence() error {
 	h := c.hub
+	defer h.mail[c.job.Rank].flush()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.fences[c.job.Rank] < 0 {
@@ -132,11 +151,16 @@ func (c *hubClient) Fence() error {
 	return nil
 }
 
-func (c *hubClient) Listen(l Listener) {
+func (c *hubClient) Listen(l Listener) { c.hub.mail[c.job.Rank].open(l) }
+
+func (c *hubClient) Tell(n *Note) error {
 	c.hub.mu.Lock()
 	defer c.hub.mu.Unlock()
-	c.hub.listeners[c.job.Rank] = l
+	c.hub.mediator.Take(c.job.Rank, n)
+	return nil
 }
+
+func (c *hubClient) Die() { c.hub.Fail(c.job.Rank, "has died") }
 
 func (c *hubClient) Report(topic string, body []byte) error {
 	if c.hub.OnReport != nil {

@@ -56,6 +56,7 @@ const (
 	KindTable                      // Table: each peer's Body of the fence that has ended
 	KindQuestion                   // Seq, Topic, Body
 	KindPeerFailed                 // Code is the peer, Text the cause
+	KindHear                       // Note
 )
 
 // From a rank to the launcher. The agent closes the connection once it has
@@ -67,6 +68,7 @@ const (
 	KindReport                    // Topic, Body
 	KindAbort                     // Code, Text
 	KindFinalize                  //
+	KindTell                      // Note
 )
 
 // Message is one frame on the link between a rank and its agent.
@@ -79,6 +81,7 @@ type Message struct {
 	Body  []byte
 	Table [][]byte
 	Job   *Job
+	Note  *Note
 }
 
 // EncodePuts packs what one rank put between two fences.

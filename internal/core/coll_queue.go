@@ -132,7 +132,8 @@ func (q *queue) Advance() (moved, done bool) {
 // spread revokes the communicator if the stream broke for a cause that the
 // other ranks, who may be waiting for this one, will not learn by themselves.
 func (q *queue) spread() {
-	if cause := q.Broken(); cause != nil && q.team.fault() == nil && !errors.Is(cause, errs.Revoked) {
+	announced := q.team.fault() != nil && q.team.comm.Job.faults.mediator != nil
+	if cause := q.Broken(); cause != nil && !announced && !errors.Is(cause, errs.Revoked) {
 		q.team.comm.RevokeLocked(cause)
 	}
 }

@@ -124,10 +124,6 @@ type team struct {
 	blocking collective
 	// sparse counts the sparse exchanges.
 	sparse int
-	// failures is how many of the job's failures have been looked at, and
-	// failure the first that is a member's.
-	failures int
-	failure  error
 }
 
 func (c *Comm) team() *team {
@@ -195,21 +191,7 @@ func (t *team) choose(s schedule.Shape) schedule.Algorithm {
 }
 
 // fault returns why no collective of the team can complete, or nil.
-func (t *team) fault() error {
-	c := t.comm
-	if err := c.w.Revoked(t.Context); err != nil {
-		return err
-	}
-	if t.failure == nil && t.failures != c.w.Failures() {
-		t.failures = c.w.Failures()
-		for _, members := range [...][]int{c.Group.world, c.peers} {
-			if i := slices.IndexFunc(members, func(rank int) bool { return c.w.Failure(rank) != nil }); i >= 0 {
-				t.failure = c.w.Failure(members[i])
-			}
-		}
-	}
-	return t.failure
-}
+func (t *team) fault() error { return t.comm.Fault() }
 
 // Tuning returns the placement of c's ranks, and a copy of the tuning by which
 // its algorithms are chosen. C must not be null.

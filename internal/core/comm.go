@@ -2,7 +2,6 @@ package core
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/gompi/gompi/internal/errs"
@@ -48,6 +47,7 @@ type state struct {
 	atFree  []func() // guarded by the worker's lock
 
 	collectives *team // guarded by the worker's lock; nil until first used
+	faults      commFaults
 
 	topology    *Topology
 	label       atomic.Pointer[string]
@@ -158,20 +158,6 @@ func (c *Comm) Free() error {
 	}
 	c.atFree = nil
 	return nil
-}
-
-// RevokeLocked revokes the communicator at every member, giving cause as the
-// reason. The caller holds the worker's lock.
-func (c *Comm) RevokeLocked(cause error) {
-	if c.w.Revoked(c.Context) != nil {
-		return
-	}
-	reason := fmt.Sprintf("by rank %d: %v", c.Job.Info.Rank, cause)
-	c.w.Revoke(c.Context, errs.New(errs.Revoked, "%s", reason))
-	c.w.RevokeAt(c.Group.world, c.Context, reason)
-	if c.Remote != nil {
-		c.w.RevokeAt(c.Remote.world, c.Context, reason)
-	}
 }
 
 // Place says where a rank of a communicator runs.

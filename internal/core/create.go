@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"errors"
 	"math/bits"
 	"slices"
 
@@ -235,7 +236,9 @@ func (c *Comm) CreateInter(leader int, bridge *Comm, remoteLeader, tag int) (*Co
 	var news words // the context and then the remote group, or nothing
 	var failure error
 	if c.rank == leader {
-		news, failure = c.meetLeader(bridge, remoteLeader, tag)
+		if news, failure = c.meetLeader(bridge, remoteLeader, tag); errors.Is(failure, errs.ProcFailed) {
+			return nil, c.desert(failure)
+		}
 	}
 	length := words(nil).add(news.len())
 	err := c.Bcast("CreateInter", length, leader)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+
+	"github.com/gompi/gompi/internal/errs"
 )
 
 // callError names the call that failed, and where.
@@ -62,6 +64,9 @@ func (c *Comm) name(call, with string, err error) error {
 	e := &callError{call, Undefined, with, err}
 	if !c.Null() {
 		e.rank = c.Job.Info.Rank
+		if errors.Is(err, errs.ProcFailed) {
+			c.Job.faults.reported.Store(true)
+		}
 	}
 	return e
 }

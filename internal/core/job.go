@@ -6,6 +6,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -36,6 +37,7 @@ type Job struct {
 
 	collectives jobCollectives
 	handleSource
+	faults jobFaults
 
 	contexts   atomic.Uint64
 	finalizing atomic.Bool
@@ -83,6 +85,7 @@ func Open(boot bootstrap.Client, settings setting.Settings) (*Job, error) {
 	}
 	j.World = j.NewComm(worldContext, NewGroup(everyone), nil)
 	j.Self = j.NewComm(selfContext, NewGroup([]int{j.Info.Rank}), nil)
+	j.watchFaults()
 	boot.Listen((*listener)(j))
 	if settings.ShowLanes {
 		j.showLanes()
@@ -113,7 +116,9 @@ func (j *Job) Finalize() (err error) {
 		err = errors.Join(err, f())
 	}
 	j.Worker.Summon()
-	return errors.Join(err, j.Boot.Fence(), j.closeCollectives(), j.Worker.Close(), j.Boot.Finalize())
+	j.tell(&bootstrap.Note{Kind: bootstrap.Retire})
+	err = errors.Join(err, j.Boot.Fence(), j.closeCollectives(), j.Worker.Close(), j.Boot.Finalize())
+	return cmp.Or(err, j.unreportedDeath())
 }
 
 // Abort ends the whole job. It does not return: among ranks in one process it

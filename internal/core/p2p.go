@@ -77,6 +77,8 @@ func (c *Comm) wanting(t *Transfer) *worker.Request {
 	op.Context, op.Peer, op.Source, op.Tag = c.Context, worker.Any, worker.Any, max(t.Tag, worker.Any)
 	if t.Peer != AnySource {
 		op.Peer, op.Source = c.peers[t.Peer], t.Peer
+	} else {
+		op.Senders = c.state
 	}
 	op.Call, op.Status.Source, op.Status.Tag = t.Call, t.Peer, t.Tag
 	return op

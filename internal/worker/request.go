@@ -39,6 +39,8 @@ type Request struct {
 	// Claim makes a probe take its message out of matching, into Message.
 	Claim bool
 	phase phase
+	// Senders, if set, is who may answer a receive or probe from Any.
+	Senders Senders
 	// Allocate, if set, supplies a receive's Buffer once the message's size is
 	// known. It runs under the lock.
 	Allocate func(size int) datatype.Buffer
@@ -60,6 +62,12 @@ type Request struct {
 	transfer *transfer
 	receipt  *Receipt // set while the request may end by fulfil
 	ticket   tagmatch.Ticket
+}
+
+// Senders is a set of peers.
+type Senders interface {
+	// Missing returns the failure of one of them that is reason not to wait, or nil.
+	Missing() error
 }
 
 // Status describes the message that a receive or probe found.

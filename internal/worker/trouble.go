@@ -2,7 +2,6 @@ package worker
 
 import (
 	"github.com/gompi/gompi/internal/errs"
-	"github.com/gompi/gompi/internal/lane"
 )
 
 const (
@@ -11,8 +10,6 @@ const (
 	// Agreement is the one sub-context that outlives revocation, so that the
 	// survivors of a failure can still talk.
 	Agreement = 3
-
-	maxReason = 512
 )
 
 // trouble is the worker's record of what can no longer succeed.
@@ -24,10 +21,10 @@ type trouble struct {
 	failures int
 	broken   []brokenPeer // reported by a lane during the current Poll
 
-	// OnFailure and OnRevoke, if set, run under the lock after a peer has failed
+	// OnLost and OnRevoke, if set, run under the lock after a lane has lost a peer
 	// or a peer's notice has revoked a context.
-	OnFailure func(peer int)
-	OnRevoke  func(context uint64)
+	OnLost   func(peer int, cause error)
+	OnRevoke func(context uint64, r Revocation)
 }
 
 type brokenPeer struct {
@@ -37,6 +34,12 @@ type brokenPeer struct {
 
 // Troubled reports whether any peer has failed or any context is revoked.
 func (w *Worker) Troubled() bool { return w.troubled }
+
+// Trouble makes Troubled true, so that tasks look for what has gone wrong.
+func (w *Worker) Trouble() { w.troubled = true }
+
+// Halted returns the cause given to Halt, or nil.
+func (w *Worker) Halted() error { return w.halted }
 
 // Failures returns how many peers have failed.
 func (w *Worker) Failures() int { return w.failures }
@@ -69,6 +72,8 @@ func (w *Worker) Obstacle(r *Request) error {
 	err := w.Revoked(r.Context)
 	if err == nil && r.Peer != Any {
 		err = w.Failure(r.Peer)
+	} else if err == nil && r.Senders != nil && w.failures > 0 {
+		err = r.Senders.Missing()
 	}
 	return err
 }
@@ -151,9 +156,6 @@ func (w *Worker) FailPeer(rank int, cause error) {
 		}
 	}
 	w.FailReceives(w.Obstacle)
-	if w.OnFailure != nil && w.halted == nil {
-		w.OnFailure(rank)
-	}
 	w.Summon()
 }
 
@@ -161,6 +163,9 @@ func (w *Worker) failBroken() {
 	for len(w.broken) > 0 {
 		b := w.broken[0]
 		w.broken = w.broken[1:]
+		if w.OnLost != nil && w.Failure(b.rank) == nil {
+			w.OnLost(b.rank, b.cause)
+		}
 		w.FailPeer(b.rank, errs.New(errs.ProcFailed, "lost rank %d on %s: %w", b.rank, w.job.Hosts[w.job.Node[b.rank]], b.cause))
 	}
 }
@@ -211,25 +216,4 @@ func (w *Worker) Revoke(context uint64, cause error) {
 	w.FailReceives(w.Obstacle)
 	w.revokeFollowers(id, cause)
 	w.Summon()
-}
-
-// RevokeAt tells peers to revoke a communicator's contexts, and why.
-func (w *Worker) RevokeAt(peers []int, context uint64, reason string) {
-	payload := []byte(reason[:min(len(reason), maxReason)])
-	for _, rank := range peers {
-		if rank != w.job.Rank {
-			w.notify(w.peer(rank), lane.Header{Kind: kindRevoke, A: context}, payload)
-		}
-	}
-	w.Flush()
-}
-
-func (w *Worker) arriveRevoke(context uint64, reason []byte) {
-	if w.revoked[context/SubContexts] != nil {
-		return
-	}
-	w.Revoke(context, errs.New(errs.Revoked, "%s", string(reason)))
-	if w.OnRevoke != nil {
-		w.OnRevoke(context)
-	}
 }

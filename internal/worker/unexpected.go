@@ -74,6 +74,7 @@ func (w *Worker) recycle(m *Message) {
 func (w *Worker) discard(m *Message) {
 	p := m.from
 	if m.offer != 0 {
+		w.explainRefusal(m)
 		w.notify(p, lane.Header{Kind: kindRefuse, A: m.offer}, nil)
 	} else if p.inbound.m == m {
 		p.inbound.m = nil

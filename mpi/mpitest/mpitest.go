@@ -114,7 +114,7 @@ func (w *world) runRank(rank int, boot bootstrap.Client, settings setting.Settin
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
-		if err != nil {
+		if err != nil && !w.hub.Failed(rank) {
 			w.fail(rank, err)
 		}
 	}()
@@ -130,7 +130,10 @@ func (w *world) runRank(rank int, boot bootstrap.Client, settings setting.Settin
 		if err := f(comm); err != nil || job.Finalizing() {
 			return err
 		}
-		return comm.Finalize()
+		if err := comm.Finalize(); !errors.Is(err, mpi.ErrProcFailed) {
+			return err
+		}
+		return nil
 	}()
 }
 

@@ -81,8 +81,6 @@ type Window struct {
 	picked   int      // the last displacement that AttachAnywhere has used
 	spans    [][]byte // of the request being performed
 	gathered []byte
-	failures int   // how many of the job's failures have been looked at
-	failure  error // the first that is a member's
 }
 
 // target is what a rank knows of one member.
@@ -162,13 +160,7 @@ func (w *Window) fault() error {
 	if !w.worker.Troubled() {
 		return nil
 	}
-	if w.failure == nil && w.failures != w.worker.Failures() {
-		w.failures = w.worker.Failures()
-		for _, peer := range w.comm.Group.World() {
-			w.failure = cmp.Or(w.failure, w.worker.Failure(peer))
-		}
-	}
-	return cmp.Or(w.worker.Revoked(w.comm.Context), w.failure)
+	return w.comm.Fault()
 }
 
 // Free is collective, and needs every epoch but a fence's to be closed. If it

@@ -1,0 +1,16 @@
+//go:build !race
+
+package examples
+
+import "testing"
+
+func TestResilient(t *testing.T) {
+	stdout, stderr, err := launch(t, []string{"--keep-going", "-np", "4"}, "resilient", "-kill", "0,2")
+	if err != nil {
+		t.Errorf("%v\n%s", err, stderr)
+	}
+	wantText(t, stdout, "There are 78498 primes below 1000000, say 2 of 4 ranks\n")
+	wantText(t, stderr, "gompirun: rank 0 on ", "gompirun: rank 2 on ", "(SIGKILL); the job goes on")
+	wantText(t, refusal(t, 3, "resilient"), "gompirun: rank 1 on ", "SIGKILL")
+	wantText(t, refusal(t, 3, "resilient", "-kill", "3"), `"3" is not one of the 3 ranks`)
+}

@@ -1,0 +1,28 @@
+package mpitest
+
+import (
+	"errors"
+	"runtime"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/mpi"
+)
+
+// Die ends the calling rank as a crash would under gompirun --keep-going: the
+// others go on, and their calls that need it return [mpi.ErrProcFailed]. It does
+// not fail the test, and does not return.
+//
+// Call it on the goroutine that [Run] started, with any of the rank's communicators.
+func Die(c *mpi.Comm) {
+	job := (*core.Face)(c).Comm().Job
+	mortal, ok := job.Boot.(bootstrap.Mortal)
+	if !ok {
+		panic("mpitest: Die is only for the ranks of Run")
+	}
+	job.Worker.Lock()
+	job.Worker.Halt(errors.New("this rank has died"))
+	job.Worker.Unlock()
+	mortal.Die()
+	runtime.Goexit()
+}
