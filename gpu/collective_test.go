@@ -145,10 +145,10 @@ func moves(r *rank) {
 		lengths = append(lengths, 3<<20)
 	}
 	for _, n := range lengths {
-		var blocks, columns []byte // every rank's noise(n), and what Alltoall gives this one
+		var blocks, column []byte // every rank's noise(n), and what Alltoall gives this one
 		for rank := range r.Size() {
 			blocks = append(blocks, noise(rank, n)...)
-			columns = append(columns, noise(rank, n*r.Size())[n*r.Rank():][:n]...)
+			column = append(column, noise(rank, n*r.Size())[n*r.Rank():][:n]...)
 		}
 		mine, row, root := noise(r.Rank(), n), noise(r.Rank(), n*r.Size()), r.Size()/2
 		for mixture, on := range r.placements() {
@@ -163,14 +163,14 @@ func moves(r *rank) {
 			check(mpi.Scatter(r.Comm, all, buf, root))
 			want(buf, mine, "Scatter %s", what)
 			check(mpi.Alltoall(r.Comm, put(r, on[0], row), all))
-			want(all, columns, "Alltoall %s", what)
+			want(all, column, "Alltoall %s", what)
 			if check(mpi.Gather(r.Comm, buf, all, root)); r.Rank() == root {
 				want(all, blocks, "Gather %s", what)
 			}
 
 			all = put(r, on[1], row)
 			check(mpi.Alltoall(r.Comm, all, all))
-			want(all, columns, "Alltoall in place %s", what)
+			want(all, column, "Alltoall in place %s", what)
 			all = put(r, on[1], slices.Repeat(mine, r.Size()))
 			check(mpi.Allgather(r.Comm, all[n*r.Rank():][:n], all))
 			want(all, blocks, "Allgather in place %s", what)

@@ -26,6 +26,7 @@ func scenarios() []scenario {
 	return []scenario{
 		{"ring", ring}, {"unexpected", unexpected}, {"many", many}, {"mismatch", mismatch}, {"reuse", reuse},
 		{"reductions", reductions}, {"moves", moves}, {"fallbacks", fallbacks},
+		{"columns", columns}, {"symmetric", symmetric}, {"conveniences", conveniences},
 	}
 }
 

@@ -1,0 +1,73 @@
+package gpu_test
+
+import (
+	"slices"
+
+	"github.com/gompi/gompi/mpi"
+	"github.com/gompi/gompi/shmem"
+)
+
+// columns receives two columns of one matrix at once, so that each lies in the
+// other's gaps.
+func columns(r *rank) {
+	const width = 5
+	for _, rows := range []int{10, 150_000} {
+		send, recv := put(r, true, noise(r.Rank(), rows*width)), put(r, true, make([]byte, rows*width))
+		var all []*mpi.Request
+		for tag, first := range []int{0, 3} {
+			all = append(all,
+				mpi.IrecvView(r.Comm, mpi.Vector(recv[first:], rows, 2, width), r.previous(), tag),
+				mpi.IsendView(r.Comm, mpi.Vector(send[first:], rows, 2, width), r.next(), tag))
+		}
+		check(mpi.WaitAll(all...))
+		values := noise(r.previous(), rows*width)
+		for row := range rows {
+			values[row*width+2] = 0
+		}
+		want(recv, values, "%d rows", rows)
+	}
+}
+
+func symmetric(r *rank) {
+	team := must(shmem.NewTeam(r.Comm))
+	flags := must(shmem.Alloc[uint64](team, 1))
+	var signals uint64
+	for _, n := range []int{9, large} {
+		array := must(shmem.Wrap(team, put(r, true, make([]byte, n+1))))
+		for seed, onDevice := range []bool{true, false} {
+			signals++
+			buf := put(r, onDevice, noise(r.Rank()+seed, n))
+			check(array.PutSignal(buf, r.next(), 1, shmem.Signal{Flags: flags, Value: signals}))
+			must(shmem.WaitUntil(flags, 0, func(v uint64) bool { return v == signals }))
+			want(array.Local()[1:], noise(r.previous()+seed, n), "a put of %d bytes", n)
+			check(array.Get(buf[1:], r.next(), 1))
+			want(buf[1:], noise(r.Rank()+seed, n)[:n-1], "a get of %d bytes", n)
+			check(team.Barrier())
+		}
+		check(array.Free())
+	}
+	check(flags.Free())
+	check(team.Free())
+}
+
+// conveniences passes device slices to the calls that copy or allocate for the caller.
+func conveniences(r *rank) {
+	for _, n := range []int{9, large} {
+		mine := put(r, true, noise(r.Rank(), n))
+		parts := slices.Repeat([][]byte{mine}, r.Size())
+		check(mpi.Bsend(r.Comm, mine, r.next(), 0))
+		got, _, err := mpi.RecvSlice[byte](r.Comm, r.previous(), 0)
+		check(err)
+		for call, got := range map[string][]byte{
+			"Bsend":           got,
+			"AllgatherSlices": must(mpi.AllgatherSlices(r.Comm, mine))[r.previous()],
+			"AlltoallSlices":  must(mpi.AlltoallSlices(r.Comm, parts))[r.previous()],
+			"AlltoallSparse":  must(mpi.AlltoallSparse(r.Comm, map[int][]byte{r.next(): mine}))[r.previous()],
+		} {
+			want(got, noise(r.previous(), n), "%s of %d bytes", call, n)
+		}
+		want(must(mpi.ScatterSlices(r.Comm, parts, 0)), noise(0, n), "ScatterSlices of %d bytes", n)
+		must(mpi.SendrecvReplace(r.Comm, mine, r.next(), 0, r.previous(), 0))
+		want(mine, noise(r.previous(), n), "SendrecvReplace of %d bytes", n)
+	}
+}
