@@ -14,6 +14,8 @@ import (
 type collective struct {
 	schedule.Call
 	err error
+	// list holds the blocks of a w form.
+	list *[]datatype.Buffer
 }
 
 func (k *collective) run(c *Comm, name string) error {

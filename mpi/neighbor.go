@@ -72,7 +72,9 @@ func NeighborAlltoallvInit[T any](c *Comm, send []T, sendCounts, sendDispls []in
 // NeighborAlltoallw is [NeighborAlltoall] with a View for each neighbour. On a
 // grid, it is a whole halo exchange.
 func NeighborAlltoallw[T any](c *Comm, send, recv []View[T]) error {
-	return alltoallw(new(collective), c, send, recv).runAmongNeighbors(c, "NeighborAlltoallw")
+	k := alltoallw(new(collective), c, send, recv)
+	defer k.releaseList(c)
+	return k.runAmongNeighbors(c, "NeighborAlltoallw")
 }
 
 // IneighborAlltoallw starts a [NeighborAlltoallw].

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
+	"github.com/gompi/gompi/internal/core"
 	"github.com/gompi/gompi/mpi"
 	"github.com/gompi/gompi/mpi/mpitest"
 )
@@ -189,6 +191,38 @@ func TestMapGoesRoundASlowRank(t *testing.T) {
 			return err
 		})
 	}
+}
+
+func TestMapOutlivesAWorker(t *testing.T) {
+	holding, lost := make(chan struct{}), make(chan struct{})
+	var once sync.Once
+	mpitest.Run(t, 3, func(c *mpi.Comm) error {
+		// The ranks are goroutines, so ranks 0 and 2 are each told that the other has died.
+		lose := func(peer int) {
+			w := (*core.Face)(c).Comm().Job.Worker
+			w.Lock()
+			defer w.Unlock()
+			w.FailPeer(peer, mpi.ErrProcFailed)
+		}
+		got, err := mpi.Map(c, upTo(20), func(i int) (int, error) {
+			switch c.Rank() {
+			case 0:
+				once.Do(func() { <-holding; lose(2); close(lost) })
+			case 2:
+				close(holding)
+				<-lost
+				lose(0)
+				return -1, nil
+			}
+			return i, nil
+		}, 0)
+		if c.Rank() == 2 {
+			failsWith(err, mpi.ErrProcFailed)
+			return nil
+		}
+		same("results", must(got, err), onlyIf(c.Rank() == 0, upTo(20)))
+		return nil
+	}, mpitest.Setting("GOMPI_LANES", "shm"))
 }
 
 func TestMapEndsWithAContext(t *testing.T) {

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gompi/gompi/internal/core"
 	"github.com/gompi/gompi/internal/datatype"
@@ -100,12 +101,16 @@ func BcastView[T any](c *Comm, v View[T], root int) error {
 // recv[i] of rank j. No View in recv may share an element with any other View,
 // but the same slice of Views twice works in place.
 func Alltoallw[T any](c *Comm, send, recv []View[T]) error {
-	return alltoallw(new(collective), c, send, recv).run(c, "Alltoallw")
+	k := alltoallw(new(collective), c, send, recv)
+	defer k.releaseList(c)
+	return k.run(c, "Alltoallw")
 }
 
 // Ialltoallw starts an [Alltoallw].
 func Ialltoallw[T any](c *Comm, send, recv []View[T]) *Request {
-	return alltoallw(new(collective), c, send, recv).start(c, "Ialltoallw")
+	k := alltoallw(new(collective), c, send, recv)
+	defer k.releaseList(c)
+	return k.start(c, "Ialltoallw")
 }
 
 // AlltoallwInit makes a persistent [Alltoallw].
@@ -120,7 +125,11 @@ func alltoallw[T any](k *collective, c *Comm, send, recv []View[T]) *collective 
 	if k.InPlace = len(send) > 0 && len(send) == len(recv) && &send[0] == &recv[0]; k.InPlace {
 		send = nil
 	}
-	each := make([]datatype.Buffer, 0, len(send)+len(recv))
+	if k.list, _ = c.core().Job.Lists.Get().(*[]datatype.Buffer); k.list == nil {
+		k.list = new([]datatype.Buffer)
+	}
+	*k.list = slices.Grow((*k.list)[:0], len(send)+len(recv))[:len(send)+len(recv)]
+	each := (*k.list)[:0]
 	for side, views := range [...][]View[T]{send, recv} {
 		for i, v := range views {
 			if err := v.check(side == 1); err != nil {
@@ -132,6 +141,14 @@ func alltoallw[T any](k *collective, c *Comm, send, recv []View[T]) *collective 
 	}
 	k.SendParts.Each, k.RecvParts.Each, k.err = each[:len(send)], each[len(send):], checkApart(send, recv)
 	return k
+}
+
+// releaseList keeps the list of a call that has started for the next.
+func (k *collective) releaseList(c *Comm) {
+	if k.list != nil {
+		clear(*k.list)
+		c.core().Job.Lists.Put(k.list)
+	}
 }
 
 // checkApart makes sure that no View in recv shares an element with another View.

@@ -29,8 +29,8 @@ func (c *Comm) Farm(name string, f *Farm, root int) error {
 	err := c.converse(name, root, func(via courier) (err error) {
 		if c.rank == root {
 			failure = f.lead(via)
-		} else {
-			failure, err = f.serve(via, root)
+		} else if failure, err = f.serve(via, root); err != nil && !errors.Is(err, errs.ProcFailed) {
+			_ = c.desert(err) // a dead root, though, leaves nobody waiting
 		}
 		return err
 	})

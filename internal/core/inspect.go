@@ -14,4 +14,7 @@ func (r *Request) Finished() bool { return r.final() }
 func AwaitAny(n int, at func(int) *Request) { awaitAny(n, at) }
 
 // Copied returns t with a packed copy of its data, on the host.
-func (c *Comm) Copied(t *Transfer) (Transfer, error) { return c.copied(t) }
+func (c *Comm) Copied(t *Transfer) (Transfer, error) {
+	u, err := c.copyOf(t)
+	return u.Transfer, err
+}

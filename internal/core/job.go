@@ -34,6 +34,8 @@ type Job struct {
 	ErrorsAreFatal bool
 	// Types is the faces' cache of what they have worked out about Go types.
 	Types sync.Map
+	// Lists holds the faces' spare lists of buffers, and copies the spare copies of messages.
+	Lists, copies sync.Pool
 
 	collectives jobCollectives
 	handleSource

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 
 	"github.com/gompi/gompi/internal/datatype"
@@ -11,18 +12,38 @@ import (
 
 // This file has the point-to-point calls that are built on the basic ones.
 
-// copied returns t with a packed copy of its data, on the host.
-func (c *Comm) copied(t *Transfer) (Transfer, error) {
-	packed, u := make([]byte, t.Buffer.Size()), *t
-	u.Buffer = datatype.Of(packed)
-	if t.Buffer.Memory == datatype.Host {
-		t.Buffer.Pack(packed, 0)
+// A copied is a send whose data is a packed copy, on the host.
+type copied struct {
+	Transfer
+	job  *Job
+	data []byte
+	// sent is release as an OnDone.
+	sent func(*worker.Request)
+}
+
+func (c *Comm) copyOf(t *Transfer) (*copied, error) {
+	u, ok := c.Job.copies.Get().(*copied)
+	if !ok {
+		u = &copied{job: c.Job}
+		u.sent = func(op *worker.Request) {
+			u.job.Worker.Release(op)
+			u.release()
+		}
+	}
+	size := t.Buffer.Size()
+	u.data = slices.Grow(u.data[:0], size)[:size]
+	u.Transfer = *t
+	if u.Buffer = datatype.Of(u.data); t.Buffer.Memory == datatype.Host {
+		t.Buffer.Pack(u.data, 0)
 		return u, nil
 	}
 	alone := c.Job.NewComm(c.Job.NewContext(), c.Job.Self.Group, nil)
 	_, err := alone.Sendrecv(&Transfer{Call: t.Call, Buffer: t.Buffer}, &Transfer{Call: t.Call, Buffer: u.Buffer})
 	return u, err
 }
+
+// release keeps the memory for another copy.
+func (u *copied) release() { u.job.copies.Put(u) }
 
 // Bsend returns at once: what cannot leave yet is copied, and sent in the
 // background.
@@ -38,42 +59,48 @@ func (c *Comm) Bsend(t *Transfer) error {
 	if sent {
 		return nil
 	}
-	u, err := c.copied(t)
+	u, err := c.copyOf(t)
 	if err != nil {
 		return err
 	}
 	w.Lock()
-	if op := c.postSend(&u); op.Finished() {
-		_, err = c.finish(op)
+	if op := c.postSend(&u.Transfer); op.Finished() {
+		err = op.Err
+		u.sent(op)
+	} else {
+		op.OnDone = u.sent
 	}
 	w.Flush()
 	w.Unlock()
 	return c.failed(t, err)
 }
 
-// sendable returns a send that is out of the way of a receive into the same buffer.
-func (c *Comm) sendable(send, recv *Transfer) (Transfer, error) {
-	if c.Null() || send.Peer == ProcNull || recv.Peer == ProcNull {
-		return *send, nil
-	}
-	return c.copied(send)
+// replaces reports whether a receive may overwrite what a send has yet to read.
+func (c *Comm) replaces(send, recv *Transfer) bool {
+	return !c.Null() && send.Peer != ProcNull && recv.Peer != ProcNull
 }
 
 // SendrecvReplace is Sendrecv where both have the same buffer.
 func (c *Comm) SendrecvReplace(send, recv *Transfer) (Status, error) {
-	out, err := c.sendable(send, recv)
+	if !c.replaces(send, recv) {
+		return c.Sendrecv(send, recv)
+	}
+	u, err := c.copyOf(send)
 	if err != nil {
 		return emptyStatus(), err
 	}
-	return c.Sendrecv(&out, recv)
+	defer u.release()
+	return c.Sendrecv(&u.Transfer, recv)
 }
 
 // IsendrecvReplace is Isendrecv where both have the same buffer.
 func (c *Comm) IsendrecvReplace(send, recv *Transfer, r *Request) {
-	if out, err := c.sendable(send, recv); err != nil {
+	if !c.replaces(send, recv) {
+		c.Isendrecv(send, recv, r)
+	} else if u, err := c.copyOf(send); err != nil {
 		r.Refuse(c, send.Call, err)
 	} else {
-		c.Isendrecv(&out, recv, r)
+		c.Isendrecv(&u.Transfer, recv, r)
 	}
 }
 

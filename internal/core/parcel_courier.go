@@ -13,8 +13,7 @@ type courier struct {
 	name string
 }
 
-// converse runs such a collective. F returns an error if it has left other ranks
-// waiting, and the communicator is then revoked.
+// converse runs such a collective. If f leaves other ranks waiting, it must desert.
 func (c *Comm) converse(name string, root int, f func(courier) error) error {
 	err := c.intra()
 	if err == nil && checkRank(root, c.Size()) != nil {
@@ -34,10 +33,7 @@ func (c *Comm) converse(name string, root int, f func(courier) error) error {
 		defer c.w.Unlock()
 		t.busy = false
 	}()
-	if err := f(courier{c.channel(parcelChannel), name}); err != nil {
-		return c.desert(err)
-	}
-	return nil
+	return f(courier{c.channel(parcelChannel), name})
 }
 
 func (c courier) send(p Parcel, peer int) error {
@@ -70,7 +66,12 @@ type Accumulator interface {
 // binomial tree. It returns the whole result at root, and elsewhere only a flaw
 // that this rank has met.
 func (c *Comm) Fold(name string, a Accumulator, root int) (result Parcel, err error) {
-	err = c.converse(name, root, func(via courier) error {
+	err = c.converse(name, root, func(via courier) (err error) {
+		defer func() {
+			if err != nil {
+				_ = c.desert(err)
+			}
+		}()
 		var flaw error
 		step := 1
 		for ; c.rank&step == 0 && step < c.Size(); step *= 2 {
@@ -88,7 +89,6 @@ func (c *Comm) Fold(name string, a Accumulator, root int) (result Parcel, err er
 		if result.Flaw = flaw; flaw == nil {
 			result = a.Parcel()
 		}
-		var err error
 		if c.rank > 0 {
 			err = via.send(result, c.rank-step)
 		} else if root > 0 {
