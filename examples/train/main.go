@@ -50,7 +50,6 @@ func train(world *mpi.Comm, c config, report func(step int, loss float64)) error
 		if sums[i], err = mpi.AllreduceInit(world, l.gradient, l.gradient, mpi.Sum); err != nil {
 			return err
 		}
-		defer sums[i].Free()
 	}
 
 	pending, loss := make([]*mpi.Request, len(net)), []float64{0}
@@ -71,6 +70,11 @@ func train(world *mpi.Comm, c config, report func(step int, loss float64)) error
 			return err
 		}
 		report(step, loss[0])
+	}
+	for _, sum := range sums {
+		if err := sum.Free(); err != nil {
+			return err
+		}
 	}
 	return nil
 }

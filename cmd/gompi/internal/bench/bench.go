@@ -59,7 +59,7 @@ func run(world *mpi.Comm, list []test, o options, out io.Writer) error {
 	if err := rig.SetTuning(forced); err != nil {
 		return err
 	}
-	b := bench{options: o, rig: rig, report: newReport(out, rig, o)}
+	b := bench{options: o, rig: rig, report: newReport(out, rig, o), reports: world.Rank() == 0}
 	for _, t := range list {
 		if err := b.sweep(t); err != nil {
 			return err
@@ -68,7 +68,7 @@ func run(world *mpi.Comm, list []test, o options, out io.Writer) error {
 	if err := errors.Join(b.report.finish(), rig.Close()); err != nil {
 		return err
 	}
-	if wrong := b.report.Wrong; wrong > 0 && world.Rank() == 0 {
+	if wrong := b.report.Wrong; wrong > 0 && b.reports {
 		return fmt.Errorf("%d elements were wrong", wrong)
 	}
 	return nil
@@ -78,6 +78,8 @@ type bench struct {
 	options
 	rig    *workload.Rig
 	report *report
+	// reports is set on rank 0, which is in the first pair of every test.
+	reports bool
 }
 
 func (b *bench) sweep(t test) error {
@@ -132,20 +134,24 @@ func (b *bench) messages(t test, size int) (r row, err error) {
 	if err != nil {
 		return r, err
 	}
-	r, err = b.time(t, c)
+	if r, err = b.time(t, c); err != nil {
+		return r, err
+	}
 	r.AlgBW *= float64(len(pairs))
 	r.BusBW, r.Rate = r.AlgBW, float64(len(pairs))/r.Time*1e6
-	r.Algorithm, r.Predicted = b.route(pairs, c.Bytes, t.name == latency)
+	r.Algorithm, r.Predicted = "device", b.predict(pairs, c.Bytes, t.name == latency)
+	if !b.Device && b.reports {
+		r.Algorithm, err = b.rig.Route(pairs[0].To, c.Bytes)
+	}
 	return r, err
 }
 
-// route returns the level of the cluster that the first pair crosses, and the
-// model's time in microseconds for one of its messages.
-func (b *bench) route(pairs []workload.Pair, bytes int, alone bool) (string, float64) {
+// predict returns the model's microseconds for one message of the first pair.
+func (b *bench) predict(pairs []workload.Pair, bytes int, alone bool) float64 {
 	nodes := b.rig.Nodes
-	name, level, sharers := "node", b.rig.Tuning.Node, 1
+	level, sharers := b.rig.Tuning.Node, 1
 	if home := nodes[pairs[0].From]; home != nodes[pairs[0].To] {
-		name, level = "network", b.rig.Tuning.Network
+		level = b.rig.Tuning.Network
 		for _, p := range pairs[1:] {
 			if nodes[p.From] == home && nodes[p.To] != home {
 				sharers++
@@ -158,7 +164,7 @@ func (b *bench) route(pairs []workload.Pair, bytes int, alone bool) (string, flo
 	} else {
 		seconds += level.Latency / float64(workload.Window(bytes)) * 2
 	}
-	return name, seconds * 1e6
+	return seconds * 1e6
 }
 
 // time fills in what all rows have.

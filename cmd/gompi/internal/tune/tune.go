@@ -12,7 +12,6 @@ import (
 	"github.com/gompi/gompi/cmd/gompi/internal/units"
 	"github.com/gompi/gompi/cmd/gompi/internal/workload"
 	"github.com/gompi/gompi/collectives"
-	"github.com/gompi/gompi/internal/core"
 	"github.com/gompi/gompi/mpi"
 )
 
@@ -106,7 +105,7 @@ func measureLevels(world *mpi.Comm, rig *workload.Rig, t *collectives.Tuning, o 
 	if rig.Topology.Nodes == 1 {
 		return nil
 	}
-	links := []int{linksFrom(world, rig.Nodes)}
+	links := []int{rig.Links()}
 	if err := mpi.Allreduce(world, links, links, mpi.Min); err != nil {
 		return err
 	}
@@ -129,15 +128,6 @@ func pairOn(nodes []int, within bool) (workload.Pair, bool) {
 		first[node] = rank
 	}
 	return workload.Pair{}, false
-}
-
-// linksFrom returns the number of separate links from this rank to the next node.
-func linksFrom(world *mpi.Comm, nodes []int) int {
-	place := world.Place()
-	w := (*core.Face)(world).Comm().Job.Worker
-	w.Lock()
-	defer w.Unlock()
-	return w.Rails(slices.Index(nodes, (place.Node+1)%place.Nodes))
 }
 
 func measureLevel(rig *workload.Rig, pair workload.Pair, span time.Duration) (l collectives.Level, err error) {

@@ -95,8 +95,8 @@ func (c *Case) Race(span time.Duration) ([]Entrant, error) {
 		}
 		running = append(running, &entrants[i])
 	}
-	const fewestRounds, mostRounds = 3, 11
-	spent, budget := 0.0, span.Seconds()*mostRounds*float64(len(entrants))
+	const fewestRounds, meanRounds, mostRounds = 3, 11, 25
+	spent, budget := 0.0, span.Seconds()*meanRounds*float64(len(entrants))
 	for round := 0; round < fewestRounds || round < mostRounds && spent < budget && len(running) > 1; round++ {
 		for i := range running {
 			s, err := running[(i+round)%len(running)].lap(c, span)

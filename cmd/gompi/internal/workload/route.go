@@ -1,0 +1,34 @@
+package workload
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/worker"
+)
+
+func (r *Rig) worker() *worker.Worker { return (*core.Face)(r.world).Comm().Job.Worker }
+
+// Links returns the number of separate links from this rank to the next node.
+func (r *Rig) Links() int {
+	w := r.worker()
+	w.Lock()
+	defer w.Unlock()
+	return w.Rails(slices.Index(r.Nodes, (r.Nodes[r.rank]+1)%r.Topology.Nodes))
+}
+
+// Route names the lane and protocol that this rank would now take for a message
+// in host memory, as in "shm/eager".
+func (r *Rig) Route(peer, bytes int) (string, error) {
+	w := r.worker()
+	w.Lock()
+	defer w.Unlock()
+	table, _, err := w.Explain(peer)
+	if err != nil {
+		return "", err
+	}
+	c := table[slices.IndexFunc(table, func(c worker.Choice) bool { return bytes <= c.UpTo })]
+	protocol, _, _ := strings.Cut(strings.TrimPrefix(c.Protocol, "rendezvous, "), " ")
+	return c.Lane + "/" + protocol, nil
+}
