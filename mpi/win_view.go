@@ -1,0 +1,44 @@
+package mpi
+
+import (
+	"github.com/gompi/gompi/internal/core/window"
+	"github.com/gompi/gompi/internal/errs"
+)
+
+// PutView is Put between scattered elements. Shape gives their places at the
+// target, counted from offset. Its slice plays no part, so it may be made over
+// nil; the zero View stands for elements side by side.
+func (w *Win[T]) PutView(v View[T], rank, offset int, shape View[T]) error {
+	return w.doView(&window.Access{Call: "PutView", Kind: window.Put, Rank: rank, Disp: offset}, v, shape)
+}
+
+// GetView is Get between scattered elements, with a shape as in PutView.
+func (w *Win[T]) GetView(v View[T], rank, offset int, shape View[T]) error {
+	return w.doView(&window.Access{Call: "GetView", Kind: window.Get, Rank: rank, Disp: offset}, v, shape)
+}
+
+// AccumulateView is Accumulate between scattered elements, with a shape as in PutView.
+func (w *Win[T]) AccumulateView(v View[T], rank, offset int, shape View[T], op Op[T]) error {
+	return w.doView(&window.Access{Call: "AccumulateView", Kind: window.Accumulate, Rank: rank, Disp: offset, Kernel: windowKernel(op)}, v, shape)
+}
+
+func (w *Win[T]) doView(a *window.Access, v, shape View[T]) error {
+	gets := a.Kind == window.Get
+	if err := v.check(gets); err != nil {
+		return w.refuse(a.Call, err)
+	}
+	a.Origin = v.buffer()
+	a.Result, a.Count = a.Origin, a.Origin.Size()
+	switch l := shape.layout; {
+	case shape.err != nil:
+		return w.refuse(a.Call, shape.err)
+	case l == nil:
+	case l.typ.Size() != a.Count:
+		return w.refuse(a.Call, errs.New(errs.Count, "the View has %d elements and the shape %d", v.Len(), l.typ.Size()/sizeOf[T]()))
+	case l.repeats && !gets:
+		return w.refuse(a.Call, errs.New(errs.Buffer, "the shape names an element twice"))
+	default:
+		a.Count, a.Type = 1, l.typ
+	}
+	return w.do(a)
+}
