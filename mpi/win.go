@@ -4,9 +4,7 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/gompi/gompi/internal/core"
 	"github.com/gompi/gompi/internal/core/window"
-	"github.com/gompi/gompi/internal/datatype"
 	"github.com/gompi/gompi/internal/errs"
 )
 
@@ -28,24 +26,17 @@ var (
 // Revoking the communicator revokes its windows. Freeing it does not free them.
 type Win[T any] window.Window
 
-// core returns nil for a nil or zero Win.
-func (w *Win[T]) core() *window.Window {
-	if in := (*window.Window)(w); in != nil && in.Comm() != nil {
-		return in
-	}
-	return nil
-}
+// A generic method is compiled in the program's package, where the calls that it
+// makes into internal packages are not inlined. So each fast path makes just one.
 
-func nilWindow(call string) error {
-	return (*core.Comm)(nil).Fail(call, errs.New(errs.Arg, "the window is nil"))
-}
+func (w *Win[T]) core() *window.Window { return (*window.Window)(w) }
 
 // with makes a call on a window that may be nil.
 func (w *Win[T]) with(call string, f func(*window.Window) error) error {
-	if in := w.core(); in != nil {
-		return f(in)
+	if err := w.core().Missing(call); err != nil {
+		return err
 	}
-	return nilWindow(call)
+	return f(w.core())
 }
 
 // newWin takes the Size of config in elements.
@@ -87,7 +78,7 @@ func WinCreateDynamic[T any](c *Comm) (*Win[T], error) {
 // Local returns this rank's slice, or nil in a dynamic window. If the library
 // allocated it, it must not be used after Free.
 func (w *Win[T]) Local() []T {
-	if w.core() == nil {
+	if w.core().Missing("Local") != nil {
 		return nil
 	}
 	return elements[T](w.core().Local())
@@ -124,7 +115,7 @@ func (w *Win[T]) Detach(offset int) error {
 
 // Group returns the window's ranks.
 func (w *Win[T]) Group() Group {
-	if w.core() == nil {
+	if w.core().Missing("Group") != nil {
 		return Group{}
 	}
 	return wrap(w.core().Comm()).Group()
@@ -134,18 +125,20 @@ func (w *Win[T]) Group() Group {
 // must be closed.
 func (w *Win[T]) Free() error { return w.with("Free", (*window.Window).Free) }
 
-// valueOf and elementIn convert an element of at most 16 bytes.
+func addressOf[T any](s []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(s)) }
+
+// valueOf and elementIn convert an element that fits a Value, as all do that have
+// a built-in operation. For any other they give zero.
 func valueOf[T any](v T) (value window.Value) {
-	*(*T)(unsafe.Pointer(&value)) = v
+	if unsafe.Sizeof(v) <= unsafe.Sizeof(value) {
+		*(*T)(unsafe.Pointer(&value)) = v
+	}
 	return value
 }
 
-func elementIn[T any](value window.Value) T { return *(*T)(unsafe.Pointer(&value)) }
-
-// hostBytes returns the memory of a slice, or nil if it is on a device.
-func hostBytes[T any](s []T) []byte {
-	if b := bufferOf(s); b.Memory == datatype.Host {
-		return unsafe.Slice((*byte)(b.Base), b.Count)
+func elementIn[T any](value window.Value) (v T) {
+	if unsafe.Sizeof(v) <= unsafe.Sizeof(value) {
+		v = *(*T)(unsafe.Pointer(&value))
 	}
-	return nil
+	return v
 }

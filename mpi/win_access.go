@@ -10,25 +10,20 @@ import (
 )
 
 func (w *Win[T]) do(a *window.Access) error {
-	if w.core() == nil {
-		return nilWindow(a.Call)
+	if err := w.core().Missing(a.Call); err != nil {
+		return err
 	}
 	return w.core().Do(a)
 }
 
 func (w *Win[T]) begin(a *window.Access) *Request {
 	r := new(Request)
-	if w.core() == nil {
-		r.inner.Refuse(nil, a.Call, nilWindow(a.Call))
+	if err := w.core().Missing(a.Call); err != nil {
+		r.inner.Refuse(nil, a.Call, err)
 	} else {
 		w.core().Begin(a, &r.inner)
 	}
 	return r
-}
-
-// refuse fails a call on a window that may be nil.
-func (w *Win[T]) refuse(call string, err error) error {
-	return w.with(call, func(in *window.Window) error { return in.Comm().Fail(call, err) })
 }
 
 // accessOf describes an operation on as many elements as the longer of send and
@@ -49,12 +44,8 @@ func windowKernel[T any](op Op[T]) *reduce.Kernel {
 
 // Put copies buf to a rank's elements from offset on.
 func (w *Win[T]) Put(buf []T, rank, offset int) error {
-	if in := w.core(); in != nil {
-		data := hostBytes(buf)
-		if there := in.Reach(rank, offset, len(data)); there != nil {
-			window.Store(there, data)
-			return nil
-		}
+	if w.core().TryPut(addressOf(buf), len(buf)*sizeOf[T](), rank, offset) {
+		return nil
 	}
 	a := accessOf("Put", window.Put, buf, nil, rank, offset, nil)
 	return w.do(&a)
@@ -62,12 +53,8 @@ func (w *Win[T]) Put(buf []T, rank, offset int) error {
 
 // Get fills buf from a rank's elements from offset on.
 func (w *Win[T]) Get(buf []T, rank, offset int) error {
-	if in := w.core(); in != nil {
-		data := hostBytes(buf)
-		if there := in.Reach(rank, offset, len(data)); there != nil {
-			datatype.Of(there).Pack(data, 0)
-			return nil
-		}
+	if w.core().TryGet(addressOf(buf), len(buf)*sizeOf[T](), rank, offset) {
+		return nil
 	}
 	a := accessOf("Get", window.Get, nil, buf, rank, offset, nil)
 	return w.do(&a)
@@ -119,22 +106,14 @@ func (w *Win[T]) RgetAccumulate(send, recv []T, rank, offset int, op Op[T]) *Req
 // FetchAndOp is GetAccumulate for one element. It returns once the former value
 // is known, so it needs no flush.
 func (w *Win[T]) FetchAndOp(v T, rank, offset int, op Op[T]) (old T, err error) {
-	return w.atomic("FetchAndOp", window.GetAccumulate, v, rank, offset, op)
+	value, err := w.core().Atomic("FetchAndOp", window.GetAccumulate, rank, offset, windowKernel(op), valueOf(v), window.Value{})
+	return elementIn[T](value), err
 }
 
 // Update is Accumulate for one element.
 func (w *Win[T]) Update(v T, rank, offset int, op Op[T]) error {
-	_, err := w.atomic("Update", window.Accumulate, v, rank, offset, op)
+	_, err := w.core().Atomic("Update", window.Accumulate, rank, offset, windowKernel(op), valueOf(v), window.Value{})
 	return err
-}
-
-func (w *Win[T]) atomic(call string, kind window.Kind, v T, rank, offset int, op Op[T]) (old T, err error) {
-	in, k := w.core(), windowKernel(op)
-	if in == nil || k == nil || k.Op == reduce.User {
-		return old, w.refuse(call, window.NotBuiltin())
-	}
-	value, err := in.Atomic(call, kind, rank, offset, k, valueOf(v), window.Value{})
-	return elementIn[T](value), err
 }
 
 // CompareAndSwap stores v in a rank's element if that has the same bits as
@@ -143,8 +122,8 @@ func (w *Win[T]) CompareAndSwap(v, compare T, rank, offset int) (old T, err erro
 	const call = "CompareAndSwap"
 	t := reflect.TypeFor[T]()
 	_, primitive := datatype.Primitive(t.Kind())
-	if w.core() == nil || !primitive && t != reflect.TypeFor[Float16]() && t != reflect.TypeFor[BFloat16]() {
-		return old, w.refuse(call, errs.New(errs.Type, "%v is neither a number nor a bool", t))
+	if !primitive && t != reflect.TypeFor[Float16]() && t != reflect.TypeFor[BFloat16]() {
+		return old, w.core().Refuse(call, errs.New(errs.Type, "%v is neither a number nor a bool", t))
 	}
 	value, err := w.core().Atomic(call, window.CompareAndSwap, rank, offset, scalar[T](reduce.Replace).kernel, valueOf(v), valueOf(compare))
 	return elementIn[T](value), err

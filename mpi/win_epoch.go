@@ -50,7 +50,7 @@ const (
 // to a rank, not to a goroutine.
 func (w *Win[T]) Lock(lock LockType, rank int) error {
 	if lock != LockShared && lock != LockExclusive {
-		return w.refuse("Lock", errs.New(errs.Arg, "%d is neither LockShared nor LockExclusive", lock))
+		return w.core().Refuse("Lock", errs.New(errs.Arg, "%d is neither LockShared nor LockExclusive", lock))
 	}
 	return w.with("Lock", func(in *window.Window) error { return in.Lock(rank, lock == LockExclusive, false) })
 }
@@ -69,24 +69,14 @@ func (w *Win[T]) LockAll() error {
 func (w *Win[T]) UnlockAll() error { return w.with("UnlockAll", (*window.Window).UnlockAll) }
 
 // Flush completes the operations on a locked rank, both here and there.
-func (w *Win[T]) Flush(rank int) error {
-	if in := w.core(); in != nil {
-		return in.Flush(rank)
-	}
-	return nilWindow("Flush")
-}
+func (w *Win[T]) Flush(rank int) error { return w.core().Flush(rank) }
 
 // FlushAll is Flush for every locked rank.
 func (w *Win[T]) FlushAll() error { return w.with("FlushAll", (*window.Window).FlushAll) }
 
 // FlushLocal completes the operations on a locked rank here: their buffers are
 // free, and what they fetch has arrived.
-func (w *Win[T]) FlushLocal(rank int) error {
-	if in := w.core(); in != nil {
-		return in.FlushLocal(rank)
-	}
-	return nilWindow("FlushLocal")
-}
+func (w *Win[T]) FlushLocal(rank int) error { return w.core().FlushLocal(rank) }
 
 // FlushLocalAll is FlushLocal for every locked rank.
 func (w *Win[T]) FlushLocalAll() error {

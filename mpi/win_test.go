@@ -322,7 +322,7 @@ func TestWinViews(t *testing.T) {
 			succeed(w.PutView(column.Over(grid), next, w.base[next]+1, column))
 			succeed(w.AccumulateView(mpi.ViewOf(grid[:rows]), next, w.base[next]+2, column, mpi.Sum))
 			failsWith(w.PutView(mpi.ViewOf(grid), next, w.base[next], column), mpi.ErrCount)
-			failsWith(w.PutView(mpi.ViewOf(grid[:2]), next, w.base[next], mpi.Indexed[int](nil, nil, []int{1, 1})), "twice")
+			failsWith(w.PutView(mpi.ViewOf(grid[:2]), next, w.base[next], mpi.Vector[int](nil, 2, 1, 0)), "twice")
 			failsWith(w.PutView(column.Over(grid), c.Rank(), w.base[c.Rank()]+rows*columns, column), mpi.ErrRange)
 			succeed(w.Fence())
 			succeed(w.GetView(column.Over(back), c.Rank(), w.base[c.Rank()], mpi.View[int]{}))

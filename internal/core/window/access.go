@@ -2,9 +2,11 @@ package window
 
 import (
 	"math/bits"
+	"unsafe"
 
 	"github.com/gompi/gompi/internal/core"
 	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/device"
 	"github.com/gompi/gompi/internal/errs"
 	"github.com/gompi/gompi/internal/reduce"
 	"github.com/gompi/gompi/internal/worker"
@@ -50,9 +52,9 @@ func (a *Access) sends() bool { return a.Kind == Put || a.Kind != Get && a.Kerne
 
 // Reach returns n > 0 bytes of a member's memory if they are mapped, in range
 // and in an open epoch. Otherwise it returns nil, and an Access does the work or
-// finds the error.
+// finds the error. W may be nil.
 func (w *Window) Reach(rank, disp, n int) []byte {
-	if uint(rank) >= uint(len(w.targets)) {
+	if w == nil || uint(rank) >= uint(len(w.targets)) {
 		return nil
 	}
 	t := &w.targets[rank]
@@ -62,6 +64,26 @@ func (w *Window) Reach(rank, disp, n int) []byte {
 		return nil
 	}
 	return t.memory[at:][:n]
+}
+
+// TryPut is a whole Put of n bytes, if Reach allows it and they are on the host.
+func (w *Window) TryPut(data unsafe.Pointer, n, rank, disp int) bool {
+	there := w.Reach(rank, disp, n)
+	if there == nil || device.Holds(data) {
+		return false
+	}
+	store(there, bytesOf(datatype.Buffer{Base: data, Count: n}))
+	return true
+}
+
+// TryGet is the same for a Get.
+func (w *Window) TryGet(data unsafe.Pointer, n, rank, disp int) bool {
+	there := w.Reach(rank, disp, n)
+	if there == nil || device.Holds(data) {
+		return false
+	}
+	datatype.Buffer{Base: data, Count: n}.Unpack(there, 0)
+	return true
 }
 
 // Do issues an operation, which a flush or the end of the epoch completes.
@@ -151,8 +173,7 @@ func (w *Window) admit(a *Access) (t *target, at, n int, err error) {
 	return t, at, n, err
 }
 
-// NotBuiltin returns the error for a nil operation or one of the user's.
-func NotBuiltin() error {
+func errNotBuiltin() error {
 	return errs.New(errs.Op, "a window takes only built-in operations, Replace and NoOp")
 }
 
@@ -161,7 +182,7 @@ func NotBuiltin() error {
 func (a *Access) size() (int, error) {
 	k := a.Kernel
 	if a.Kind >= Accumulate && (k == nil || k.Op == reduce.User) {
-		return 0, NotBuiltin()
+		return 0, errNotBuiltin()
 	}
 	n := a.layout().Size()
 	if a.sends() {
@@ -199,7 +220,7 @@ func (w *Window) inPlace(a *Access, t *target, at, n int) (done bool, err error)
 	switch a.Kind {
 	case Put:
 		if data, ok := a.Origin.Bytes(); ok && contiguous {
-			Store(memory[:n], data)
+			store(memory[:n], data)
 		} else if a.Origin.Memory == datatype.Host {
 			datatype.Copy(there, a.Origin)
 		}

@@ -204,10 +204,10 @@ func (w *Window) Test() (done bool, err error) {
 	return done, err
 }
 
-// Flush completes the accesses to a member, here and there.
+// Flush completes the accesses to a member, here and there. W may be nil.
 func (w *Window) Flush(rank int) error { return w.flushOne("Flush", rank, true) }
 
-// FlushLocal completes the accesses to a member here.
+// FlushLocal completes the accesses to a member here. W may be nil.
 func (w *Window) FlushLocal(rank int) error { return w.flushOne("FlushLocal", rank, false) }
 
 // FlushAll is Flush for every member.
@@ -222,7 +222,7 @@ func (w *Window) FlushLocalAll() error { return w.flushAll("FlushLocalAll", fals
 const pollEvery = 256
 
 func (w *Window) flushOne(call string, rank int, remote bool) error {
-	if uint(rank) < uint(len(w.targets)) {
+	if w != nil && uint(rank) < uint(len(w.targets)) {
 		if t := &w.targets[rank]; t.direct && t.access.Load() >= shared {
 			if w.fences.Add(1)%pollEvery != 0 {
 				return nil

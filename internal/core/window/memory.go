@@ -50,9 +50,9 @@ func isWord(b []byte, size int) bool {
 	return (size == 8 || size == 4) && address(b)&uintptr(size-1) == 0
 }
 
-// Store copies src to dst, which is as long. A single word is stored whole, so
+// store copies src to dst, which is as long. A single word is stored whole, so
 // that another rank may be polling it.
-func Store(dst, src []byte) {
+func store(dst, src []byte) {
 	switch {
 	case !isWord(dst, len(dst)):
 		datatype.Of(dst).Unpack(src, 0)

@@ -193,7 +193,7 @@ func (w *Window) perform(t *target, request, answer []byte) status {
 func (w *Window) scatter(t *target, data []byte) error {
 	for _, span := range w.spans {
 		if !t.device {
-			Store(span, data[:len(span)])
+			store(span, data[:len(span)])
 		} else if err := w.unpack(t.buffer(span), 0, data[:len(span)]); err != nil {
 			return err
 		}

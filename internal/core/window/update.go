@@ -169,8 +169,11 @@ type Value struct{ Low, High uint64 }
 
 // Atomic is an Accumulate, GetAccumulate or CompareAndSwap of one element. It
 // returns once the former value is known, or for an Accumulate once that has
-// been issued.
+// been issued. W and k may be nil.
 func (w *Window) Atomic(call string, kind Kind, rank, disp int, k *reduce.Kernel, v, compare Value) (old Value, err error) {
+	if k == nil || k.Op == reduce.User {
+		return old, w.Refuse(call, errNotBuiltin())
+	}
 	if memory := w.Reach(rank, disp, k.Size); memory != nil && w.scalarWords(k) && isWord(memory, k.Size) {
 		if kind == CompareAndSwap {
 			return Value{Low: compareAndSwap(memory, compare.Low, v.Low)}, nil
@@ -178,6 +181,9 @@ func (w *Window) Atomic(call string, kind Kind, rank, disp int, k *reduce.Kernel
 		if word, ok := instruct(memory, k, v.Low); ok {
 			return Value{Low: word}, nil
 		}
+	}
+	if err := w.Missing(call); err != nil {
+		return old, err
 	}
 	s := w.scratch.Get().(*scratch)
 	operand, comparand, result := s.before[:16], s.before[16:32], s.before[32:48]

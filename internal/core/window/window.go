@@ -142,8 +142,28 @@ func (w *Window) target(rank int) (*target, error) {
 
 func errFreed() error { return errs.New(errs.Arg, "the window has been freed") }
 
+// Missing returns the error of a call on a nil or zero Window, and otherwise nil.
+// Only the methods that say so may be called on those.
+func (w *Window) Missing(call string) error {
+	if w != nil && w.comm != nil {
+		return nil
+	}
+	return (*core.Comm)(nil).Fail(call, errs.New(errs.Arg, "the window is nil"))
+}
+
+// Refuse returns err as the failure of a call. W may be nil.
+func (w *Window) Refuse(call string, err error) error {
+	if missing := w.Missing(call); missing != nil {
+		return missing
+	}
+	return w.comm.Fail(call, err)
+}
+
 // locked runs one call under the worker's lock, which it takes.
 func (w *Window) locked(call string, f func() error) error {
+	if err := w.Missing(call); err != nil {
+		return err
+	}
 	var err error
 	w.worker.Lock()
 	if w.fence.Load() == freed {
