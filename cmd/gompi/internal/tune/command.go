@@ -35,7 +35,7 @@ func Command() *cli.Command {
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Value: "gompi-tuning.json", Destination: &o.path, Usage: "the `FILE` to write or update, on rank 0's host"},
 			&cli.StringFlag{Name: "only", Destination: &only, DefaultText: "all", Usage: "tune the collectives in `LIST`, with commas"},
 			&cli.GenericFlag{Name: "max", Value: &most, Usage: "the largest `SIZE`"},
-			&cli.DurationFlag{Name: "time", Value: 10 * time.Millisecond, Destination: &o.span, Usage: "the `DURATION` of one batch of calls"},
+			&cli.DurationFlag{Name: "time", Value: 5 * time.Millisecond, Destination: &o.span, Usage: "the `DURATION` of one batch of calls"},
 		},
 		Action: func(c *cli.Context) (err error) {
 			if o.sizes, err = workload.Sizes(workload.ElementSize, most, 2); err != nil {

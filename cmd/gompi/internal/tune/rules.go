@@ -15,6 +15,8 @@ type heat struct {
 	seconds map[collectives.Algorithm]float64
 }
 
+func (h heat) fastest() float64 { return slices.Min(slices.Collect(maps.Values(h.seconds))) }
+
 // switchCost is the loss, as a share of the best time, that a change of
 // algorithm between two sizes must make up for. It keeps noise out of the rules.
 const switchCost = 0.05
@@ -40,7 +42,7 @@ func winners(op collectives.Operation, heats []heat) []collectives.Algorithm {
 		return best
 	}
 	for _, h := range heats {
-		fastest := slices.Min(slices.Collect(maps.Values(h.seconds)))
+		fastest := h.fastest()
 		var next []path
 		for _, a := range op.Algorithms() {
 			if seconds, ran := h.seconds[a]; ran {

@@ -164,24 +164,39 @@ func rounded(x float64) float64 {
 	return x
 }
 
+// race sweeps the sizes twice and keeps each algorithm's better time, so that a
+// disturbance which outlasts one race does not make a rule. Long calls ride out
+// disturbances, and are raced once.
 func race(rig *workload.Rig, k workload.Collective, o options) ([]heat, error) {
 	var heats []heat
 	for _, size := range k.Fit(o.sizes, rig.Topology.Ranks) {
-		c, err := rig.Collective(k, size)
-		if err != nil {
-			return nil, err
+		heats = append(heats, heat{bytes: size, seconds: map[collectives.Algorithm]float64{}})
+	}
+	for sweep := range 2 {
+		for _, h := range heats {
+			if sweep > 0 && h.fastest() > 10*o.span.Seconds() {
+				continue
+			}
+			if err := h.race(rig, k, o.span); err != nil {
+				return nil, fmt.Errorf("%s of %d bytes: %w", k.Name, h.bytes, err)
+			}
 		}
-		entrants, err := c.Race(o.span)
-		if err != nil {
-			return nil, fmt.Errorf("%s of %d bytes: %w", k.Name, size, err)
-		}
-		h := heat{bytes: size, seconds: map[collectives.Algorithm]float64{}}
-		for _, e := range entrants {
-			h.seconds[e.Algorithm] = e.Seconds
-		}
-		heats = append(heats, h)
 	}
 	return heats, nil
+}
+
+func (h heat) race(rig *workload.Rig, k workload.Collective, span time.Duration) error {
+	c, err := rig.Collective(k, h.bytes)
+	if err != nil {
+		return err
+	}
+	entrants, err := c.Race(span)
+	for _, e := range entrants {
+		if before, ran := h.seconds[e.Algorithm]; !ran || e.Seconds < before {
+			h.seconds[e.Algorithm] = e.Seconds
+		}
+	}
+	return err
 }
 
 func bounds(r collectives.Rule) string {
