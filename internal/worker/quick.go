@@ -30,8 +30,10 @@ func (w *Worker) TrySend(rank int, context uint64, source, tag int, sig uint32, 
 }
 
 // undisturbed reports whether the rank can afford to look at one peer alone.
+// Now and then it says no regardless, so that the others are served too.
 func (w *Worker) undisturbed() bool {
-	return w.posted.Len()|w.unexpected.Len()|len(w.tasks)|len(w.backlog)|len(w.parked) == 0 &&
+	w.polls++
+	return w.polls%128 != 0 && w.posted.Len()|w.unexpected.Len()|len(w.tasks)|len(w.backlog)|len(w.parked) == 0 &&
 		!w.polling && !w.unflushed && !w.troubled && !w.transfers.active()
 }
 

@@ -150,9 +150,9 @@ func (w *Worker) giveWay() {
 // Where ranks outnumber cores it lets the others run. It must not hold the lock.
 func (w *Worker) Idle() {
 	switch {
-	case w.pace.goYield:
+	case w.job.Commons != nil:
 		runtime.Gosched()
-	case w.pace.spins == 0:
+	case w.job.Crowded:
 		yieldThread()
 	}
 }
