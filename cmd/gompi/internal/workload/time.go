@@ -64,8 +64,7 @@ func callsIn(span time.Duration, s Sample, calls int) int {
 // Entrant is an algorithm in a race.
 type Entrant struct {
 	collectives.Estimate
-	// Seconds is the slowest rank's time for a call: the lower quartile over the
-	// batches, since a disturbance only ever adds time.
+	// Seconds is the slowest rank's time for a call, as score reckons it.
 	Seconds float64
 
 	tuning  *collectives.Tuning
@@ -105,6 +104,7 @@ func (c *Case) Race(span time.Duration) ([]Entrant, error) {
 			}
 			spent += s.Batch
 		}
+		score(entrants, running)
 		running = contenders(running, span)
 	}
 	return entrants, r.comm.SetTuning(r.Tuning)
@@ -124,15 +124,40 @@ func (e *Entrant) lap(c *Case, span time.Duration) (s Sample, err error) {
 		}
 	}
 	e.samples = append(e.samples, s.Slowest)
-	slices.Sort(e.samples)
-	e.Seconds = e.samples[len(e.samples)/4]
 	return s, err
 }
 
 // longCall is the number of spans beyond which one call is a fair sample.
 const longCall = 20
 
-// contenders drops those whose best time is well behind the leader's. The more
+// score gives the leader the lower quartile of its samples, since a disturbance
+// only adds time. The others get that times their median ratio to the leader
+// within a round: the machine's speed may change between rounds, and after an
+// entrant has been dropped.
+func score(entrants []Entrant, running []*Entrant) {
+	leader := running[0]
+	for _, e := range running[1:] {
+		if e.against(leader) < 1 {
+			leader = e
+		}
+	}
+	base := slices.Sorted(slices.Values(leader.samples))[len(leader.samples)/4]
+	for i := range entrants {
+		entrants[i].Seconds = base * entrants[i].against(leader)
+	}
+}
+
+// against returns the median ratio to an entrant that has run in all of e's rounds.
+func (e *Entrant) against(other *Entrant) float64 {
+	ratios := make([]float64, len(e.samples))
+	for round, seconds := range e.samples {
+		ratios[round] = seconds / other.samples[round]
+	}
+	slices.Sort(ratios)
+	return math.Sqrt(ratios[len(ratios)/2] * ratios[(len(ratios)-1)/2])
+}
+
+// contenders drops those that are well behind the leader. The more
 // samples there are, the less it takes. Short batches get enough rounds first
 // that one disturbance is unlikely to spoil them all.
 func contenders(running []*Entrant, span time.Duration) []*Entrant {
@@ -145,6 +170,6 @@ func contenders(running []*Entrant, span time.Duration) []*Entrant {
 		if n < 5 && lead < longCall*span.Seconds()/2 {
 			return false
 		}
-		return e.samples[0] > lead*(1.1+0.5/float64(n))
+		return e.Seconds > lead*(1.15+1/float64(n))
 	})
 }

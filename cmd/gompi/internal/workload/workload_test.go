@@ -58,3 +58,17 @@ func TestFit(t *testing.T) {
 		}
 	}
 }
+
+func TestScoreSurvivesAChangeOfSpeed(t *testing.T) {
+	entrants := []Entrant{
+		{samples: []float64{16, 16, 99}}, // dropped before the machine sped up
+		{samples: []float64{12, 12, 12, 6, 6, 6, 6}},
+		{samples: []float64{8, 8, 8, 4, 40, 4, 4}},
+	}
+	score(entrants, []*Entrant{&entrants[1], &entrants[2]})
+	for i, want := range []float64{8, 6, 4} {
+		if got := entrants[i].Seconds; got != want {
+			t.Errorf("entrant %d: %v, want %v", i, got, want)
+		}
+	}
+}
