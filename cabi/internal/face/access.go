@@ -18,6 +18,9 @@ func (l *Library) access(a *window.Access, count int, h handle, o *op, w *win, f
 		return err
 	}
 	a.Count, a.Type = shape.Count, shape.Type
+	if a.Kind == window.CompareAndSwap && !t.permanent {
+		return fail(mpiErrType, "the datatype must be a predefined one")
+	}
 	if o != nil {
 		basic, ok := t.layout.Basic()
 		switch {

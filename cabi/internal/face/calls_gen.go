@@ -2950,7 +2950,7 @@ func callCommSplitType(l *Library, a *frame) error {
 	p0 := d.comm(a[0])
 	p1 := int(a[1])
 	p2 := int(a[2])
-	p3 := d.hints(a[3])
+	p3 := handle(a[3])
 	d.output(a[4], "newcomm")
 	if d.err != nil {
 		return d.err

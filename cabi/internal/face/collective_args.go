@@ -143,11 +143,24 @@ func (x *collective) reducing(o *op, h handle) {
 	}
 }
 
+// checkApart refuses one buffer given as both input and output.
+func checkApart(in, out *datatype.Buffer) error {
+	if in.Base == out.Base && in.Type == out.Type && in.Count > 0 && out.Count > 0 {
+		return fail(mpiErrBuffer, "the input and the output are the same memory; a collective takes MPI_IN_PLACE for that")
+	}
+	return nil
+}
+
 // run makes the call in the form that the program chose.
 func (x *collective) run(f form) error {
 	l, c := x.l, x.comm
 	if x.err != nil {
 		return x.err
+	}
+	if x.Kind.Reduces() || x.Kind == schedule.Alltoall {
+		if err := checkApart(&x.Send, &x.Recv); err != nil {
+			return err
+		}
 	}
 	call := &x.Call
 	if x.neighbours {

@@ -51,32 +51,35 @@ func (l *Library) commSplit(c *comm, color, key int) (handle, error) {
 	return l.adopter(c, nil)(c.core.Split(color, key))
 }
 
+const resourceKey = "mpi_hw_resource_type"
+
 //mpi:bind Comm_split_type
-func (l *Library) commSplitType(c *comm, how, key int, h hints) (handle, error) {
-	var byNode bool
-	var flaw error
+func (l *Library) commSplitType(c *comm, how, key int, infoHandle handle) (handle, error) {
+	d := decoder{l: l}
+	h, byNode := d.hints(int64(infoHandle)), false
 	switch how {
 	case mpiUndefined:
 	case mpiCommTypeShared:
 		byNode = true
 	case mpiCommTypeHwGuided, mpiCommTypeResourceGuided:
-		resource, _ := h.lookUp("mpi_hw_resource_type")
+		resource, _ := h.lookUp(resourceKey)
 		byNode = resource == sharedMemory
 	case mpiCommTypeHwUnguided: // The parts must be smaller than the whole.
 		byNode = c.core.Place().Nodes > 1
 	default:
-		flaw = fail(mpiErrArg, "%d is not a type of split", how)
+		d.note(fail(mpiErrArg, "%d is not a type of split", how))
 	}
 	color := mpiUndefined
-	if byNode {
+	if byNode && d.err == nil {
 		color = l.job.Info.Node[l.job.Info.Rank]
 	}
 	made, err := c.core.Split(color, key)
-	child, err := l.adopter(c, h)(made, errors.Join(flaw, err))
-	if made := l.comms.get(child); made != nil && how != mpiCommTypeShared {
-		made.hints = append(made.hints, hint{"mpi_hw_resource_type", sharedMemory})
+	if d.note(err); made != nil && how == mpiCommTypeHwUnguided {
+		if i := l.infos.get(infoHandle); i != nil { // This split says in its argument what it has split by.
+			d.note(l.infoSet(i, resourceKey, sharedMemory))
+		}
 	}
-	return child, err
+	return l.adopter(c, h)(made, d.err)
 }
 
 //mpi:bind Comm_create

@@ -222,6 +222,7 @@ func (l *Library) reduceLocal(in, inout address, count int, h handle, o *op) err
 	k, err := l.reduction(o, t)
 	d.note(err)
 	d.note(onHost(a, b))
+	d.note(checkApart(&a, &b))
 	switch {
 	case d.err != nil || a.Size() == 0:
 		return d.err

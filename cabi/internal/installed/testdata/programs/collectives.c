@@ -74,6 +74,7 @@ static void builtin(void) {
     MPI_Allreduce(MPI_IN_PLACE, &turn, 1, MPI_C_LONG_DOUBLE_COMPLEX, MPI_PROD, WORLD);
     CHECK(turn == 1);
     FAILS(MPI_ERR_OP, MPI_Allreduce(MPI_IN_PLACE, &precise, 1, MPI_DOUBLE, MPI_BAND, WORLD));
+    FAILS(MPI_ERR_BUFFER, MPI_Allreduce(&sum, &sum, 1, MPI_INT, MPI_SUM, WORLD));
     FAILS(MPI_ERR_OP, MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_REPLACE, WORLD));
 }
 

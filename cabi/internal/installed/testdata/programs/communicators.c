@@ -34,6 +34,27 @@ static void groups(void) {
     MPI_Comm_free(&comm);
 }
 
+static void hardware(void) {
+    MPI_Comm node, part;
+    MPI_Info info;
+    int n, found, length;
+    MPI_Info_create(&info);
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_HW_UNGUIDED, 0, info, &part);
+    MPI_Comm_size(node, &n);
+    MPI_Info_get_valuelen(info, "mpi_hw_resource_type", &length, &found);
+    CHECK(found == (n < size) && found == (part != MPI_COMM_NULL));
+    if (found) {
+        MPI_Comm_free(&part);
+        MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &part);
+        MPI_Comm_compare(node, part, &n);
+        CHECK(n == MPI_CONGRUENT);
+        MPI_Comm_free(&part);
+    }
+    MPI_Comm_free(&node);
+    MPI_Info_free(&info);
+}
+
 // C caches ranks in a table with fewer slots than this.
 static void many_communicators(void) {
     enum { N = 1100 };
@@ -99,6 +120,7 @@ static void topologies(void) {
 
 static void test(void) {
     groups();
+    hardware();
     many_communicators();
     inter();
     topologies();
