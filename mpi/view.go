@@ -73,7 +73,7 @@ func Indexed[T any](buf []T, lens, displs []int) View[T] {
 		}
 		return datatype.Indexed(lens, displs, elem)
 	})
-	if v.Err() == nil {
+	if v.err == nil {
 		runs := v.layout.runs()
 		for i := 1; i < len(runs) && !v.layout.repeats; i++ {
 			v.layout.repeats = runs[i].lo < runs[i-1].hi

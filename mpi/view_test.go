@@ -36,6 +36,7 @@ func TestViewsPickAndRefuse(t *testing.T) {
 			failsWith(mpi.Alltoallw(c, []mpi.View[int]{v}, make([]mpi.View[int], 1)), mpi.ErrCount)
 		}
 		failsWith(errorOf(mpi.RecvView(c, mpi.Vector(buf, 2, 2, 1), 0, 0)), "twice")
+		failsWith(errorOf(mpi.RecvView(c, mpi.Indexed([]int(nil), nil, []int{1, 1}).Over(buf), 0, 0)), "twice")
 		failsWith(errorOf(mpi.RecvView(c, mpi.Indexed(buf, []int{1, 3}, []int{4, 2}), 0, 0)), "twice")
 		failsWith(mpi.SendView(c, mpi.Indexed([]string{"a"}, nil, []int{0}), 0, 0), mpi.ErrType)
 		failsWith(mpi.SendView(c, mpi.Vector(make([]struct{}, 4), 2, 1, 2), 0, 0), mpi.ErrType)
