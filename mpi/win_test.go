@@ -146,8 +146,19 @@ func TestWinOperations(t *testing.T) {
 				succeed(w.Update(12, next, w.base[next], mpi.Replace))
 				same(fmt.Sprint("before operation ", i), must(w.FetchAndOp(-10, next, w.base[next], test.op)), 12)
 				same(fmt.Sprint("after operation ", i), must(w.FetchAndOp(0, next, w.base[next], mpi.NoOp)), test.want)
+				succeed(w.Update(12, next, w.base[next], mpi.Replace))
+				succeed(w.Update(-10, next, w.base[next], test.op))
+				same(fmt.Sprint("after Update with operation ", i), must(w.FetchAndOp(0, next, w.base[next], mpi.NoOp)), test.want)
 			}
 			succeed(w.UnlockAll())
+		})
+		eachFlavor(c, 1, func(w exposed[uint64]) {
+			succeed(w.Fence())
+			succeed(w.Update(0b0110<<40, next, w.base[next], mpi.BOr))
+			succeed(w.Update(0b1100<<40, next, w.base[next], mpi.BXor))
+			succeed(w.Update(0b0011<<40, next, w.base[next], mpi.BAnd))
+			succeed(w.Fence())
+			same("the high bits", w.local[0], 0b0010<<40)
 		})
 		eachFlavor(c, 1, func(w exposed[mpi.Loc[float32]]) {
 			succeed(w.Fence())

@@ -178,6 +178,9 @@ func (w *Window) Atomic(call string, kind Kind, rank, disp int, k *reduce.Kernel
 		if kind == CompareAndSwap {
 			return Value{Low: compareAndSwap(memory, compare.Low, v.Low)}, nil
 		}
+		if kind == Accumulate && bitwise(memory, k.Op, v.Low) {
+			return old, nil
+		}
 		if word, ok := instruct(memory, k, v.Low); ok {
 			return Value{Low: word}, nil
 		}

@@ -171,7 +171,7 @@ func TestUnitsAreTheTargets(t *testing.T) {
 		}
 		succeed(w.Fence(true))
 		if step := w.Unit(); bytes.Count(w.Local(), []byte{1}) != 4 || w.Local()[3*step] != 1 {
-			panic(fmt.Sprint(w.Local()))
+			panic(fmt.Sprintf("the window holds %v", w.Local()))
 		}
 		if err := w.Do(&window.Access{Call: "Put", Origin: datatype.Of([]byte{1}), Count: 1}); !errors.Is(err, errs.Sync) {
 			panic(fmt.Sprint("after the last fence: ", err))
