@@ -6,6 +6,7 @@ import (
 
 	"github.com/gompi/gompi/internal/datatype"
 	"github.com/gompi/gompi/internal/errs"
+	"github.com/gompi/gompi/internal/reduce"
 	"github.com/gompi/gompi/internal/schedule"
 )
 
@@ -53,8 +54,10 @@ func setBuffers[T any](k *collective, c *Comm, kind schedule.Kind, send, recv []
 		k.err = c.core().Usable()
 		return false
 	}
-	if _, k.err = elementOf[T](c); k.err != nil {
-		return false
+	if k.Kernel == nil || k.Kernel.Op == reduce.User { // a built-in operation vouches for its type
+		if _, k.err = elementOf[T](c); k.err != nil {
+			return false
+		}
 	}
 	if k.Kind, k.Root = kind, root; kind.Rooted() && kind != schedule.Bcast && !c.isRoot(root) {
 		if kind == schedule.Scatter || kind == schedule.Scatterv {
@@ -111,8 +114,9 @@ func bcast[T any](k *collective, c *Comm, buf []T, root int) *collective {
 
 // reduction describes a Reduce, Allreduce, Scan or Exscan.
 func reduction[T any](k *collective, c *Comm, kind schedule.Kind, send, recv []T, op Op[T], root int) *collective {
-	if setBuffers(k, c, kind, send, recv, root) {
-		k.Kernel, k.err = kernelOf(op)
+	kernel, err := kernelOf(op)
+	if k.Kernel = kernel; setBuffers(k, c, kind, send, recv, root) {
+		k.err = err
 		k.allowInPlace(k.Send, k.Recv, 0, k.Recv.Count, sameSlice)
 	}
 	return k

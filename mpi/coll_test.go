@@ -304,3 +304,21 @@ func TestBarrierOrdersMemory(t *testing.T) {
 		}, mpitest.VirtualNodes(job[1]))
 	}
 }
+
+// A call that looks like the one before must still use its own buffers, and be checked.
+func TestRepeatedAllreduce(t *testing.T) {
+	mpitest.Run(t, 2, func(c *mpi.Comm) error {
+		for round := range 12 {
+			send, recv := []int{round, c.Rank()}, make([]int, 2)
+			if round/3%2 == 1 {
+				recv = send
+			}
+			succeed(mpi.Allreduce(c, send, recv, mpi.Sum))
+			same("the sums", recv, []int{2 * round, 1})
+		}
+		succeed(mpi.Allreduce(c, []int{1}, []int{0}, mpi.Sum))
+		failsWith(mpi.Allreduce(c, []int{1}, []int{0, 0}, mpi.Sum), mpi.ErrCount)
+		same("the maximum", reduced(c, mpi.Max, 3, 4), 4)
+		return nil
+	})
+}

@@ -22,7 +22,9 @@ type Operation struct {
 	steps []Step
 	// front is where an in-place ReduceScatter moves its output in the end.
 	front datatype.Buffer
-	next  *Operation
+	// settled is set if the call was one that another can repeat.
+	settled bool
+	next    *Operation
 }
 
 // key is all that a plan depends on, unless it is irregular.
@@ -74,6 +76,10 @@ func (o *Operation) Forget() {
 // Prepare checks call for one rank of a team of the given size.
 func (o *Operation) Prepare(call *Call, rank, size int) error {
 	kind := call.Kind
+	if o.repeats(call) {
+		return nil
+	}
+	o.settled = false
 	o.key = key{Shape: Shape{Kind: kind, Unit: 1}, inPlace: call.InPlace}
 	o.front.Count = 0
 	in, out := &o.sides[input], &o.sides[output]
@@ -172,7 +178,25 @@ func (o *Operation) Prepare(call *Call, rank, size int) error {
 	in.whole.set(send)
 	out.whole.set(recv)
 	o.key.plain = out.whole.plain
+	o.settled = kind == Allreduce && send.Type == nil && recv.Type == nil && in.whole.plain && out.whole.plain
 	return nil
+}
+
+// repeats prepares an Allreduce of bytes on the host that differs from the call
+// before only in where they lie. All its checks have been made then.
+func (o *Operation) repeats(call *Call) bool {
+	send, recv := &call.Send, &call.Recv
+	if call.InPlace {
+		send = recv
+	}
+	if !o.settled || call.Kind != Allreduce || call.Kernel != o.kernel || call.InPlace != o.key.inPlace || call.Kernel.Op == reduce.User ||
+		send.Count != o.key.Bytes || recv.Count != o.key.Bytes || send.Type != nil || recv.Type != nil || send.Memory|recv.Memory != datatype.Host {
+		return false
+	}
+	in, out := &o.sides[input].whole, &o.sides[output].whole
+	in.Base, in.bytes = send.Base, unsafe.Slice((*byte)(send.Base), send.Count)
+	out.Base, out.bytes = recv.Base, unsafe.Slice((*byte)(recv.Base), recv.Count)
+	return true
 }
 
 // multiple reports whether unit divides n. It spares a power of two the division.

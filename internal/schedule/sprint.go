@@ -15,18 +15,31 @@ func (s *Stream) Sprint(o *Operation, spins int) bool {
 		s.Start(o)
 		return false
 	}
-	spaces := [...][]byte{input: o.sides[input].whole.bytes, output: o.sides[output].whole.bytes, shared: s.bank}
-	ops := c.ops
+	in, out := o.sides[input].whole.bytes, o.sides[output].whole.bytes
+	at := func(r *ref) []byte {
+		switch r.space {
+		case input:
+			return in
+		case output:
+			return out
+		}
+		return s.bank[r.off:]
+	}
+	ops, notified := c.ops, false
 run:
 	for ; len(ops) > 0; ops = ops[1:] {
 		switch op := &ops[0]; op.kind {
 		case opCopy:
-			copy(s.bank[op.dst.off:], spaces[input])
+			copy(s.bank[op.dst.off:], in)
 		case opPost:
 			s.raise(op, c.signature)
 		case opAwait:
 			flag, value := word(s.bank, op.dst.off), s.segment.base+uint64(op.n)
 			for left := spins; atomic.LoadUint64(flag) < value; left-- {
+				if !notified { // its fence costs nothing while there is only waiting to do
+					s.engine.Memory.NotifyAll(s.team.others())
+					notified = true
+				}
 				if left == 0 {
 					break run
 				}
@@ -35,11 +48,12 @@ run:
 				break run
 			}
 		case opReduce:
-			o.kernel.Func(spaces[output], spaces[op.a.space][op.a.off:], spaces[op.b.space][op.b.off:])
+			o.kernel.Func(out, at(&op.a), at(&op.b))
 		}
 	}
-	// The fence in here is cheap by now, as the post has reached the others.
-	s.engine.Memory.NotifyAll(s.team.others())
+	if !notified {
+		s.engine.Memory.NotifyAll(s.team.others())
+	}
 	if len(ops) == 0 {
 		s.turn(c.stamps, false)
 		o.Done(nil)
