@@ -1,0 +1,120 @@
+//go:build linux && !race
+
+package faulttest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+)
+
+type fault string
+
+// The faults within one machine.
+const (
+	kill      fault = "kill"
+	killTwo   fault = "kill-two" // the second while the others recover from the first
+	pause     fault = "stop-continue"
+	pauseKill fault = "stop-kill"
+	freeze    fault = "stop-for-good"
+	reset     fault = "reset"
+)
+
+// The faults between emulated hosts. The last three take 20 s or more to detect.
+const (
+	rejection fault = "reset-hosts"
+	outage    fault = "cut-briefly"
+	partition fault = "cut"
+	isolation fault = "cut-host-off"
+	crash     fault = "crash-host"
+)
+
+// rota is the faults by seed. The first quickRuns need no long wait.
+var rota = []fault{
+	kill, reset, pause, killTwo, pauseKill, kill, reset, rejection, kill, killTwo, reset, freeze, kill, outage, pause, reset,
+	kill, killTwo, kill, reset, pauseKill, kill, pause, killTwo, partition,
+	kill, reset, pause, killTwo, pauseKill, kill, reset, rejection, kill, killTwo, reset, kill, kill, outage, pause, reset,
+	kill, killTwo, kill, reset, pauseKill, kill, partition, isolation, crash,
+}
+
+const quickRuns = 24
+
+type moment string
+
+const (
+	starting moment = "start" // from the victim's first instruction, so mostly within Init
+	working  moment = "work"
+	ending   moment = "end" // from when the ranks may finish
+)
+
+// A plan is all that a seed decides. The machine's timing does the rest.
+type plan struct {
+	seed                uint64
+	fault               fault
+	moment              moment
+	delay, gap          time.Duration
+	ranks, nodes        int
+	victim, second      int
+	lanes               string
+	portable            bool
+	keepGoing, recovers bool
+}
+
+func newPlan(seed uint64) plan {
+	random := rand.New(rand.NewPCG(seed, 0x6661756c74))
+	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d) >> random.IntN(5))) }
+	p := plan{
+		seed: seed, fault: rota[seed%uint64(len(rota))], moment: working, delay: upTo(100 * time.Millisecond), gap: upTo(10 * time.Millisecond),
+		ranks: 3 + random.IntN(4), nodes: 1 + random.IntN(2)*(1+random.IntN(2)), keepGoing: random.IntN(3) > 0,
+		lanes: []string{"shm,tcp,rdma", "shm,tcp", "tcp", "rdma", "shm,rdma"}[random.IntN(5)], portable: random.IntN(10) == 0,
+	}
+	if p.betweenHosts() {
+		p.ranks, p.nodes = 4, 2
+	} else if when := random.IntN(8); when < 2 && p.fault != reset && p.fault != freeze {
+		p.moment, p.delay = []moment{starting, ending}[when], p.delay/10
+	}
+	if p.fault == reset && strings.HasPrefix(p.lanes, "shm") {
+		p.nodes = max(p.nodes, 2) // or there is no connection
+	}
+	p.victim = random.IntN(p.ranks)
+	p.second = (p.victim + 1 + random.IntN(p.ranks-1)) % p.ranks
+	p.recovers = p.keepGoing || random.IntN(2) == 0
+	return p
+}
+
+func (p plan) betweenHosts() bool {
+	return p.fault == rejection || p.fault == outage || p.fault == partition || p.fault == isolation || p.fault == crash
+}
+
+// dead returns the ranks that the fault ends.
+func (p plan) dead() []int {
+	switch p.fault {
+	case kill, pauseKill:
+		return []int{p.victim}
+	case killTwo:
+		return []int{p.victim, p.second}
+	case isolation, crash:
+		return []int{p.victim &^ 1, p.victim | 1}
+	}
+	return nil
+}
+
+func (p plan) flags() []string {
+	flags := []string{"-np", fmt.Sprint(p.ranks), "--lanes", p.lanes}
+	if p.betweenHosts() {
+		flags = append(flags, "-H", "node1:2,node2:2")
+	} else {
+		flags = append(flags, "--virtual-nodes", fmt.Sprint(p.nodes))
+	}
+	if p.keepGoing {
+		flags = append(flags, "--keep-going")
+	}
+	if p.portable {
+		flags = append(flags, "-x", "GOMPI_PORTABLE=1")
+	}
+	if p.fault == freeze {
+		flags = append(flags, "--timeout", "1")
+	}
+	return flags
+}
