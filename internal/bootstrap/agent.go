@@ -136,6 +136,8 @@ func (c *agentClient) Fence() error {
 
 func (c *agentClient) Listen(l Listener) { c.mail.open(l) }
 
+func (c *agentClient) Death(rank int) (string, bool) { return c.mail.death(rank) }
+
 func (c *agentClient) Tell(n *Note) error {
 	return frame.Write(c.conn, &Message{Kind: KindTell, Note: n})
 }

@@ -153,6 +153,8 @@ func (c *hubClient) Fence() error {
 
 func (c *hubClient) Listen(l Listener) { c.hub.mail[c.job.Rank].open(l) }
 
+func (c *hubClient) Death(rank int) (string, bool) { return c.hub.mail[c.job.Rank].death(rank) }
+
 func (c *hubClient) Tell(n *Note) error {
 	c.hub.mu.Lock()
 	defer c.hub.mu.Unlock()

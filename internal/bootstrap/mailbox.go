@@ -11,10 +11,24 @@ type mailbox struct {
 	mu       sync.Mutex
 	listener Listener
 	waiting  []func(Listener)
+	deaths   map[int]string
 }
 
 func (b *mailbox) peerFailed(rank int, cause string) {
+	b.mu.Lock()
+	if b.deaths == nil {
+		b.deaths = map[int]string{}
+	}
+	b.deaths[rank] = cause
+	b.mu.Unlock()
 	b.post(func(l Listener) { l.PeerFailed(rank, cause) })
+}
+
+func (b *mailbox) death(rank int) (cause string, dead bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	cause, dead = b.deaths[rank]
+	return cause, dead
 }
 
 func (b *mailbox) note(n *Note) {

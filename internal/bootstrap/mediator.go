@@ -37,6 +37,8 @@ type Mediated interface {
 	Client
 	// Tell hands a note to the Mediator, and waits for no other rank.
 	Tell(*Note) error
+	// Death gives what PeerFailed has said of a peer or is about to.
+	Death(rank int) (cause string, dead bool)
 }
 
 // Hearer is a Listener that takes notes. They and the calls of PeerFailed come

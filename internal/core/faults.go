@@ -64,6 +64,7 @@ func (j *Job) watchFaults() {
 	w.Lock()
 	defer w.Unlock()
 	j.faults.mediator, _ = j.Boot.(bootstrap.Mediated)
+	j.faults.polls = map[string]func([][]byte){}
 	w.OnLost = func(rank int, cause error) {
 		j.relay([]int{rank}, "", newsLost, 0, []byte(cause.Error()))
 	}
@@ -96,6 +97,17 @@ func (l *listener) PeerFailed(rank int, cause string) {
 		l.faults.death = err
 	}
 	l.giveUp(rank, err)
+}
+
+// Death returns the failure of a rank that the launcher has declared dead, or nil.
+// It works whoever holds the worker's lock, unlike the worker's own record.
+func (j *Job) Death(rank int) error {
+	if m := j.faults.mediator; m != nil {
+		if cause, dead := m.Death(rank); dead {
+			return errs.New(errs.ProcFailed, "%s", cause)
+		}
+	}
+	return nil
 }
 
 // lastWords bounds the steps in which a lost peer's last messages are taken in,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"syscall"
@@ -90,7 +91,8 @@ func (m maker) agree(failure error, values ...int) (func(rank, i int) int, error
 		mine = binary.LittleEndian.AppendUint64(mine, uint64(v))
 	}
 	all, err := m.parent.Allgather(m.config.Call, mine)
-	if err = cmp.Or(failure, err); err != nil {
+	// A rank that has met the first has freed the segment that others then miss.
+	if err = cmp.Or(err, failure); err != nil {
 		return nil, err
 	}
 	value := func(rank, i int) int { return int(binary.LittleEndian.Uint64(all[rank*len(mine)+8*i:])) }
@@ -233,10 +235,14 @@ func (m maker) shareFile(together bool) error {
 	path := make([]byte, page)
 	if m.comm.Rank() == 0 {
 		if file, err = os.CreateTemp("", "gompi-window-"); err == nil {
-			defer os.Remove(file.Name())
 			defer file.Close()
-			err = file.Truncate(int64(total))
-			path = []byte(file.Name())
+			// Where others can open it by its descriptor, a kill leaves no name behind.
+			name := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), file.Fd())
+			if _, unnamed := os.Stat(name); unnamed != nil || os.Remove(file.Name()) != nil {
+				name = file.Name()
+				defer os.Remove(name)
+			}
+			path, err = []byte(name), file.Truncate(int64(total))
 		}
 	}
 	lengths, err := m.agree(err, len(path))

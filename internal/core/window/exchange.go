@@ -114,7 +114,7 @@ func (x *exchange) ended(r *worker.Request) {
 	case r.Status.Bytes != x.want:
 		err = refusal(broken, x.rank)
 	case x.verdict && r.Tag == grantTag && status(x.answer[0]) != served:
-		err = errs.New(errs.ProcFailed, "a rank of the window has failed, and may hold the lock of rank %d", x.rank)
+		err = cmp.Or(x.w.fault(), errs.New(errs.ProcFailed, "a rank of the window has failed, and may hold the lock of rank %d", x.rank))
 	case x.verdict:
 		err = refusal(status(x.answer[0]), x.rank)
 	case x.result.Count > 0:

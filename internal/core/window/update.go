@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/gompi/gompi/internal/datatype"
-	"github.com/gompi/gompi/internal/errs"
 	"github.com/gompi/gompi/internal/reduce"
 )
 
@@ -19,10 +18,6 @@ import (
 // Nothing in this file needs the worker's lock.
 
 var le = binary.LittleEndian
-
-// guardPatience bounds the wait for a guard. One is held for microseconds,
-// unless its holder has died.
-const guardPatience = 30 * time.Second
 
 // scratch is memory that kernels may see, which the stack is not.
 type scratch struct{ before, after [1024]byte }
@@ -87,18 +82,24 @@ func (w *Window) update(t *target, memory []byte, u update) error {
 	return nil
 }
 
+// guard takes a member's guard, by storing this rank's world rank plus one. A
+// guard is held for microseconds, unless its holder is stopped or dead. That of
+// a dead one is never taken over, since an element may be half written.
 func (w *Window) guard(t *target) error {
-	var since time.Time
-	for tries := 1; !t.control.guard.CompareAndSwap(0, 1); tries++ {
-		if tries%64 != 0 {
+	const spins, yields, nap = 64, 1 << 18, 500 * time.Microsecond
+	job := w.comm.Job
+	for tries := 1; !t.control.guard.CompareAndSwap(0, uint32(job.Info.Rank+1)); tries++ {
+		if tries%spins != 0 {
 			continue
 		}
+		// The second load rules out a holder that let go and then died.
+		holder := t.control.guard.Load()
+		if err := job.Death(int(holder) - 1); err != nil && t.control.guard.Load() == holder {
+			return err
+		}
 		runtime.Gosched()
-		w.worker.Idle()
-		if since.IsZero() {
-			since = time.Now()
-		} else if time.Since(since) > guardPatience {
-			return errs.New(errs.ProcFailed, "a rank has been in the middle of an accumulate for %v", guardPatience)
+		if w.worker.Idle(); tries > yields {
+			time.Sleep(nap)
 		}
 	}
 	return nil
