@@ -68,7 +68,7 @@ func (u usage) within(warm usage) bool {
 }
 
 func soak(world *mpi.Comm, nanoseconds int) error {
-	const warmUp, batch, samples, rest = 200, 20, 10, 250 * time.Millisecond
+	const warmUp, batch, samples, rest = 200, 20, 10, 400 * time.Millisecond
 	steps := uint64(0)
 	run := func(n int) (err error) {
 		for end := steps + uint64(n); steps < end && err == nil; steps++ {
