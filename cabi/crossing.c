@@ -14,7 +14,6 @@
 #include "host.h"
 #include "native.h"
 
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -92,24 +91,6 @@ void gompi_reside(bool stay) {
         self.residence = INVITED;
     else if (!stay && self.residence == BUSY)
         self.residence = LEAVING;
-}
-
-static void die_by_default(int number) {
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-// Go passes a fault in C on to the handler that it found at start-up. With none, it would report
-// the program's crash as its own, since the program seems to run inside a call from Go.
-__attribute__((constructor(101))) static void keep_default_signals(void) {
-    static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGPIPE};
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
-        struct sigaction action;
-        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL) {
-            action.sa_handler = die_by_default;
-            sigaction(numbers[i], &action, NULL);
-        }
-    }
 }
 
 #else

@@ -26,7 +26,22 @@ func gompiCall(function C.int, arguments C.uintptr_t) C.int {
 }
 
 //export gompiServe
-func gompiServe() {
+func gompiServe() { serveWithRoom(2) }
+
+// serveWithRoom grows the goroutine's stack to 256 KiB and keeps the collector from shrinking it, by
+// filling just over half. A signal handler of the program's that lacks SA_ONSTACK runs in the rest.
+//
+//go:noinline
+func serveWithRoom(frames int) byte {
+	var ballast [66 << 10]byte
+	if ballast[frames] = 1; frames > 1 {
+		return serveWithRoom(frames-1) + ballast[frames-1]
+	}
+	serve()
+	return ballast[frames-1]
+}
+
+func serve() {
 	for code := 0; C.gompi_next(C.int(code)); {
 		code = library.Call(int(C.gompi_current.function), uintptr(C.gompi_current.arguments))
 	}

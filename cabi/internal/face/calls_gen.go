@@ -1562,7 +1562,7 @@ func callTestall(l *Library, a *frame) error {
 	if d.err != nil {
 		return d.err
 	}
-	r0, err := l.testAll(testing, p1, p2, p3)
+	r0, err := l.testAll(polling, p1, p2, p3)
 	ints{address(a[2]), 4}.set(0, truth(r0))
 	return err
 }
@@ -1577,7 +1577,7 @@ func callTestany(l *Library, a *frame) error {
 	if d.err != nil {
 		return d.err
 	}
-	r0, r1, err := l.testAny(testing, p1, p2, p3)
+	r0, r1, err := l.testAny(polling, p1, p2, p3)
 	ints{address(a[2]), 4}.set(0, r0)
 	ints{address(a[3]), 4}.set(0, truth(r1))
 	return err
@@ -1593,7 +1593,7 @@ func callTestsome(l *Library, a *frame) error {
 	if d.err != nil {
 		return d.err
 	}
-	return l.testSome(testing, p1, p2, p3, p4, p5)
+	return l.testSome(polling, p1, p2, p3, p4, p5)
 }
 
 func callWait(l *Library, a *frame) error {

@@ -11,7 +11,7 @@ type manner uint8
 
 const (
 	waiting    manner = iota // MPI_Wait...
-	testing                  // MPI_Test...
+	polling                  // MPI_Test...
 	inspecting               // MPI_Request_get_status..., which leave requests as they are
 )
 
@@ -118,7 +118,7 @@ func (l *Library) wait(h *handle, s *status) error {
 
 //mpi:bind Test
 func (l *Library) test(h *handle, s *status) (bool, error) {
-	_, done, err := l.testAny(testing, 1, handles(addressOf(h)), s)
+	_, done, err := l.testAny(polling, 1, handles(addressOf(h)), s)
 	return done, err
 }
 
@@ -134,7 +134,7 @@ func (l *Library) requestStatus(h handle, s *status) (bool, error) {
 	return true, b.finish(0, s)
 }
 
-//mpi:bind Testany(testing) Request_get_status_any(inspecting)
+//mpi:bind Testany(polling) Request_get_status_any(inspecting)
 func (l *Library) testAny(m manner, count int, array handles, s *status) (index int, done bool, err error) {
 	b, err := l.batch(m, count, array)
 	if err != nil {
@@ -156,7 +156,7 @@ func (l *Library) waitAny(count int, array handles, s *status) (int, error) {
 	return index, err
 }
 
-//mpi:bind Testall(testing) Request_get_status_all(inspecting)
+//mpi:bind Testall(polling) Request_get_status_all(inspecting)
 func (l *Library) testAll(m manner, count int, array handles, out statuses) (bool, error) {
 	b, err := l.batch(m, count, array)
 	if err != nil {
@@ -179,7 +179,7 @@ func (l *Library) waitAll(count int, array handles, out statuses) error {
 	return err
 }
 
-//mpi:bind Waitsome(waiting) Testsome(testing) Request_get_status_some(inspecting)
+//mpi:bind Waitsome(waiting) Testsome(polling) Request_get_status_some(inspecting)
 func (l *Library) testSome(m manner, count int, array handles, found intRef, indices ints, out statuses) error {
 	b, err := l.batch(m, count, array)
 	if err == nil {

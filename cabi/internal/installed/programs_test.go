@@ -92,7 +92,7 @@ func TestEndings(t *testing.T) {
 		{"abort", 42, []string{"unflushed words", "rank 1", "MPI_Abort"}},
 		{"fatal", 6, []string{"unflushed words", "rank 1", "MPI_Send", "MPI_ERR_RANK", "99"}},
 		{"early", 16, []string{"MPI_Comm_rank", "MPI_Init"}},
-		{"crash", 139, []string{"rank 1", "SIGSEGV"}},
+		{"crash", 139, []string{"a whole line", "rank 1", "SIGSEGV"}},
 		{"spawn", 55, []string{"MPI_Comm_spawn", "MPI_ERR_UNSUPPORTED_OPERATION"}},
 		{"file", 0, []string{"MPI_File_open failed", "class 55"}},
 	} {

@@ -12,7 +12,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 1) {
-        printf("unflushed words\n");
+        printf("a whole line\nunflushed words");
         if (!strcmp(argv[1], "abort"))
             MPI_Abort(MPI_COMM_WORLD, 42);
         if (!strcmp(argv[1], "fatal"))

@@ -1,0 +1,84 @@
+//go:build !race
+
+package face
+
+import (
+	"slices"
+	"testing"
+)
+
+// idleHost is enough C for calls that make no callback.
+type idleHost struct{ Host }
+
+func (idleHost) Thread() uintptr         { return 1 }
+func (idleHost) Publish(int64, int, int) {}
+func (idleHost) Reside(bool)             {}
+func (idleHost) FlushStreams()           {}
+
+// bound returns a function that makes one call as the shim would.
+func bound(t *testing.T, l *Library, name string, arguments ...int64) func() {
+	number := slices.IndexFunc(functions[:], func(f function) bool { return f.name == name })
+	a := onHeap(frame{})
+	copy(a[:], arguments)
+	return func() {
+		if err := functions[number].run(l, a); err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestSteadyStateAllocatesNothing(t *testing.T) {
+	l := New(idleHost{})
+	bound(t, l, "MPI_Init")()
+	defer bound(t, l, "MPI_Finalize")()
+	m := onHeap(struct {
+		out, in      int64
+		requests     [2]handle
+		count, displ int32
+	}{out: 7, count: 1})
+	out, in := int64(addressOf(&m.out)), int64(addressOf(&m.in))
+	first, second := int64(addressOf(&m.requests[0])), int64(addressOf(&m.requests[1]))
+	const world, long = int64(mpiCommWorld), int64(mpiLong)
+	for name, calls := range map[string][]func(){
+		"blocking": {bound(t, l, "MPI_Send", out, 1, long, 0, 0, world), bound(t, l, "MPI_Recv", in, 1, long, 0, 0, world, 0)},
+		"nonblocking": {
+			bound(t, l, "MPI_Irecv", in, 1, long, 0, 0, world, first), bound(t, l, "MPI_Isend", out, 1, long, 0, 0, world, second),
+			bound(t, l, "MPI_Waitall", 2, first, 0),
+		},
+		"allreduce":  {bound(t, l, "MPI_Allreduce", out, in, 1, long, int64(mpiSum), world)},
+		"allgatherv": {bound(t, l, "MPI_Allgatherv", out, 1, long, in, int64(addressOf(&m.count)), int64(addressOf(&m.displ)), long, world)},
+	} {
+		m.in = 0
+		allocations := testing.AllocsPerRun(200, func() {
+			for _, call := range calls {
+				call()
+			}
+		})
+		if allocations != 0 || m.in != m.out {
+			t.Errorf("%s: %v allocations a round, and received %d", name, allocations, m.in)
+		}
+	}
+}
+
+func TestTableReusesSlotsAndRefusesOtherHandles(t *testing.T) {
+	numbers := table[int]{kind: kindOp}
+	var made []handle
+	for i := range 1000 {
+		made = append(made, numbers.add(&i))
+	}
+	for i, h := range made {
+		if got := numbers.get(h); got == nil || *got != i || h != handle(int32(h)) {
+			t.Fatalf("handle %#x of %d gives %v", h, i, got)
+		}
+	}
+	numbers.remove(made[500])
+	numbers.remove(made[500])
+	for _, h := range []handle{made[500], made[999] + 1, 0, -1, mpiSum, handle(kindWin), handle(kindOp) + maxSlots - 1} {
+		if numbers.get(h) != nil {
+			t.Errorf("handle %#x names an object", h)
+		}
+	}
+	if first, second := numbers.add(new(int)), numbers.add(new(int)); first != made[500] || second != made[999]+1 {
+		t.Errorf("new handles %#x and %#x", first, second)
+	}
+}

@@ -1,0 +1,40 @@
+//go:build cgo && linux
+
+// What happens when the library is loaded, so that the Go runtime inside it
+// leaves the program's signals as they would be without it.
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGPIPE};
+static sigset_t program_mask;
+
+static void die_by_default(int number) {
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+// The priority puts this before the constructor that starts Go.
+__attribute__((constructor(101))) static void before_go(void) {
+    // Go passes a fault in C on to the handler that it found at start-up. With none, it would
+    // report the program's crash as its own, since the program seems to run in a call from Go.
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+        struct sigaction action;
+        if (sigaction(faults[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL) {
+            action.sa_handler = die_by_default;
+            sigaction(faults[i], &action, NULL);
+        }
+    }
+    // All of Go's threads inherit this mask, and unblock only the signals that Go needs.
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &program_mask);
+}
+
+// The linker puts this after it.
+__attribute__((constructor)) static void after_go(void) {
+    pthread_sigmask(SIG_SETMASK, &program_mask, NULL);
+    // Under a launcher the stream is a pipe, and the lines that say where a job hangs or crashes would stay in its buffer.
+    if (getenv("PMI_RANK"))
+        setvbuf(stdout, NULL, _IOLBF, 0);
+}
