@@ -38,8 +38,11 @@ func (m *model) estimate(a schedule.Algorithm) Estimate {
 	}
 	var latency, transfer float64
 	if a == schedule.Shared {
-		chunks := m.chunks(a, m.Ranks)
-		latency, transfer = float64(chunks*m.nodeStage(m.Ranks)), m.nodeTransfer()
+		waves := m.chunks(a, m.Ranks)
+		if _, channels := a.Window(m.Kind, m.Ranks); m.Kind != schedule.Alltoall {
+			waves = math.Ceil(waves / float64(channels))
+		}
+		latency, transfer = float64(waves*m.nodeStage(m.Ranks)), m.nodeTransfer()
 		e.Rounds = 1
 	} else {
 		members, level, sharers, flat := m.Nodes, m.network, 1.0, a.Flat(&m.Shape, &m.Cluster)
