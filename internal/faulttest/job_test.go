@@ -46,7 +46,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var programs = map[string]func(world *mpi.Comm, n int) error{"soak": soak, "crowd": crowd, "ending": endIn}
+var programs = map[string]func(world *mpi.Comm, n int) error{"soak": soak, "crowd": crowd, "ending": endIn, "tear": tear, "map": deadWorker}
 
 func check(err error) {
 	if err != nil {

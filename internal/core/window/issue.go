@@ -1,6 +1,8 @@
 package window
 
 import (
+	"cmp"
+
 	"github.com/gompi/gompi/internal/datatype"
 	"github.com/gompi/gompi/internal/worker"
 )
@@ -98,6 +100,8 @@ func (w *Window) issuePiece(a *Access, at, off, n int, handle *worker.Request) e
 	case t.control != nil:
 		if err = refusal(w.perform(t, x.message, x.answer), a.Rank); err == nil && a.Kind.fetches() {
 			err = w.unpack(a.Result, off, x.answer)
+		} else if err != nil {
+			err = cmp.Or(w.worker.Revoked(w.comm.Context), err)
 		}
 	case a.Kind.fetches():
 		x.expect(replyTag, datatype.Of(x.answer), n)

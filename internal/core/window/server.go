@@ -1,7 +1,10 @@
 package window
 
 import (
+	"errors"
+
 	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/errs"
 	"github.com/gompi/gompi/internal/reduce"
 	"github.com/gompi/gompi/internal/worker"
 )
@@ -183,6 +186,9 @@ func (w *Window) perform(t *target, request, answer []byte) status {
 			return unknown
 		}
 		err = w.updateSpans(t, u, h.size)
+	}
+	if errors.Is(err, errs.ProcFailed) {
+		w.comm.RevokeLocked(err) // a status could not say who died holding the guard
 	}
 	if err != nil {
 		return broken
