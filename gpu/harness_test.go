@@ -129,7 +129,7 @@ func simulate(t *testing.T, c simulated.Config, ranks int, run func(*rank), opts
 	t.Helper()
 	driver := simulated.New(c)
 	driver.Install(t)
-	mpitest.Run(t, ranks, asRank(run), opts...)
+	mpitest.Run(t, ranks, asRank(run), append(opts, mpitest.NoChecks())...) // the checks would replace the protocols under test
 	n := driver.Counts()
 	if n.Maps != n.Unmaps || n.FreedWhileMapped != 0 {
 		t.Errorf("mappings outlived their memory: %+v", n)

@@ -61,7 +61,7 @@ func TestRealC(t *testing.T) {
 func TestRealInOneProcess(t *testing.T) {
 	needGPU(t)
 	for _, s := range scenarios() {
-		t.Run(s.name, func(t *testing.T) { mpitest.Run(t, 3, asRank(s.run)) })
+		t.Run(s.name, func(t *testing.T) { mpitest.Run(t, 3, asRank(s.run), mpitest.NoChecks()) })
 	}
 }
 

@@ -91,7 +91,20 @@ type Job struct {
 	// then succeeds if any rank does. Abort still ends it, and so does an exit
 	// code other than 0 after Finalize.
 	KeepGoing bool
-	// Timeout, unless zero, ends the job that long after its ranks start.
+	// AbortOnDeadlock ends a job whose ranks all wait for each other. Either way
+	// Stderr gets a report.
+	AbortOnDeadlock bool
+	// Check makes the ranks look for mistakes in their calls. Each goes to
+	// Stderr, and fails the job when it ends.
+	Check bool
+	// Trace, unless empty, is a file to write the job's timeline to, in Chrome's
+	// trace event format.
+	Trace string
+	// Profile prints to Stderr, at the end, where the ranks' time went.
+	Profile bool
+
+	// Timeout, unless zero, ends the job that long after its ranks start, with
+	// a report of what they were doing.
 	Timeout time.Duration
 	// Signals are passed on to the ranks. SIGINT, SIGTERM, SIGHUP and SIGQUIT
 	// also end the job after KillAfter (by default 1.5 seconds), or at once if
@@ -131,7 +144,7 @@ func Run(ctx context.Context, job Job) error {
 	if err != nil {
 		return err
 	}
-	return r.execute(ctx)
+	return r.watched(ctx)
 }
 
 // Map describes where Run would place the job's ranks. It starts nothing.

@@ -32,6 +32,6 @@ func TestCollectivesAllocateOnlyHandles(t *testing.T) {
 				succeed(c.Barrier())
 			}
 			return nil
-		}, mpitest.VirtualNodes(nodes))
+		}, mpitest.VirtualNodes(nodes), mpitest.NoChecks())
 	}
 }

@@ -55,7 +55,8 @@ func setBuffers[T any](k *collective, c *Comm, kind schedule.Kind, send, recv []
 		return false
 	}
 	if k.Kernel == nil || k.Kernel.Op == reduce.User { // a built-in operation vouches for its type
-		if _, k.err = elementOf[T](c); k.err != nil {
+		e, err := elementOf[T](c)
+		if k.Sig, k.err = e.Sig, err; err != nil {
 			return false
 		}
 	}

@@ -71,7 +71,7 @@ func TestLastMessagesOutliveTheirSender(t *testing.T) {
 			succeed(sameBytes("a last message", got, patterned(i, size)))
 		}
 		return nil
-	}, mpitest.Setting("GOMPI_LANES", "shm"))
+	}, mpitest.Setting("GOMPI_LANES", "shm"), mpitest.NoChecks())
 }
 
 func TestDeathEndsCollectives(t *testing.T) {

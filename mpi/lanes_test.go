@@ -13,6 +13,7 @@ import (
 func onEveryLane(t *testing.T, ranks int, f func(*mpi.Comm) error, opts ...mpitest.Option) {
 	t.Helper()
 	lanes := func(list string) mpitest.Option { return mpitest.Setting("GOMPI_LANES", list) }
+	unchecked := []mpitest.Option{mpitest.NoChecks()} // the checks would replace the eager protocol and the short cuts
 	for _, way := range []struct {
 		name string
 		opts []mpitest.Option
@@ -25,7 +26,7 @@ func onEveryLane(t *testing.T, ranks int, f func(*mpi.Comm) error, opts ...mpite
 		{"rdma-nodes", []mpitest.Option{lanes("rdma"), mpitest.VirtualNodes(2)}},
 		{"portable", []mpitest.Option{mpitest.Setting("GOMPI_PORTABLE", "1")}},
 	} {
-		t.Run(way.name, func(t *testing.T) { mpitest.Run(t, ranks, f, append(way.opts, opts...)...) })
+		t.Run(way.name, func(t *testing.T) { mpitest.Run(t, ranks, f, slices.Concat(way.opts, opts, unchecked)...) })
 	}
 }
 

@@ -25,5 +25,5 @@ func TestHaloExchangesDoNotAllocate(t *testing.T) {
 			}
 		}
 		return nil
-	})
+	}, mpitest.NoChecks())
 }

@@ -45,7 +45,7 @@ func TestViewsPickAndRefuse(t *testing.T) {
 		failsWith(errorOf(mpi.RecvView(c, mpi.Vector(buf, 2, 1, 2), 0, 0)), mpi.ErrTruncate)
 		same("truncated", buf[:5], []int{-1, 1, -2, 3, 4})
 		return nil
-	})
+	}, mpitest.NoChecks())
 }
 
 func TestViewsOverlapExactly(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gompi/gompi/cmd/gompi/internal/bench"
 	"github.com/gompi/gompi/cmd/gompi/internal/info"
+	"github.com/gompi/gompi/cmd/gompi/internal/status"
 	"github.com/gompi/gompi/cmd/gompi/internal/tune"
 	"github.com/gompi/gompi/cmd/gompi/internal/usage"
 )
@@ -19,6 +20,7 @@ func main() {
 		info.Command(),
 		bench.Command(),
 		tune.Command(),
+		status.Command(),
 	})
 	if err := app.Run(os.Args); err != nil {
 		fmt.Fprintln(os.Stderr, "gompi:", err)

@@ -15,6 +15,7 @@ const (
 	remote     = "Reaching hosts"
 	streams    = "Input and output"
 	lifetime   = "Ending the job"
+	diagnosis  = "Diagnosis"
 	lanes      = "Communication"
 	about      = "About gompirun"
 	borrowed   = "From mpirun and mpiexec"
@@ -62,6 +63,11 @@ func flags() []cli.Flag {
 		value(lifetime, "end the job with code 110 after `SECONDS`", "timeout"),
 		toggle(lifetime, "go on when a rank dies or a host is lost", "keep-going"),
 		value(lifetime, "give ranks `SECONDS` to handle a signal that ends the job (default: 1.5)", "kill-after"),
+
+		value(diagnosis, "when all ranks wait for each other, `report|abort` (default: report, and go on)", "on-deadlock"),
+		toggle(diagnosis, "look for mistakes in the program's calls", "check"),
+		value(diagnosis, "write a timeline for Perfetto to `FILE`", "trace"),
+		toggle(diagnosis, "print at the end where the time went", "profile"),
 
 		value(lanes, "use only these of `shm,tcp,rdma`", "lanes"),
 		value(lanes, "use only the interfaces with these `NAMES|CIDRS`", "iface"),

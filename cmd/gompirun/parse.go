@@ -110,6 +110,8 @@ func (c *command) readJob(flags *cli.Context) {
 	if flags.IsSet("kill-after") {
 		job.KillAfter = max(job.KillAfter, time.Nanosecond) // not the default
 	}
+	job.AbortOnDeadlock = c.choice(flags, "on-deadlock", "report", "abort") == "abort"
+	job.Check, job.Trace, job.Profile = flags.Bool("check"), c.text(flags, "trace"), flags.Bool("profile")
 	job.OutputDir = c.text(flags, "output-filename")
 	job.Prefix = linePrefix(flags.Bool("timestamp-output"), flags.Bool("tag-output"), flags.Bool("prepend-rank"))
 	if text := cmp.Or(flags.String("stdin"), "0"); text != "none" {

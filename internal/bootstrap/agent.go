@@ -100,7 +100,7 @@ func (c *agentClient) dispatch(m *Message) {
 
 func (c *agentClient) answer(l Listener, question *Message) {
 	reply := Message{Kind: KindAnswer, Seq: question.Seq}
-	err := errors.New("the rank does not answer questions yet")
+	err := errors.New("it is in Init")
 	if l != nil {
 		reply.Body, err = l.Answer(question.Topic, question.Body)
 	}

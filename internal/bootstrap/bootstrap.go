@@ -29,6 +29,9 @@ type Job struct {
 	// Size..Size+Reducers-1: they take part in Fence and have entries in Node,
 	// but belong to no communicator.
 	Reducers int
+	// Check, Trace and Profile ask the ranks to look for mistakes, and to report
+	// their timelines and their times.
+	Check, Trace, Profile bool
 	// Commons is where lanes find each other when all ranks live in this one
 	// process. It is nil in a job of processes.
 	Commons *sync.Map

@@ -9,6 +9,7 @@ import (
 // The sub-contexts in which the library talks on a communicator's behalf.
 const (
 	scriptChannel = 2  // neighbourhood collectives, and those between two groups
+	clockChannel  = 11 // the alignment of clocks for a trace
 	parcelChannel = 12 // Fold and Farm
 	bridgeChannel = 13 // the leaders in CreateInter
 	groupChannel  = 14 // CreateGroup
@@ -18,6 +19,7 @@ const (
 // result outlives Free.
 func (c *Comm) channel(sub uint64) *Comm {
 	s := &state{Job: c.Job, Context: c.Context + sub, Group: c.Group, Remote: c.Remote, w: c.w, rank: c.rank, peers: c.peers}
+	s.careful.Store(c.Job.watched())
 	return &Comm{state: s, ctx: c.ctx, stop: c.stop}
 }
 

@@ -10,10 +10,13 @@ import (
 // Collective runs a collective. Name is the call as the user made it, and the
 // error bears it. If c's context ends first, the communicator is revoked.
 func (c *Comm) Collective(name string, call *schedule.Call) error {
+	if c.Timed() {
+		defer c.time(name, sizeOf(call), waits)()
+	}
 	err := c.usableForCollective()
 	if err == nil {
 		c.w.Lock()
-		err = c.collect(call)
+		err = c.collect(name, call)
 		c.w.Unlock()
 	}
 	if err != nil {
@@ -22,7 +25,7 @@ func (c *Comm) Collective(name string, call *schedule.Call) error {
 	return nil
 }
 
-func (c *Comm) collect(call *schedule.Call) error {
+func (c *Comm) collect(name string, call *schedule.Call) error {
 	t, err := c.claimTeam()
 	if err != nil {
 		return err
@@ -30,6 +33,9 @@ func (c *Comm) collect(call *schedule.Call) error {
 	b := &t.blocking
 	if err = b.prepare(c, call); err == nil {
 		b.request.Reset()
+		if t.queue.enter(name, b.request); c.Job.checker != nil {
+			t.queue.compare(c.comparison(name, call, b))
+		}
 		if !t.queue.dash(b) && !c.w.Await(b.request, c.stop) {
 			b.cancel(b.request)
 			c.w.Await(b.request, nil)
@@ -69,6 +75,9 @@ func (c *Comm) revokeForContext() {
 // StartCollective starts a collective, whose errors come from r. R must be a
 // zero Request. Only the call's buffers, kernel and steps stay in use.
 func (c *Comm) StartCollective(name string, call *schedule.Call, r *Request) {
+	if c.Timed() {
+		defer c.time(name, sizeOf(call), starts)()
+	}
 	err := c.usableForCollective()
 	if err == nil {
 		shadowed := *call
@@ -76,6 +85,7 @@ func (c *Comm) StartCollective(name string, call *schedule.Call, r *Request) {
 		c.w.Lock()
 		o := c.Job.collectives.takeOperation()
 		if err = o.prepare(c, &shadowed); err == nil {
+			c.team().queue.compare(c.comparison(name, call, o))
 			c.team().queue.startFor(name, o, r)
 		} else if r.extra != nil && r.extra.atEnd != nil {
 			r.extra.atEnd(r) // ends the shadow
@@ -93,6 +103,8 @@ type PersistentCollective struct {
 	name  string
 	op    collective
 	queue *queue // nil once freed
+	// comparison goes ahead of the first run, in a checked job.
+	comparison *schedule.Call
 }
 
 // InitCollective makes a persistent collective. All ranks make theirs in the
@@ -108,7 +120,7 @@ func (c *Comm) InitCollective(name string, call *schedule.Call) (*PersistentColl
 	if err == nil {
 		t := c.team()
 		t.streams = t.streams%schedule.MaxStream + 1
-		p.queue = t.newQueue(t.streams)
+		p.queue, p.comparison = t.newQueue(t.streams), c.comparison(name, call, &p.op)
 	}
 	c.w.Unlock()
 	if err != nil {
@@ -120,6 +132,9 @@ func (c *Comm) InitCollective(name string, call *schedule.Call) (*PersistentColl
 // Start starts p, which must not be running. R must be a zero Request.
 func (p *PersistentCollective) Start(r *Request) {
 	c := p.op.comm
+	if c.Timed() {
+		defer c.time(p.name, 0, starts)()
+	}
 	var err error
 	c.w.Lock()
 	switch {
@@ -131,6 +146,8 @@ func (p *PersistentCollective) Start(r *Request) {
 		c.revokeForContext()
 		err = c.ctx.Err()
 	default:
+		p.queue.compare(p.comparison)
+		p.comparison = nil
 		p.queue.startFor(p.name, &p.op, r)
 	}
 	c.w.Unlock()

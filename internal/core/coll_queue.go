@@ -68,6 +68,10 @@ type queue struct {
 	team *team
 	// listed is set while the worker polls the queue.
 	listed bool
+	// For reports: the stream's number, the collectives started, and the last one's name.
+	number  int
+	entered uint64
+	latest  string
 }
 
 func (q *queue) start(o *collective) {
@@ -110,6 +114,7 @@ func (q *queue) startFor(name string, o *collective, r *Request) {
 	c := o.comm
 	o.request = c.w.NewRequest()
 	o.request.OnCancel, o.request.Context = o.onCancel, q.team.Context
+	q.enter(name, o.request)
 	c.Adopt(r, name, o.request)
 	q.start(o)
 	c.w.Flush()

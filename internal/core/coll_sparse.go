@@ -22,6 +22,9 @@ type SparsePart struct {
 // The sends are synchronous, and a rank enters a barrier once its own have been
 // matched. When the barrier ends, all have been.
 func (c *Comm) AlltoallSparse(name string, parts []SparsePart, sig uint32, allocate func(source, size int) datatype.Buffer) error {
+	if c.Timed() {
+		defer c.time(name, 0, waits)()
+	}
 	err := c.usableForCollective()
 	if err == nil && c.Remote != nil {
 		err = errs.New(errs.Comm, "it is an inter-communicator")

@@ -174,7 +174,7 @@ func (c *Comm) sharing(l *schedule.Layout) (shared, isolated bool) {
 
 func (t *team) newQueue(number int) *queue {
 	job := &t.comm.Job.collectives
-	q := &queue{Stream: job.engine.NewStream(&t.Team, number), team: t}
+	q := &queue{Stream: job.engine.NewStream(&t.Team, number), team: t, number: number}
 	job.queues[q] = struct{}{}
 	return q
 }

@@ -21,6 +21,8 @@ const (
 const (
 	worldContext = 0 * worker.SubContexts
 	selfContext  = 1 * worker.SubContexts
+	// proposerShift is where a new context has the rank that proposed it.
+	proposerShift = 40
 )
 
 // Comm is a communicator, seen through an optional context. Copies are the
@@ -77,7 +79,7 @@ func (f *Face) Comm() *Comm {
 // NewContext returns a context that no rank of the job has used or will use:
 // this rank's number above a count. One member proposes it to the others.
 func (j *Job) NewContext() uint64 {
-	return (uint64(j.Info.Rank+1)<<40 | j.contexts.Add(1)) * worker.SubContexts
+	return (uint64(j.Info.Rank+1)<<proposerShift | j.contexts.Add(1)) * worker.SubContexts
 }
 
 // NewComm makes this rank's end of a communicator, without talking to anyone.
@@ -87,6 +89,7 @@ func (j *Job) NewComm(context uint64, group, remote *Group) *Comm {
 	if remote != nil {
 		s.peers = remote.world
 	}
+	s.careful.Store(j.watched())
 	return &Comm{state: s}
 }
 

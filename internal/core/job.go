@@ -39,6 +39,7 @@ type Job struct {
 
 	collectives jobCollectives
 	handleSource
+	diagnosis
 	faults jobFaults
 
 	contexts   atomic.Uint64
@@ -81,6 +82,7 @@ func Open(boot bootstrap.Client, settings setting.Settings) (*Job, error) {
 	if err := j.openCollectives(tuning); err != nil {
 		return nil, errors.Join(err, j.Worker.Close())
 	}
+	j.openDiagnosis()
 	everyone := make([]int, j.Info.Size)
 	for rank := range everyone {
 		everyone[rank] = rank
@@ -88,6 +90,9 @@ func Open(boot bootstrap.Client, settings setting.Settings) (*Job, error) {
 	j.World = j.NewComm(worldContext, NewGroup(everyone), nil)
 	j.Self = j.NewComm(selfContext, NewGroup([]int{j.Info.Rank}), nil)
 	j.watchFaults()
+	if err := j.startTimer(); err != nil {
+		return nil, errors.Join(err, j.Worker.Close())
+	}
 	boot.Listen((*listener)(j))
 	if settings.ShowLanes {
 		j.showLanes()
@@ -119,13 +124,14 @@ func (j *Job) Finalize() (err error) {
 	}
 	j.Worker.Summon()
 	j.tell(&bootstrap.Note{Kind: bootstrap.Retire})
-	err = errors.Join(err, j.Boot.Fence(), j.closeCollectives(), j.Worker.Close(), j.Boot.Finalize())
+	err = errors.Join(err, j.lastFence(), j.closeCollectives(), j.Worker.Close(), j.Boot.Finalize())
 	return cmp.Or(err, j.unreportedDeath())
 }
 
 // Abort ends the whole job. It does not return: among ranks in one process it
 // ends the calling goroutine. The caller must not hold the worker's lock.
 func (j *Job) Abort(code int, format string, args ...any) {
+	j.timer.stop()
 	j.Boot.Abort(code, fmt.Sprintf(format, args...))
 	runtime.Goexit()
 }

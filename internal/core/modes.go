@@ -51,6 +51,9 @@ func (c *Comm) Bsend(t *Transfer) error {
 	if err := c.check(t, false); err != nil || t.Peer == ProcNull {
 		return c.failed(t, err)
 	}
+	if c.Timed() {
+		defer c.time(t.Call, t.Buffer.Size(), starts)()
+	}
 	w := c.w
 	w.Lock()
 	sent := c.trySend(t)
@@ -118,6 +121,9 @@ func (c *Comm) Isendrecv(send, recv *Transfer, r *Request) {
 	if err := c.check(recv, true); err != nil {
 		r.Refuse(c, recv.Call, c.failed(recv, err))
 		return
+	}
+	if c.Timed() {
+		defer c.time(send.Call, send.Buffer.Size(), starts)()
 	}
 	w := c.w
 	w.Lock()
@@ -203,6 +209,9 @@ func (p *PersistentTransfer) Free() error {
 	defer p.mu.Unlock()
 	if p.freed {
 		return p.comm.Fail("Free", errs.New(errs.Request, "it has been freed"))
+	}
+	if p.last != nil {
+		p.last.Disown()
 	}
 	p.freed, p.last, p.transfer.Buffer = true, nil, datatype.Buffer{}
 	return nil

@@ -15,4 +15,7 @@ func (c *Comm) Name() string {
 }
 
 // SetName names the communicator on this rank. A duplicate does not inherit the name.
-func (c *Comm) SetName(name string) { c.label.Store(&name) }
+func (c *Comm) SetName(name string) {
+	c.label.Store(&name)
+	c.publishName(name)
+}

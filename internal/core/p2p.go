@@ -59,7 +59,7 @@ func (c *Comm) failed(t *Transfer, err error) error { return c.FailWith(t.Call, 
 // finish, it needs the worker's lock.
 func (c *Comm) trySend(t *Transfer) bool {
 	data, ok := t.Buffer.Bytes()
-	return ok && !t.Sync && c.w.TrySend(c.peers[t.Peer], c.Context, c.rank, t.Tag, t.Sig, data)
+	return ok && !t.Sync && !c.Job.exact && c.w.TrySend(c.peers[t.Peer], c.Context, c.rank, t.Tag, t.Sig, data)
 }
 
 func (c *Comm) postSend(t *Transfer) *worker.Request {
@@ -67,7 +67,11 @@ func (c *Comm) postSend(t *Transfer) *worker.Request {
 	op.Call, op.Buffer, op.Context, op.Sig, op.Sync = t.Call, t.Buffer, c.Context, t.Sig, t.Sync
 	op.Peer, op.Source, op.Tag = c.peers[t.Peer], c.rank, t.Tag
 	op.Status = emptyStatus()
-	c.w.Send(op)
+	if c.Job.exact {
+		c.Job.sendExactly(op)
+	} else {
+		c.w.Send(op)
+	}
 	return op
 }
 
@@ -87,6 +91,9 @@ func (c *Comm) wanting(t *Transfer) *worker.Request {
 func (c *Comm) postRecv(t *Transfer) *worker.Request {
 	op := c.wanting(t)
 	op.Buffer, op.Sig, op.Allocate = t.Buffer, t.Sig, t.Allocate
+	if c.Job.exact {
+		c.Job.checker.receive(op)
+	}
 	if t.Message != nil {
 		c.w.RecvMessage(op, t.Message)
 	} else {
@@ -98,7 +105,9 @@ func (c *Comm) postRecv(t *Transfer) *worker.Request {
 // finish waits for an operation, or withdraws it if the context ends first, and
 // releases it.
 func (c *Comm) finish(op *worker.Request) (Status, error) {
-	c.settle(op)
+	if c.settle(op); c.Job.exact {
+		c.Job.seen(op)
+	}
 	status, err := op.Status, op.Err
 	c.w.Release(op)
 	return status, err
@@ -123,6 +132,9 @@ func wholeElements(bytes int, elem uint32) error {
 
 // Send returns when the buffer may be used again.
 func (c *Comm) Send(t *Transfer) error {
+	if c.Timed() {
+		defer c.time(t.Call, t.Buffer.Size(), waits)()
+	}
 	err := c.check(t, false)
 	if err == nil && t.Peer != ProcNull {
 		c.w.Lock()
@@ -141,6 +153,9 @@ func (c *Comm) Send(t *Transfer) error {
 
 // Recv returns when a message is in the buffer.
 func (c *Comm) Recv(t *Transfer) (Status, error) {
+	if c.Timed() {
+		defer c.time(t.Call, t.Buffer.Size(), waits)()
+	}
 	if err := c.check(t, true); err != nil {
 		return emptyStatus(), c.failed(t, err)
 	}
@@ -178,6 +193,9 @@ func (c *Comm) Sendrecv(send, recv *Transfer) (Status, error) {
 	if recv.Peer == ProcNull {
 		return nullStatus(), c.Send(send)
 	}
+	if c.Timed() {
+		defer c.time(send.Call, send.Buffer.Size(), waits)()
+	}
 	send.Sync = send.Sync || c.stop != nil
 	var sent Status
 	var sendErr error
@@ -204,6 +222,9 @@ func (c *Comm) Sendrecv(send, recv *Transfer) (Status, error) {
 
 // Isend starts a send, whose errors come from r. R must be a zero Request.
 func (c *Comm) Isend(t *Transfer, r *Request) {
+	if c.Timed() {
+		defer c.time(t.Call, t.Buffer.Size(), starts)()
+	}
 	if !c.begin(t, r, false) {
 		return
 	}
@@ -222,6 +243,9 @@ func (c *Comm) Isend(t *Transfer, r *Request) {
 
 // Irecv starts a receive, whose errors come from r. R must be a zero Request.
 func (c *Comm) Irecv(t *Transfer, r *Request) {
+	if c.Timed() {
+		defer c.time(t.Call, t.Buffer.Size(), starts)()
+	}
 	if !c.begin(t, r, true) {
 		return
 	}
@@ -259,6 +283,9 @@ func (c *Comm) Probe(t *Transfer, wait, claim bool) (status Status, m *worker.Me
 	}
 	if t.Peer == ProcNull {
 		return nullStatus(), nil, true, nil
+	}
+	if c.Timed() {
+		defer c.time(t.Call, 0, waitsIf(wait))()
 	}
 	w := c.w
 	w.Lock()

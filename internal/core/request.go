@@ -73,6 +73,9 @@ func (c *Comm) Adopt(r *Request, call string, op *worker.Request) {
 
 func (c *Comm) track(r *Request, op *worker.Request) {
 	r.receipt.Op = op
+	if c.Job.exact {
+		c.Job.checker.adopt(c, r, op)
+	}
 	if c.stop != nil {
 		c.watchContext(r)
 	}
@@ -128,6 +131,9 @@ func (r *Request) collect() bool {
 }
 
 func (r *Request) record(op *worker.Request) {
+	if j := r.comm.Job; j.exact {
+		j.seen(op)
+	}
 	err := op.Err
 	r.cancelled = op.Status.Cancelled
 	if r.role == receiving {
@@ -184,6 +190,9 @@ func (r *Request) failure() error {
 // Wait returns the outcome, once there is one.
 func (r *Request) Wait() (Status, error) {
 	if !r.final() {
+		if r.comm.Timed() {
+			defer r.comm.time("Wait", 0, waits)()
+		}
 		w := r.comm.w
 		w.Lock()
 		w.Flush()
@@ -217,6 +226,7 @@ func (r *Request) Done() <-chan struct{} {
 	if r.collect() {
 		return r.Done()
 	}
+	r.comm.Job.checker.forget(r.receipt.Op)
 	x := r.more()
 	if x.done != nil {
 		return x.done
@@ -248,6 +258,7 @@ func (r *Request) Cancel() {
 	w.Lock()
 	defer w.Unlock()
 	if w.PostExpected(); r.receipt.Op != nil {
+		r.comm.Job.checker.forget(r.receipt.Op)
 		w.Cancel(r.receipt.Op)
 	}
 }

@@ -31,6 +31,9 @@ func WaitAll(n int, at func(int) *Request) error {
 		}
 	}
 	if w != nil {
+		if c := timedComm(n, at); c != nil {
+			defer c.time("WaitAll", 0, waits)()
+		}
 		w.Lock()
 		w.Flush()
 		// From the last, so that most have finished by the time they are looked at.
@@ -74,6 +77,9 @@ func test(n int, at func(int) *Request) (ended, pending int) {
 	w := pendingWorker(n, at)
 	if w == nil {
 		return count(n, at)
+	}
+	if c := timedComm(n, at); c != nil {
+		defer c.time("Test", 0, polls)()
 	}
 	w.Lock()
 	moved := w.Progress()
@@ -122,6 +128,9 @@ func awaitAny(n int, at func(int) *Request) {
 	w := pendingWorker(n, at)
 	if w == nil {
 		return
+	}
+	if c := timedComm(n, at); c != nil {
+		defer c.time("WaitAny", 0, waits)()
 	}
 	w.Lock()
 	defer w.Unlock()

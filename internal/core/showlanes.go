@@ -5,6 +5,8 @@ import (
 	"math"
 	"os"
 	"strings"
+
+	"github.com/gompi/gompi/internal/diag"
 )
 
 // showLanes prints this rank's tables now, and at Finalize those that real
@@ -71,7 +73,7 @@ func (j *Job) printLanes(tables []string, when string) {
 	var b strings.Builder
 	for peer, table := range tables {
 		if table != "" && peers[table][0] == peer {
-			fmt.Fprintf(&b, "rank %d -> %s%s: %s", j.Info.Rank, rankList(peers[table]), when, table)
+			fmt.Fprintf(&b, "rank %d -> %s%s: %s", j.Info.Rank, diag.RankList(peers[table]), when, table)
 		}
 	}
 	_, _ = os.Stderr.WriteString(b.String())
@@ -82,21 +84,4 @@ func powerOfTwo(size int) string {
 		return fmt.Sprintf("%d MiB", size>>20)
 	}
 	return fmt.Sprintf("%d KiB", size>>10)
-}
-
-// rankList writes ascending ranks as "0-3,8".
-func rankList(ranks []int) string {
-	var parts []string
-	for len(ranks) > 0 {
-		n := 1
-		for n < len(ranks) && ranks[n] == ranks[0]+n {
-			n++
-		}
-		part := fmt.Sprint(ranks[0])
-		if n > 1 {
-			part += fmt.Sprintf("-%d", ranks[n-1])
-		}
-		parts, ranks = append(parts, part), ranks[n:]
-	}
-	return strings.Join(parts, ",")
 }

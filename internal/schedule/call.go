@@ -54,7 +54,9 @@ type Call struct {
 	// Recv is. Only the root of a rooted collective may set it. In a
 	// ReduceScatter, Recv holds the whole input and gets the result at its start.
 	InPlace bool
-	Root    int
+	// Sig is the type signature of the data, for the checks; 0 matches any.
+	Sig  uint32
+	Root int
 	// Send and Recv are whole buffers, with the blocks of all ranks. Bcast uses
 	// Recv. One that only the root uses is ignored elsewhere.
 	Send, Recv datatype.Buffer

@@ -24,8 +24,9 @@ type peer struct {
 	bulk       []*transfer
 	backlogged bool
 
-	inbound inbound
-	traffic Traffic
+	inbound  inbound
+	traffic  Traffic
+	arrivals uint64 // messages that the lanes have delivered
 }
 
 // Traffic counts what this rank has sent to one peer.

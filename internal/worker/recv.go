@@ -32,7 +32,7 @@ func (w *Worker) Recv(r *Request) {
 // RecvMessage starts receiving a message that a probe has claimed.
 func (w *Worker) RecvMessage(r *Request, m *Message) {
 	p := m.from
-	r.Peer = p.rank
+	r.Peer, r.Matched = p.rank, m.serial
 	accept(r, m.Source, m.Tag, m.Size, m.Sig)
 	if m.offer != 0 {
 		id, key := m.offer, m.key
@@ -99,7 +99,7 @@ func (w *Worker) arriveEager(p *peer, h *lane.Header, payload []byte) bool {
 		if r.receipt != nil && w.fulfil(r, h, payload) {
 			return true
 		}
-		r.Peer = p.rank
+		r.Peer, r.Matched = p.rank, p.arrivals
 		accept(r, int(e.Source), int(e.Tag), size, h.Sig)
 		w.store(r, payload, 0)
 		if len(payload) == size {
@@ -153,7 +153,7 @@ func (w *Worker) arriveOffer(p *peer, h *lane.Header, payload []byte) bool {
 	w.PostExpected()
 	e := envelopeOf(h)
 	if r, ok := w.posted.Take(e); ok {
-		r.Peer = p.rank
+		r.Peer, r.Matched = p.rank, p.arrivals
 		accept(r, int(e.Source), int(e.Tag), int(h.C), h.Sig)
 		w.fetch(p, r, id, lane.Key(key))
 		return true

@@ -53,6 +53,10 @@ type Request struct {
 	Status  Status
 	Err     error
 	Message *Message
+	// Serial is a send's place among the messages to its peer, from 1, and Matched
+	// that of the message which a receive took. Only a job that closes the short
+	// cuts counts them all.
+	Serial, Matched uint64
 
 	done     uint32
 	chained  bool // it may be in Worker.chains

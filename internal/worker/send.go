@@ -15,7 +15,7 @@ func (w *Worker) Send(r *Request) {
 	if r.Buffer.Memory == datatype.Device && w.sendDevice(p, r) {
 		return
 	}
-	r.phase = queued
+	r.phase, r.Serial = queued, p.nextSerial()
 	if p.sends.head == nil && w.emit(p, r) {
 		w.emitted(r)
 		return

@@ -26,6 +26,7 @@ type Message struct {
 	Sig               uint32
 
 	from   *peer
+	serial uint64
 	data   []byte // as much as has arrived of an eager message
 	offer  uint64 // the sender's transfer, if the data is still there
 	key    lane.Key
@@ -56,7 +57,7 @@ func (w *Worker) newMessage(p *peer, h *lane.Header, room int) *Message {
 	}
 	e := envelopeOf(h)
 	m.Context, m.Source, m.Tag, m.Size, m.Sig = e.Context, int(e.Source), int(e.Tag), int(h.C), h.Sig
-	m.from, m.data, m.offer = p, m.data[:0], 0
+	m.from, m.serial, m.data, m.offer = p, p.arrivals, m.data[:0], 0
 	w.holding += room
 	return m
 }

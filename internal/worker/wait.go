@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/diag"
 	"github.com/gompi/gompi/internal/lane"
 	"github.com/gompi/gompi/internal/release"
 	"github.com/gompi/gompi/tagmatch"
@@ -26,6 +27,7 @@ type driver struct {
 	idle    []*waiter // for reuse
 	// spinsSinceParking counts the waits that have ended since a waiter last parked.
 	spinsSinceParking int
+	parkings          uint64 // rises whenever parked changes
 
 	offload   *tagmatch.Offload
 	summoned  atomic.Bool
@@ -61,6 +63,9 @@ type waiter struct {
 	closes bool // wake belongs to the program and is closed, not sent on
 	at     int  // in driver.parked
 	next   *waiter
+
+	stack       diag.Stack
+	cancellable bool
 }
 
 // Wait takes the lock and returns when r has finished.
@@ -164,6 +169,7 @@ func (w *Worker) park(r *Request, cancel <-chan struct{}) {
 	} else {
 		me = &waiter{wake: make(chan struct{}, 1)}
 	}
+	me.cancellable = cancel != nil
 	w.enlist(me, r)
 	w.unlock()
 	select {
@@ -200,6 +206,8 @@ func (w *Worker) enlist(me *waiter, r *Request) {
 	w.PostExpected()
 	me.r, me.at, me.next, r.waiters = r, len(w.parked), r.waiters, me
 	w.parked = append(w.parked, me)
+	w.parkings++
+	me.stack.Capture()
 	w.spinsSinceParking = 0
 	if !w.polling {
 		w.Summon()
@@ -211,6 +219,7 @@ func (w *Worker) delist(me *waiter) {
 	w.parked[me.at], last.at = last, me.at
 	w.parked = w.parked[:len(w.parked)-1]
 	me.r, me.next = nil, nil
+	w.parkings++
 }
 
 func (w *Worker) wakeWaiters(r *Request) {

@@ -75,10 +75,12 @@ func (s *sink) Deliver(rank int, h *lane.Header, payload []byte) {
 	ok := true
 	switch h.Kind {
 	case kindEager:
+		p.arrivals++
 		ok = w.arriveEager(p, h, payload)
 	case kindMore:
 		ok = w.arriveMore(p, payload)
 	case kindOffer:
+		p.arrivals++
 		ok = w.arriveOffer(p, h, payload)
 	case kindCredit:
 		p.credit += int(h.C)

@@ -11,11 +11,15 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/gompi/gompi/internal/bootstrap"
 	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/diag"
 	"github.com/gompi/gompi/internal/setting"
 	"github.com/gompi/gompi/mpi"
 )
@@ -27,8 +31,11 @@ const maxRanks = 4096
 type Option struct{ apply func(*config) }
 
 type config struct {
-	nodes int
-	env   map[string]string
+	nodes     int
+	env       map[string]string
+	unchecked bool
+	pulse     time.Duration
+	deadline  time.Time // of the test, or zero
 }
 
 // VirtualNodes splits the ranks, in blocks, into n nodes that share no memory
@@ -46,8 +53,18 @@ func Setting(name, value string) Option {
 //
 // The first error, panic or Abort fails the test, naming the rank, and makes
 // the other ranks' calls return an error.
+//
+// The checks of gompirun --check are on, unless [NoChecks] is given, and what
+// they find fails the test. So does a deadlock, with a report of who waits for
+// whom: after 1 to 5 seconds, or after 30 if a context or a goroutine that waits
+// on a channel might still end it. A rank that runs, sleeps or is in I/O is never
+// taken for stuck. See docs/debugging.md.
 func Run(t testing.TB, ranks int, f func(world *mpi.Comm) error, opts ...Option) {
 	t.Helper()
+	if timed, ok := t.(*testing.T); ok && timed.Name() != "" { // a zero T has no deadline to ask for
+		deadline, _ := timed.Deadline()
+		opts = append(slices.Clip(opts), Option{func(c *config) { c.deadline = deadline }})
+	}
 	if err := run(ranks, f, opts); err != nil {
 		t.Fatalf("mpitest: %v", err)
 	}
@@ -55,7 +72,11 @@ func Run(t testing.TB, ranks int, f func(world *mpi.Comm) error, opts ...Option)
 
 // world is the state that the ranks of one Run share.
 type world struct {
-	hub *bootstrap.Hub
+	hub      *bootstrap.Hub
+	findings diag.Findings
+	// By rank: the id of its goroutine, and whether that has ended.
+	goroutines []atomic.Int64
+	returned   []atomic.Bool
 
 	mu    sync.Mutex
 	jobs  []*core.Job
@@ -63,7 +84,7 @@ type world struct {
 }
 
 func run(ranks int, f func(*mpi.Comm) error, opts []Option) error {
-	c := config{nodes: 1, env: map[string]string{}}
+	c := config{nodes: 1, env: map[string]string{}, pulse: defaultPulse}
 	for _, o := range opts {
 		if o.apply != nil {
 			o.apply(&c)
@@ -76,19 +97,23 @@ func run(ranks int, f func(*mpi.Comm) error, opts []Option) error {
 	if err != nil {
 		return err
 	}
-	w := &world{hub: bootstrap.NewHub(ranks, c.nodes)}
+	w := &world{hub: bootstrap.NewHub(ranks, c.nodes), goroutines: make([]atomic.Int64, ranks), returned: make([]atomic.Bool, ranks)}
 	w.hub.OnAbort = func(rank, _ int, cause string) { w.fail(rank, errors.New(cause)) }
+	w.hub.OnReport = func(_ int, _ string, finding []byte) { w.findings.Add(string(finding)) }
+	stop := w.watch(ranks, &c)
 	var running sync.WaitGroup
 	for rank, boot := range w.hub.Clients() {
+		boot.Job().Check = !c.unchecked
 		running.Go(func() { w.runRank(rank, boot, settings, f) })
 	}
 	running.Wait()
+	stop()
 	for _, job := range w.jobs {
 		_ = job.Worker.Close() // for ranks that failed before Finalize
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.cause
+	return w.verdict(w.cause)
 }
 
 func (c *config) settings() (setting.Settings, error) {
@@ -109,6 +134,8 @@ func (c *config) settings() (setting.Settings, error) {
 }
 
 func (w *world) runRank(rank int, boot bootstrap.Client, settings setting.Settings, f func(*mpi.Comm) error) {
+	w.goroutines[rank].Store(int64(diag.Self()))
+	defer w.returned[rank].Store(true)
 	err := errors.New("its goroutine ended without returning, as after t.Fatal")
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -144,15 +171,18 @@ func (w *world) admit(job *core.Job) error {
 	return w.cause
 }
 
-// fail records the first failure and releases every rank from the library.
 func (w *world) fail(rank int, cause error) {
+	w.end(fmt.Errorf("rank %d: %w", rank, cause), fmt.Errorf("the job was ended by rank %d", rank))
+}
+
+// end records the first failure, and releases every rank from the library with ended.
+func (w *world) end(cause, ended error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.cause != nil {
 		return
 	}
-	w.cause = fmt.Errorf("rank %d: %w", rank, cause)
-	ended := fmt.Errorf("the job was ended by rank %d", rank)
+	w.cause = cause
 	w.hub.End(ended)
 	for _, job := range w.jobs {
 		job.Worker.Lock()

@@ -222,6 +222,7 @@ func (l *Library) requestFree(h *handle) error {
 	if r.user != nil {
 		return l.abandon(r)
 	}
+	r.main.Disown()
 	if r.done != nil {
 		_ = l.report(r, nil) // The program has chosen not to hear of errors.
 	}

@@ -164,6 +164,9 @@ func (w *Window) locked(call string, f func() error) error {
 	if err := w.Missing(call); err != nil {
 		return err
 	}
+	if w.comm.Timed() && call != "Fence" { // a fence is timed as its barrier
+		defer w.comm.Time(call)()
+	}
 	var err error
 	w.worker.Lock()
 	if w.fence.Load() == freed {

@@ -81,6 +81,9 @@ func (s *server) serve(conn net.Conn) {
 			s.link.Post(&control.Message{Kind: control.KindLeft, Rank: rank})
 			return
 		}
+		if m.Kind == bootstrap.KindReport {
+			s.link.Flush() // a rank that reports faster than the launcher reads must wait
+		}
 		if m.Kind == bootstrap.KindFinalize || m.Kind == bootstrap.KindAbort {
 			return
 		}

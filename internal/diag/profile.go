@@ -1,0 +1,95 @@
+package diag
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+// Profile is where one rank's time has gone since Init.
+type Profile struct {
+	Elapsed time.Duration
+	// Waiting is the time during which some goroutine was in a blocking call.
+	Waiting time.Duration
+	Calls   map[string]Tally
+	Sent    map[string]uint64 // by lane
+}
+
+// Tally sums the calls of one name.
+type Tally struct {
+	Count, Bytes  uint64
+	Time, Longest time.Duration
+}
+
+// Plus returns the sum of two tallies.
+func (t Tally) Plus(u Tally) Tally {
+	return Tally{t.Count + u.Count, t.Bytes + u.Bytes, t.Time + u.Time, max(t.Longest, u.Longest)}
+}
+
+// maxProfileRanks is how many ranks get a row: those that wait least and most.
+const maxProfileRanks = 16
+
+// Summary returns the tables for a job's profiles, which are indexed by rank and
+// nil where a rank sent none. The last line has no newline.
+func Summary(profiles []*Profile) string {
+	calls, sent := map[string]Tally{}, map[string]uint64{}
+	var ranks []int
+	var elapsed time.Duration
+	for rank, p := range profiles {
+		if p == nil {
+			continue
+		}
+		ranks, elapsed = append(ranks, rank), elapsed+p.Elapsed
+		for name, t := range p.Calls {
+			calls[name] = calls[name].Plus(t)
+		}
+		for lane, bytes := range p.Sent {
+			sent[lane] += bytes
+		}
+	}
+	if ranks == nil {
+		return "  no rank has sent one"
+	}
+	var b strings.Builder
+	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "  CALL\tCOUNT\tTIME\tSHARE\tMEAN\tLONGEST\tBYTES")
+	for _, name := range slices.SortedFunc(maps.Keys(calls), func(a, b string) int {
+		return cmp.Or(cmp.Compare(calls[b].Time, calls[a].Time), cmp.Compare(a, b))
+	}) {
+		t := calls[name]
+		fmt.Fprintf(table, "  %s\t%d\t%s\t%s\t%s\t%s\t%s\n", name, t.Count, brief(t.Time), share(t.Time, elapsed),
+			brief(t.Time/time.Duration(max(t.Count, 1))), brief(t.Longest), Size(t.Bytes))
+	}
+	fmt.Fprintln(table, "\n  RANK\tELAPSED\tWAITING\tSHARE\tSENT")
+	all := len(ranks)
+	if all > maxProfileRanks {
+		slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(profiles[a].Waiting, profiles[b].Waiting) })
+		ranks = slices.Delete(ranks, maxProfileRanks/2, all-maxProfileRanks/2)
+	}
+	for _, rank := range ranks {
+		p := profiles[rank]
+		fmt.Fprintf(table, "  %d\t%s\t%s\t%s\t%s\n", rank, brief(p.Elapsed), brief(p.Waiting), share(p.Waiting, p.Elapsed), writeLanes(p.Sent))
+	}
+	_ = table.Flush() // a Builder takes everything
+	if all > len(ranks) {
+		fmt.Fprintf(&b, "  (the %d of %d ranks that wait least and most)\n", len(ranks), all)
+	}
+	return b.String() + "\n  traffic by lane: " + writeLanes(sent)
+}
+
+func share(part, whole time.Duration) string {
+	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(max(whole, 1)))
+}
+
+// brief writes a time with three digits.
+func brief(d time.Duration) string {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return strings.Replace(d.Round(unit).String(), "µ", "u", 1)
+}

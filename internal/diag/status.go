@@ -1,0 +1,99 @@
+package diag
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// Status is a running job, as gompi status shows it.
+type Status struct {
+	Job     string     `json:"job"`
+	PID     int        `json:"pid"`
+	Command []string   `json:"command"`
+	Seconds float64    `json:"seconds"`
+	Size    int        `json:"size"`
+	Ranks   []Snapshot `json:"ranks,omitempty"`
+	Lags    []Lag      `json:"lags,omitempty"`
+}
+
+// Lag names the members of a communicator that have yet to enter its latest collective.
+type Lag struct {
+	Progress
+	Behind []int `json:"behind"`
+}
+
+// Lags finds who is behind in the world, and in each communicator where a rank
+// waits in a collective.
+func Lags(ranks []Snapshot) (lags []Lag) {
+	a := newAnalysis(ranks)
+	latest := []*Op{{Kind: Collective}}
+	for i := range ranks {
+		for _, p := range ranks[i].Collectives {
+			if p.Comm.ID == 0 && p.Stream == 0 && p.Entered > latest[0].Nth {
+				latest[0] = &Op{Kind: Collective, Call: p.Latest, Comm: p.Comm, Nth: p.Entered}
+			}
+		}
+	}
+	for _, o := range a.ops {
+		if o.Kind == Collective && !slices.ContainsFunc(latest, func(l *Op) bool { return l.Comm.ID == o.Comm.ID && l.Stream == o.Stream }) {
+			latest = append(latest, o)
+		}
+	}
+	for _, o := range latest {
+		if behind := a.notEntered(o); behind != nil {
+			lags = append(lags, Lag{Progress{o.Comm, o.Stream, o.Nth, o.Call}, behind})
+		}
+	}
+	return lags
+}
+
+// Headline is one line on the job as a whole.
+func (s *Status) Headline() string {
+	return fmt.Sprintf("job %s (pid %d), %d ranks, %.0f s: %s", s.Job, s.PID, s.Size, s.Seconds, strings.Join(s.Command, " "))
+}
+
+// String is a table with a row for each rank, and then their stacks, if any.
+func (s *Status) String() string {
+	var b strings.Builder
+	b.WriteString(s.Headline() + "\n")
+	a, table := newAnalysis(s.Ranks), tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "RANK\tHOST\tPID\tPOSTED\tUNEXPECTED\tCOLLECTIVES\tSENT\tSTATE")
+	for rank, r := range s.Ranks {
+		var states []string
+		for _, st := range a.statesOf(rank) {
+			states = append(states, st.text)
+		}
+		fmt.Fprintf(table, "%d\t%s\t%d\t%d\t%d (%s)\t%d\t%s\t%s\n", rank, r.Host, r.PID, r.Posted, r.Unexpected, Size(uint64(r.UnexpectedBytes)),
+			r.entered(0, 0), writeLanes(r.Sent), strings.Join(abridge(slices.Compact(states), maxVariants, "goroutines"), "; "))
+	}
+	_ = table.Flush() // a Builder takes everything
+	for _, lag := range s.Lags {
+		o := Op{Kind: Collective, Comm: lag.Comm, Stream: lag.Stream, Nth: lag.Entered}
+		fmt.Fprintf(&b, "%s %s: not yet in %s %s\n", subject(lag.Behind), agree(lag.Behind, "lags", "lag"), lag.Latest, &o)
+	}
+	for rank, r := range s.Ranks {
+		if r.Stacks != "" {
+			fmt.Fprintf(&b, "\n--- rank %d ---\n%s", rank, r.Stacks)
+		}
+	}
+	return b.String()
+}
+
+func writeLanes(sent map[string]uint64) string {
+	var parts []string
+	for _, lane := range slices.Sorted(maps.Keys(sent)) {
+		if name := lane; sent[lane] > 0 {
+			if lane == "rdma" {
+				name += " (emulated)"
+			}
+			parts = append(parts, name+" "+Size(sent[lane]))
+		}
+	}
+	if parts == nil {
+		return "-"
+	}
+	return strings.Join(parts, ", ")
+}

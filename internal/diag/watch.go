@@ -1,0 +1,113 @@
+package diag
+
+import (
+	"slices"
+	"time"
+)
+
+// Stage is what a Pulse says of its rank as a whole.
+type Stage uint8
+
+// The stages.
+const (
+	Busy       Stage = iota // it may move by itself, or nothing is known
+	Blocked                 // a goroutine is parked, and no data is in transit
+	Finalizing              // it waits for the others in Finalize
+	Ended
+)
+
+// Pulse is the little that a rank tells its watcher regularly.
+type Pulse struct {
+	Stage Stage
+	// Changes rises whenever anything moves, parks or wakes.
+	Changes uint64
+	// InFlight is the messages sent to other nodes less those come from them.
+	InFlight int64
+	// CPU is the time that the rank's process has used, if it has one of its own.
+	CPU time.Duration
+}
+
+// busyCPU is more than a waiting rank uses between two pulses. It gives away
+// threads that Go does not know of.
+const busyCPU = 100 * time.Millisecond
+
+// Watcher counts the rounds of pulses in which a job has stood still.
+//
+// Each pulse first takes what has arrived. So if two whole rounds are the same,
+// and the network holds no message, nothing in the library can wake a rank.
+type Watcher struct {
+	last  []Pulse
+	still int
+}
+
+// Observe takes each rank's pulse, and returns for how many rounds in a row the
+// job has stood still.
+func (w *Watcher) Observe(pulses []Pulse) int {
+	same := slices.EqualFunc(w.last, pulses, func(a, b Pulse) bool {
+		return a.Stage == b.Stage && a.Changes == b.Changes && (b.Stage != Blocked || b.CPU-a.CPU < busyCPU)
+	})
+	blocked, busy, inFlight := false, false, int64(0)
+	for _, p := range pulses {
+		blocked, busy, inFlight = blocked || p.Stage == Blocked, busy || p.Stage == Busy, inFlight+p.InFlight
+	}
+	if w.last = pulses; same && blocked && !busy && inFlight <= 0 {
+		w.still++
+	} else {
+		w.still = 0
+	}
+	return w.still
+}
+
+// Last returns the pulses of the latest round.
+func (w *Watcher) Last() []Pulse { return w.last }
+
+// Restart makes the count start again.
+func (w *Watcher) Restart() { w.still = 0 }
+
+// Stuck reports whether the goroutines of a job that stands still agree that no
+// rank will go on by itself.
+func Stuck(ranks []Snapshot) bool {
+	for i := range ranks {
+		if s := &ranks[i]; !s.finished() && (len(s.blocked()) == 0 || slices.ContainsFunc(s.Goroutines, func(g Goroutine) bool { return g.Active() })) {
+			return false
+		}
+	}
+	return true
+}
+
+// blocked returns the waits that hold up a goroutine. Taking a request's channel
+// does so only if the function that took it now waits on a channel.
+func (s *Snapshot) blocked() []Wait {
+	return slices.DeleteFunc(slices.Clone(s.Waits), func(w Wait) bool {
+		return w.Channel && !slices.ContainsFunc(s.Goroutines, func(g Goroutine) bool { return g.OnChannel() && g.Function == w.Function })
+	})
+}
+
+// NeedsBuffering reports whether a rank waits for a send that only the checks hold back.
+func NeedsBuffering(ranks []Snapshot) bool {
+	return anyWait(ranks, func(w *Wait) bool { return slices.ContainsFunc(w.Ops, func(o Op) bool { return o.Held }) })
+}
+
+// Cancellable reports whether a context may end one of the waits.
+func Cancellable(ranks []Snapshot) bool {
+	return anyWait(ranks, func(w *Wait) bool { return w.Cancellable })
+}
+
+// Forsaken reports whether a goroutine waits for a rank that has finalized.
+func Forsaken(ranks []Snapshot) bool {
+	a := newAnalysis(ranks)
+	return anyWait(ranks, func(w *Wait) bool {
+		return len(w.Ops) == 1 && slices.ContainsFunc(a.awaited(&w.Ops[0]), func(rank int) bool { return ranks[rank].finished() })
+	})
+}
+
+func anyWait(ranks []Snapshot, is func(*Wait) bool) bool {
+	for i := range ranks {
+		for _, w := range ranks[i].blocked() {
+			if is(&w) {
+				return true
+			}
+		}
+	}
+	return false
+}

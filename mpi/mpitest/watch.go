@@ -1,0 +1,190 @@
+package mpitest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/diag"
+)
+
+// NoChecks turns off the checks that gompirun --check makes, for a test that
+// relies on buffering, leaves messages behind, or measures. A deadlock still
+// fails the test.
+func NoChecks() Option { return Option{func(c *config) { c.unchecked = true }} }
+
+const (
+	defaultPulse = 250 * time.Millisecond
+
+	// Go does not show its timers. So a world must stand still for longer, in
+	// pulses, the more room there is for one to wake it.
+	plainPulses    = 4   // a send needs buffering, or a rank waits for one that has finalized
+	usualPulses    = 20  // only time.AfterFunc could help
+	doubtfulPulses = 120 // a context may end, or a channel may be a timer's
+
+	// lastCall is how long before the test's deadline its ranks are reported,
+	// whatever they are doing.
+	lastCall = 2 * time.Second
+)
+
+// watcher fails a world that is stuck.
+type watcher struct {
+	*world
+	ranks int
+	// before holds the goroutines that were there before the world.
+	before map[int]bool
+}
+
+// watch watches the world until stop is called.
+func (w *world) watch(ranks int, c *config) (stop func()) {
+	dump, _ := diag.Dump()
+	all := diag.Goroutines(dump)
+	v := &watcher{world: w, ranks: ranks, before: map[int]bool{}}
+	for _, g := range all {
+		v.before[g.ID] = true
+	}
+	over, done := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		if cause := v.patrol(c, over); cause != nil {
+			w.end(cause, errors.New("the job was ended because it is stuck"))
+		}
+	}()
+	return func() {
+		close(over)
+		<-done
+	}
+}
+
+func (v *watcher) patrol(c *config, over <-chan struct{}) error {
+	var history diag.Watcher
+	var late <-chan time.Time
+	if left := time.Until(c.deadline); !c.deadline.IsZero() && left > 2*lastCall {
+		late = time.After(left - lastCall)
+	}
+	for {
+		select {
+		case <-over:
+			return nil
+		case <-late:
+			ranks, _ := v.snapshots()
+			cause := fmt.Errorf("the test is about to time out:\n%s", diag.Report(ranks))
+			fmt.Fprintln(os.Stderr, "mpitest:", cause) // a rank outside the library will not return to fail it
+			return cause
+		case <-time.After(c.pulse):
+		}
+		still := history.Observe(v.pulses())
+		if still == 0 || still%plainPulses != 0 {
+			continue
+		}
+		ranks, goroutines := v.snapshots()
+		if slices.ContainsFunc(goroutines, func(g diag.Goroutine) bool { return g.Active() }) || !diag.Stuck(ranks) {
+			history.Restart()
+			continue
+		}
+		needed, headline := usualPulses, "deadlock:"
+		if diag.NeedsBuffering(ranks) {
+			needed, headline = plainPulses, diag.BufferingHeadline
+		} else if diag.Forsaken(ranks) {
+			needed = plainPulses
+		}
+		if diag.Cancellable(ranks) || slices.ContainsFunc(goroutines, func(g diag.Goroutine) bool { return g.OnChannel() && !onDone(ranks, g) }) {
+			needed = doubtfulPulses
+		}
+		if still >= needed && slices.Equal(history.Last(), v.pulses()) {
+			return fmt.Errorf("%s\n%s", headline, diag.Report(ranks))
+		}
+	}
+}
+
+// onDone reports whether a goroutine waits for nothing but a request's channel.
+func onDone(ranks []diag.Snapshot, g diag.Goroutine) bool {
+	return g.State == "chan receive" && slices.ContainsFunc(ranks, func(s diag.Snapshot) bool {
+		return slices.ContainsFunc(s.Waits, func(w diag.Wait) bool { return w.Channel && w.File == g.File && w.Line == g.Line })
+	})
+}
+
+// byRank returns each rank's job, or nil where it has none yet.
+func (v *watcher) byRank() []*core.Job {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	jobs := make([]*core.Job, v.ranks)
+	for _, job := range v.jobs {
+		jobs[job.Info.Rank] = job
+	}
+	return jobs
+}
+
+func (v *watcher) pulses() []diag.Pulse {
+	pulses := make([]diag.Pulse, v.ranks)
+	for rank, job := range v.byRank() {
+		if v.returned[rank].Load() {
+			pulses[rank].Stage = diag.Ended
+		} else if job != nil {
+			pulses[rank] = job.Pulse()
+		}
+	}
+	return pulses
+}
+
+// snapshots also returns the world's goroutines that are not parked in a call.
+// Each rank's snapshot has those that can be traced to it.
+func (v *watcher) snapshots() ([]diag.Snapshot, []diag.Goroutine) {
+	ranks := make([]diag.Snapshot, v.ranks)
+	for rank, job := range v.byRank() {
+		switch {
+		case v.returned[rank].Load():
+			ranks[rank] = diag.Snapshot{Silence: "it has ended", Ended: true}
+		case job == nil:
+			ranks[rank].Silence = "it is in Init"
+		default:
+			ranks[rank] = job.Snapshot()
+		}
+	}
+	dump, whole := diag.Dump()
+	all := diag.Goroutines(dump)
+	parents, roots := map[int]int{}, map[int]int{}
+	for _, g := range all {
+		parents[g.ID] = g.Parent
+	}
+	for rank := range ranks {
+		roots[int(v.goroutines[rank].Load())] = rank
+	}
+	var ours []diag.Goroutine
+	if !whole {
+		ours = append(ours, diag.Goroutine{State: "unknown"})
+	}
+	for _, g := range diag.Loose(all) {
+		// One whose line of ancestors is lost, such as a timer's, may be a rank's.
+		id, rank, ofRank := g.ID, 0, false
+		for ; id != 0 && !v.before[id] && !ofRank; id = parents[id] {
+			rank, ofRank = roots[id]
+		}
+		if ofRank {
+			ranks[rank].Goroutines = append(ranks[rank].Goroutines, g)
+		}
+		if ofRank || id == 0 {
+			ours = append(ours, g)
+		}
+	}
+	return ranks, ours
+}
+
+// verdict joins what the checks have found to the cause of the world's end, if any.
+func (w *world) verdict(cause error) error {
+	found, more := w.findings.All()
+	if cause != nil {
+		found = slices.DeleteFunc(found, func(f string) bool { return strings.Contains(cause.Error(), f) })
+	}
+	if more {
+		found = append(found, "and more")
+	}
+	for _, f := range found {
+		cause = errors.Join(cause, errors.New("check: "+f))
+	}
+	return cause
+}
