@@ -17,7 +17,10 @@ type lock struct {
 	// wanted counts the contenders. The poller spins with the lock held, and
 	// gives way when it sees one.
 	wanted atomic.Int32
-	line   sync.Mutex
+	// starved is not 0 once the first in line has given up its processor. Then
+	// nobody may pass it, or a goroutine that calls in a loop would keep it out.
+	starved uint32
+	line    sync.Mutex
 }
 
 func (l *lock) try() bool { return l.wanted.Load() == 0 && atomic.CompareAndSwapUint32(&l.held, 0, 1) }
@@ -33,19 +36,21 @@ func (l *lock) contend() {
 		case tries < pauses:
 			release.Pause()
 		case tries < pauses+yields:
+			atomic.StoreUint32(&l.starved, 1)
 			yieldThread()
 			runtime.Gosched()
 		default:
 			time.Sleep(100 * time.Microsecond)
 		}
 	}
+	release.Store32(&l.starved, 0)
 	l.line.Unlock()
 	l.wanted.Add(-1)
 }
 
 // Lock takes the worker's lock.
 func (w *Worker) Lock() {
-	if !atomic.CompareAndSwapUint32(&w.held, 0, 1) {
+	if atomic.LoadUint32(&w.starved) != 0 || !atomic.CompareAndSwapUint32(&w.held, 0, 1) {
 		w.contend()
 	}
 }

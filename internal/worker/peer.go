@@ -53,13 +53,13 @@ func (w *Worker) peer(rank int) *peer {
 
 // meet makes the endpoint for a rank, and chooses its lanes.
 func (w *Worker) meet(rank int) *peer {
-	p := &peer{rank: rank, credit: w.window, failure: w.halted}
+	p := &peer{rank: rank, failure: w.halted}
 	w.peers[rank] = p
 	if p.failure == nil {
 		p.plan, p.failure = w.choose(rank)
 	}
 	if p.failure == nil {
-		p.link = p.lane.Link(rank)
+		p.link, p.credit = p.lane.Link(rank), w.window // without credit, TrySend leaves a missing link alone
 		p.piece = p.link.MaxPayload()
 		p.front, _ = p.link.(lane.Front)
 		w.use(p.lane)

@@ -31,7 +31,7 @@ func (w *Worker) emit(p *peer, r *Request) bool {
 	size := r.Buffer.Size()
 	if r.phase == queued {
 		cost := charge(size)
-		if r.Sync || size > p.eagerLimit && !r.Expected || cost > p.credit {
+		if r.Sync || size > p.eagerLimit && (!r.Expected || size > maxEager) || cost > p.credit {
 			if !w.offer(p, r, size) {
 				return false
 			}

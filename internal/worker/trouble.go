@@ -204,7 +204,10 @@ func (w *Worker) Revoke(context uint64, cause error) {
 		}
 	}
 	var doomed []*Request
-	for _, p := range w.backlog {
+	for _, p := range w.peers { // not the backlog, which has a peer twice while it is walked
+		if p == nil {
+			continue
+		}
 		for r := p.sends.head; r != nil; r = r.next {
 			if err := w.Revoked(r.Context); err != nil && r.phase == queued {
 				r.Err = err
