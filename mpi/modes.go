@@ -64,7 +64,7 @@ func SendrecvReplace[T any](c *Comm, buf []T, dst, sendTag, src, recvTag int) (S
 }
 
 // Isendrecv starts a [Sendrecv]. The request has the status of the receive, and
-// cancelling it withdraws only that.
+// cancelling it withdraws only that. A context acts on it as on Sendrecv.
 func Isendrecv[T any](c *Comm, send []T, dst, sendTag int, recv []T, src, recvTag int) *Request {
 	const call = "Isendrecv"
 	out, in := core.Transfer{Call: call, Peer: dst, Tag: sendTag}, core.Transfer{Call: call, Peer: src, Tag: recvTag}

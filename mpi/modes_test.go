@@ -2,6 +2,8 @@ package mpi_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
@@ -155,6 +157,45 @@ func TestWaitSome(t *testing.T) {
 		same("the last", must(mpi.WaitSome(rs...)), []int{1})
 		indices, done, err = mpi.TestSome(rs...)
 		same("after all", []any{indices, done, err, must(mpi.WaitSome(rs...))}, []any{[]int(nil), true, nil, []int(nil)})
+		return nil
+	})
+}
+
+func TestAContextWithdrawsBothHalvesOfIsendrecv(t *testing.T) {
+	onEveryLane(t, 2, func(c *mpi.Comm) error {
+		for _, n := range []int{1, 1 << 20} {
+			if c.Rank() == 1 {
+				must(mpi.Recv(c, make([]byte, n), 0, 2))
+				succeed(signal(c, 0))
+				succeed(mpi.Ssend(c, []byte{7}, 0, 3))
+				succeed(signal(c, 0))
+				succeed(expect(c, 0))
+				_, found, err := c.Iprobe(0, 1)
+				if found || err != nil {
+					return errors.Join(errors.New("a withdrawn message is still here"), err)
+				}
+				continue
+			}
+			// after cancels the exchange, once rank 1 has done a half of it or at once.
+			after := func(half bool, sendTag, src, recvTag int) error {
+				ctx, cancel := context.WithCancel(t.Context())
+				r := mpi.Isendrecv(c.WithContext(ctx), make([]byte, n), 1, sendTag, []byte{0}, src, recvTag)
+				if half {
+					succeed(expect(c, 1))
+				}
+				cancel()
+				_, err := r.Wait()
+				if errors.Is(err, context.Canceled) == half {
+					panic(fmt.Sprintf("with a half done = %v, the error is %v", half, err))
+				}
+				return err
+			}
+			failsWith(after(false, 1, 1, 1), "Isendrecv")
+			failsWith(after(false, 1, mpi.ProcNull, 1), "Isendrecv")
+			failsWith(after(true, 2, 1, 1), "none was received")
+			failsWith(after(true, 1, 1, 3), "none was sent")
+			succeed(signal(c, 1))
+		}
 		return nil
 	})
 }

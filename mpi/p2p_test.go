@@ -32,7 +32,7 @@ func wantError(err, class error, words ...string) error {
 	}
 	for _, word := range words {
 		if !strings.Contains(err.Error(), word) {
-			return fmt.Errorf("the error %q lacks %q", err, word)
+			return fmt.Errorf("the error %q lacks %q", err.Error(), word)
 		}
 	}
 	return nil

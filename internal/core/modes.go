@@ -108,7 +108,8 @@ func (c *Comm) IsendrecvReplace(send, recv *Transfer, r *Request) {
 }
 
 // Isendrecv starts a send and a receive with one handle, whose status is the
-// receive's. R must be a zero Request. Cancel withdraws the receive alone.
+// receive's. R must be a zero Request. Cancel withdraws the receive alone. The
+// end of a context withdraws both, with the errors of Sendrecv.
 func (c *Comm) Isendrecv(send, recv *Transfer, r *Request) {
 	if err := c.check(send, false); err != nil {
 		r.Refuse(c, send.Call, c.failed(send, err))
@@ -135,17 +136,30 @@ func (c *Comm) Isendrecv(send, recv *Transfer, r *Request) {
 	} else {
 		in = c.postRecv(recv)
 	}
+	send.Sync = send.Sync || c.stop != nil
 	out := c.postSend(send)
 	ended := func(*worker.Request) {
 		if in.Finished() && out.Finished() {
 			both.Status = in.Status
-			w.Complete(both, cmp.Or(out.Err, in.Err))
+			err := cmp.Or(out.Err, in.Err)
+			if r.expired() {
+				received := recv.Peer != ProcNull && !in.Status.Cancelled
+				both.Status.Cancelled = out.Status.Cancelled && !received
+				if err == nil && !both.Status.Cancelled {
+					err = halfDone(c.ctx.Err(), out.Status.Cancelled, in.Status.Cancelled)
+				}
+			}
+			w.Complete(both, err)
 		} else if out.Err != nil {
 			w.Cancel(in)
 		}
 	}
 	in.OnDone, out.OnDone = ended, ended
-	both.OnCancel = func(*worker.Request) { w.Cancel(in) }
+	both.OnCancel = func(*worker.Request) {
+		if w.Cancel(in); r.expired() {
+			w.Cancel(out)
+		}
+	}
 	ended(nil)
 	r.role, r.elem = receiving, recv.Elem
 	c.Adopt(r, recv.Call, both)

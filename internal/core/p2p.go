@@ -210,14 +210,27 @@ func (c *Comm) Sendrecv(send, recv *Transfer) (Status, error) {
 	c.w.Unlock()
 	switch {
 	case sent.Cancelled && !status.Cancelled:
-		sendErr = errs.New(errs.Other, "%v; a message was received, but none was sent", sendErr)
+		sendErr = halfDone(sendErr, true, false)
 	case status.Cancelled && sendErr == nil:
-		err = errs.New(errs.Other, "%v; the message was sent, but none was received", err)
+		err = halfDone(err, false, true)
 	}
 	if sendErr != nil {
 		return status, c.failed(send, sendErr)
 	}
 	return status, c.received(recv, &status, err)
+}
+
+// halfDone is the error of a send and receive of which a context has withdrawn
+// one, or nil if it withdrew neither. It does not wrap the context's error, which
+// would say that nothing happened.
+func halfDone(cause error, unsent, unreceived bool) error {
+	switch {
+	case unsent:
+		return errs.New(errs.Other, "%v; a message was received, but none was sent", cause)
+	case unreceived:
+		return errs.New(errs.Other, "%v; the message was sent, but none was received", cause)
+	}
+	return nil
 }
 
 // Isend starts a send, whose errors come from r. R must be a zero Request.

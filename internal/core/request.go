@@ -54,6 +54,9 @@ func (r *Request) more() *extra {
 	return r.extra
 }
 
+// expired reports whether the context has cancelled r. It needs the worker's lock.
+func (r *Request) expired() bool { return r.extra != nil && r.extra.expired }
+
 // Refuse makes a zero Request the finished handle of a call that could not
 // start, or with a nil error of one that had nothing to do. C may be nil.
 func (r *Request) Refuse(c *Comm, call string, err error) {
