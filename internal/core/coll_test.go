@@ -11,9 +11,11 @@ import (
 
 	"github.com/gompi/gompi/internal/bootstrap"
 	"github.com/gompi/gompi/internal/core"
+	"github.com/gompi/gompi/internal/datatype"
 	"github.com/gompi/gompi/internal/errs"
 	"github.com/gompi/gompi/internal/reduce"
 	"github.com/gompi/gompi/internal/reducer"
+	"github.com/gompi/gompi/internal/schedule"
 	"github.com/gompi/gompi/internal/setting"
 )
 
@@ -153,4 +155,27 @@ func TestBadTuningStopsInit(t *testing.T) {
 		})
 	}
 	running.Wait()
+}
+
+// The two groups of an inter-communicator have one context and the same ranks.
+func TestReducersKeepTheGroupsOfAnInterCommunicatorApart(t *testing.T) {
+	kernel, _ := reduce.Builtin(reduce.Sum, reduce.Uint8)
+	runAided(t, 4, 2, func(_ *bootstrap.Hub, j *core.Job) {
+		side := j.Info.Rank % 2
+		half, err := j.World.Split(side, 0)
+		var inter *core.Comm
+		if err == nil {
+			inter, err = half.CreateInter(0, j.World, 1-side, 0)
+		}
+		send, recv := bytes.Repeat([]byte{byte(1 + 4*side)}, 2<<20), make([]byte, 2<<20)
+		for round, want := 0, byte(10-8*side); round < 8 && err == nil; round++ {
+			err = inter.Collective("Allreduce", &schedule.Call{Kind: schedule.Allreduce, Send: datatype.Of(send), Recv: datatype.Of(recv), Kernel: kernel})
+			if wrong := len(recv) - bytes.Count(recv, []byte{want}); err == nil && wrong > 0 {
+				t.Errorf("rank %d has %d wrong sums in round %d", j.Info.Rank, wrong, round)
+			}
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	})
 }

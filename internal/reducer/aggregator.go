@@ -111,7 +111,7 @@ func (a *Aggregator) accept(encoded []byte) {
 		t.data = make([]byte, t.Length)
 	}
 	s.terms[t.Node], t.sum, t.data, t.arrived = t, s, t.data[:t.Length], false
-	t.link.Recv(t.envelope(t.data, t.Source))
+	t.link.Recv(t.envelope(t.data, t.Peer))
 }
 
 func (t *term) envelope(data []byte, source uint32) schedule.Envelope {

@@ -12,8 +12,9 @@ import (
 const OfferContext = 1<<64 - 16
 
 // Offer tells a reducer of a slice to be summed. The slice follows as a message
-// with the Offer's context, source and tag. When every node's has come, each
-// gets one answer with that context and tag, and only then offers them again.
+// with the Offer's context and tag, and its Peer as the source. When every
+// node's has come, each gets one answer with that context and tag, and only then
+// offers them again.
 type Offer struct {
 	Context uint64
 	// Team is the world rank of the team's rank 0. Teams with no rank in common
@@ -22,9 +23,8 @@ type Offer struct {
 	Tag  uint32
 	// Peer is the sender's rank in the world.
 	Peer uint32
-	// Source is the sender's rank in the team, and Reducer the source that the
-	// answer must bear.
-	Source, Reducer uint32
+	// Reducer is the source that the answer must bear.
+	Reducer uint32
 	// Node is the sender's place in the order of the sum, which has Nodes terms.
 	Node, Nodes uint32
 	Length      uint32
@@ -35,13 +35,13 @@ type Offer struct {
 }
 
 // OfferSize is the length of an encoded Offer.
-const OfferSize = 43
+const OfferSize = 39
 
 // MaxOffer is the greatest Length of an Offer.
 const MaxOffer = bankData
 
-func (o *Offer) words() [8]*uint32 {
-	return [...]*uint32{&o.Team, &o.Tag, &o.Peer, &o.Source, &o.Reducer, &o.Node, &o.Nodes, &o.Length}
+func (o *Offer) words() [7]*uint32 {
+	return [...]*uint32{&o.Team, &o.Tag, &o.Peer, &o.Reducer, &o.Node, &o.Nodes, &o.Length}
 }
 
 // Append appends the encoding of o to b.

@@ -194,7 +194,7 @@ func TestScriptMixesMessagesAndCollectives(t *testing.T) {
 }
 
 func TestOfferSurvivesEncoding(t *testing.T) {
-	want := schedule.Offer{Context: 1 << 40, Team: 1, Tag: 2, Peer: 3, Source: 4, Reducer: 9, Node: 5, Nodes: 6, Length: 7, Op: reduce.Max, Elem: reduce.Float64, Wanted: true}
+	want := schedule.Offer{Context: 1 << 40, Team: 1, Tag: 2, Peer: 3, Reducer: 9, Node: 5, Nodes: 6, Length: 7, Op: reduce.Max, Elem: reduce.Float64, Wanted: true}
 	var got schedule.Offer
 	if err := got.Decode(want.Append(nil), 8); err != nil || got != want {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)

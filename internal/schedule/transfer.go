@@ -54,13 +54,15 @@ func (m *transfer) done(bytes int, err error) {
 
 func (x *run) envelope(t *track, peer int, sending bool, b datatype.Buffer) Envelope {
 	e := Envelope{Buffer: b, Context: x.team.Context, Source: peer, Tag: x.tag + t.channel}
+	me := x.team.Rank
 	if size := len(x.team.World); peer < size {
 		e.Peer = x.team.World[peer]
 	} else {
-		e.Peer, e.Expected = x.engine.FirstReducer+peer-size, true
+		// A reducer serves several teams with one context, whose ranks would mix.
+		e.Peer, e.Expected, me = x.engine.FirstReducer+peer-size, true, x.team.World[me]
 	}
 	if sending {
-		e.Source = x.team.Rank
+		e.Source = me
 	}
 	return e
 }
@@ -115,11 +117,11 @@ func (x *run) offer(t *track, o *op) {
 	p, k := x.plan, x.operation.kernel
 	offer := Offer{
 		Context: x.team.Context, Team: uint32(x.team.World[0]), Tag: uint32(x.tag + t.channel),
-		Peer: uint32(x.team.World[p.rank]), Source: uint32(p.rank), Reducer: uint32(o.peer), Node: uint32(p.node),
+		Peer: uint32(x.team.World[p.rank]), Reducer: uint32(o.peer), Node: uint32(p.node),
 		Nodes: uint32(p.nodes), Length: uint32(o.n), Op: k.Op, Elem: k.Elem, Wanted: p.wantsSum(),
 	}
 	e := x.envelope(t, int(o.peer), true, datatype.Of(offer.Append(t.stage(OfferSize)[:0])))
-	e.Context, e.Source, e.Tag = OfferContext, x.team.World[p.rank], 0
+	e.Context, e.Tag = OfferContext, 0
 	m := x.newTransfer(t)
 	m.peer = int(o.peer)
 	m.link.Send(e)
