@@ -32,7 +32,7 @@ func (t *workerTransfer) fill(e *Envelope) *worker.Request {
 	r := &t.request
 	r.Reset()
 	r.Buffer, r.Context, r.Peer, r.Source, r.Tag = e.Buffer, e.Context, e.Peer, e.Source, e.Tag
-	r.Expected = e.Expected
+	r.Expected, r.Sig = e.Expected, e.Seal
 	return r
 }
 

@@ -67,6 +67,8 @@ func (x *run) enter(o *Operation) {
 	x.operation, x.plan, x.ready = o, &cached.plan, cached.ops
 	if cached.stage == mirrorStage {
 		x.mirror = cached
+	} else {
+		x.serial++
 	}
 	if len(x.scratch) < x.plan.scratch {
 		x.scratch = make([]byte, max(x.plan.scratch, min(2*len(x.scratch), bankData)))
@@ -250,6 +252,9 @@ func (x *run) followScript() {
 	case StepFunc:
 		err = step.Func()
 	case StepCall:
+		if err = x.flaw; err != nil {
+			break // the call would spread what did not come
+		}
 		if err = x.nested.Prepare(step.Call, x.team.Rank, len(x.team.World)); err == nil {
 			x.enter(&x.nested)
 		}

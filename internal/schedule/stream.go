@@ -12,6 +12,8 @@ type Stream struct {
 	run        *run
 	broken     error
 	closed     bool
+	// serial counts the collectives that may have sent messages.
+	serial uint32
 
 	seat
 	// hostOnly is set once it is known that a rank of the node has no Device.

@@ -37,6 +37,9 @@ func (m *transfer) done(bytes int, err error) {
 		err = errs.New(errs.Count, "%d bytes came where %d were expected", bytes, m.want)
 	} else if errors.Is(err, errs.Truncate) {
 		err = errs.New(errs.Count, "%w", err)
+	} else if errors.Is(err, errs.Type) {
+		x.Break(errs.New(errs.Count, "this %v met a message of another kind, size or root, or one that an earlier collective did not expect", x.plan.Kind))
+		return
 	} else {
 		if reducer := m.peer - len(x.team.World); reducer >= 0 && errors.Is(err, errs.ProcFailed) {
 			err = fmt.Errorf("lost reducer %d: %w", reducer, err)
@@ -44,19 +47,33 @@ func (m *transfer) done(bytes int, err error) {
 		x.Break(err)
 		return
 	}
-	// Where blocks go straight to their ranks, one of the wrong size spoils no other.
-	if x.phase != scripting && x.plan.algorithm != Linear && x.plan.algorithm != Pairwise {
+	if x.phase != scripting && !x.plan.blockwise() {
 		x.Break(err)
 	} else if x.flaw == nil {
 		x.flaw = err
 	}
 }
 
+// blockwise reports whether blocks go straight to their ranks, so that one of
+// the wrong size spoils no other.
+func (p *plan) blockwise() bool { return p.algorithm == Linear || p.algorithm == Pairwise }
+
+// seal tells the messages of this collective from those of others. Ranks that
+// disagree on a size may still agree on the size of every message, and leave
+// the rest to be taken by a later call.
+func (x *run) seal() uint32 {
+	const notZero = 1 << 31
+	if x.plan.blockwise() {
+		return x.serial | notZero
+	}
+	return (x.serial + x.plan.signature) | notZero
+}
+
 func (x *run) envelope(t *track, peer int, sending bool, b datatype.Buffer) Envelope {
 	e := Envelope{Buffer: b, Context: x.team.Context, Source: peer, Tag: x.tag + t.channel}
 	me := x.team.Rank
 	if size := len(x.team.World); peer < size {
-		e.Peer = x.team.World[peer]
+		e.Peer, e.Seal = x.team.World[peer], x.seal()
 	} else {
 		// A reducer serves several teams with one context, whose ranks would mix.
 		e.Peer, e.Expected, me = x.engine.FirstReducer+peer-size, true, x.team.World[me]
