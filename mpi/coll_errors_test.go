@@ -89,6 +89,10 @@ func TestCancelledCollectiveRevokesEverywhere(t *testing.T) {
 			cancel()
 			return mpi.Allreduce(c, data(), data(), mpi.Sum)
 		},
+		"persistent": func(c *mpi.Comm, cancel func()) error {
+			cancel()
+			return errorOf(c.BarrierInit())
+		},
 		"blocking": func(c *mpi.Comm, cancel func()) error {
 			go cancel()
 			return mpi.Allreduce(c, data(), data(), mpi.Sum)

@@ -110,7 +110,7 @@ type PersistentCollective struct {
 // InitCollective makes a persistent collective. All ranks make theirs in the
 // same order.
 func (c *Comm) InitCollective(name string, call *schedule.Call) (*PersistentCollective, error) {
-	if err := c.Usable(); err != nil {
+	if err := c.usableForCollective(); err != nil {
 		return nil, c.Fail(name, err)
 	}
 	p := &PersistentCollective{name: name}
