@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 		main()
 		return
 	}
-	testscript.Main(m, map[string]func(){"gompirun": main, "rank": rankMain})
+	testscript.Main(m, map[string]func(){"gompirun": main, "rank": rankMain, "patient": patientMain, "timeline": timelineMain})
 }
 
 func TestScripts(t *testing.T) {

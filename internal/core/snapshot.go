@@ -67,15 +67,20 @@ func (j *Job) diagnose(topic string) ([]byte, error) {
 		}
 		return diag.Encode(&s)
 	case diag.AskRelease:
-		j.Worker.Lock()
-		defer j.Worker.Unlock()
-		j.checker.release(0)
+		j.ReleaseSends()
 		return nil, nil
 	case diag.AskStop:
 		j.timer.stop()
 		return nil, nil
 	}
 	return nil, fmt.Errorf("no answer on the topic %q", topic)
+}
+
+// ReleaseSends buffers the sends that the checks are holding back.
+func (j *Job) ReleaseSends() {
+	j.Worker.Lock()
+	defer j.Worker.Unlock()
+	j.checker.release(0)
 }
 
 // Pulse is for the job's watcher, which calls it at a steady rate.
@@ -205,9 +210,10 @@ func (q *queue) enter(name string, r *worker.Request) {
 
 // sendExactly posts a send in a job that is checked or traced.
 func (j *Job) sendExactly(op *worker.Request) {
-	peer, tag, sent := op.Peer, op.Tag, j.checker.hold(op)
-	j.Worker.Send(sent)
-	j.timer.arrow(diag.Arrow{Out: true, Peer: peer, Tag: tag, Serial: sent.Serial})
+	if j.Info.Trace {
+		j.timer.arrow(diag.Arrow{Out: true, Peer: op.Peer, Tag: op.Tag, Serial: j.Worker.NextSerial(op.Peer)})
+	}
+	j.Worker.Send(j.checker.hold(op))
 }
 
 // seen follows the moment at which the program learns that op has finished.

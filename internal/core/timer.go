@@ -62,12 +62,24 @@ func (j *Job) startTimer() (err error) {
 	if !j.Info.Trace && !j.Info.Profile {
 		return nil
 	}
-	t := &timer{job: j, epoch: time.Now(), calls: map[string]diag.Tally{}}
+	t := &timer{job: j, epoch: steadyNow(), calls: map[string]diag.Tally{}}
 	if j.Info.Trace {
 		t.offset, err = j.alignClock(t.epoch)
 	}
 	j.timer = t
 	return err
+}
+
+// steadyNow is time.Now, whose two clocks were read at one moment: ranks compare
+// the wall clock's reading, and count on from the monotonic one.
+func steadyNow() (now time.Time) {
+	for range 100 {
+		before := time.Now()
+		if now = time.Now(); now.Sub(before) < time.Microsecond {
+			break
+		}
+	}
+	return now
 }
 
 // alignClock returns how long after rank 0's epoch this rank's is. The first rank
@@ -192,7 +204,7 @@ func (t *timer) record(s diag.Span, now time.Duration, m manner) {
 
 // arrow notes one end of a message, if a call is under way to draw it from.
 func (t *timer) arrow(a diag.Arrow) {
-	if t == nil || !t.job.Info.Trace || a.Serial == 0 {
+	if t == nil || !t.job.Info.Trace {
 		return
 	}
 	t.mu.Lock()

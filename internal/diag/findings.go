@@ -38,4 +38,4 @@ func (f *Findings) All() (kept []string, more bool) {
 }
 
 // BufferingHeadline introduces the Report of a job for which NeedsBuffering holds.
-const BufferingHeadline = "the program works only because small sends are buffered:"
+const BufferingHeadline = "the program relies on small sends being buffered:"

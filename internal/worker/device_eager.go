@@ -42,7 +42,6 @@ func (w *Worker) sendDevice(p *peer, r *Request) (taken bool) {
 	if err := w.Port().Read(s.data, r.Buffer, 0); err != nil {
 		w.Complete(&s.send, err)
 	} else {
-		r.Serial = p.nextSerial()
 		w.Send(&s.send)
 	}
 	return true

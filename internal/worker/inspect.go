@@ -87,7 +87,9 @@ func (w *Worker) Pulse() (pulse diag.Pulse) {
 	return pulse
 }
 
-// nextSerial is the Serial of a send that is about to join the peer's queue.
+// NextSerial returns the Serial that the next send to a rank will get.
+func (w *Worker) NextSerial(rank int) uint64 { return w.peer(rank).nextSerial() }
+
 func (p *peer) nextSerial() uint64 {
 	if p.sends.head != nil {
 		return p.sends.tail.Serial + 1

@@ -86,17 +86,22 @@ func (v *watcher) patrol(c *config, over <-chan struct{}) error {
 			history.Restart()
 			continue
 		}
-		needed, headline := usualPulses, "deadlock:"
-		if diag.NeedsBuffering(ranks) {
-			needed, headline = plainPulses, diag.BufferingHeadline
-		} else if diag.Forsaken(ranks) {
+		needed, buffering := usualPulses, diag.NeedsBuffering(ranks)
+		if buffering || diag.Forsaken(ranks) {
 			needed = plainPulses
 		}
 		if diag.Cancellable(ranks) || slices.ContainsFunc(goroutines, func(g diag.Goroutine) bool { return g.OnChannel() && !onDone(ranks, g) }) {
 			needed = doubtfulPulses
 		}
-		if still >= needed && slices.Equal(history.Last(), v.pulses()) {
-			return fmt.Errorf("%s\n%s", headline, diag.Report(ranks))
+		if still < needed || !slices.Equal(history.Last(), v.pulses()) {
+			continue
+		}
+		if !buffering {
+			return fmt.Errorf("deadlock:\n%s", diag.Report(ranks))
+		}
+		v.findings.Add(diag.BufferingHeadline + "\n" + diag.Report(ranks))
+		for _, job := range v.byRank() {
+			job.ReleaseSends()
 		}
 	}
 }
