@@ -6,7 +6,10 @@
 package reducer
 
 import (
+	"errors"
+
 	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/errs"
 	"github.com/gompi/gompi/internal/reduce"
 	"github.com/gompi/gompi/internal/schedule"
 )
@@ -60,6 +63,9 @@ type term struct {
 func NewAggregator(port schedule.Port, ranks int) *Aggregator {
 	a := &Aggregator{port: port, ranks: ranks, heard: -1, open: make(map[sumKey]*sum)}
 	a.listener = port.NewTransfer(func(bytes int, err error) {
+		if errors.Is(err, errs.ProcFailed) { // only the sender's, and the job may outlive it
+			bytes, err = -1, nil
+		}
 		a.listening, a.heard, a.err = false, bytes, err
 	})
 	return a
