@@ -157,3 +157,27 @@ func TestNonblockingCollectivesAdvanceInTheBackground(t *testing.T) {
 		return errorOf(r.Wait())
 	})
 }
+
+func TestEveryWayToMakeSomethingRevokesWhenCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	mpitest.Run(t, 1, func(world *mpi.Comm) error {
+		for name, call := range map[string]func(c *mpi.Comm) error{
+			"Dup":         func(c *mpi.Comm) error { return errorOf(c.Dup()) },
+			"Split":       func(c *mpi.Comm) error { return errorOf(c.Split(0, 0)) },
+			"SplitNode":   func(c *mpi.Comm) error { return errorOf(c.SplitNode(0)) },
+			"Create":      func(c *mpi.Comm) error { return errorOf(c.Create(world.Group())) },
+			"CreateGroup": func(c *mpi.Comm) error { return errorOf(c.CreateGroup(world.Group(), 0)) },
+			"Cart":        func(c *mpi.Comm) error { return errorOf(c.Cart([]int{1}, nil)) },
+			"Sub":         func(c *mpi.Comm) error { return errorOf(c.Sub([]bool{true})) },
+			"Graph":       func(c *mpi.Comm) error { return errorOf(c.Graph([][]int{nil})) },
+			"DistGraph":   func(c *mpi.Comm) error { return errorOf(c.DistGraph(nil)) },
+			"WinAllocate": func(c *mpi.Comm) error { return errorOf(mpi.WinAllocate[int](c, 1)) },
+		} {
+			c := must(world.Cart([]int{1}, nil))
+			failsWith(call(c.WithContext(ctx)), context.Canceled)
+			same("revoked by "+name, c.IsRevoked(), true)
+		}
+		return nil
+	})
+}

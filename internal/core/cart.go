@@ -139,6 +139,9 @@ func (c *Comm) gridOf(dims int) (*Topology, error) {
 // Sub cuts the grid into grids of the kept dimensions, and returns this rank's.
 // With none kept, each rank gets a grid of its own.
 func (c *Comm) Sub(keep []bool) (*Comm, error) {
+	if err := c.usableForCollective(); err != nil {
+		return nil, err
+	}
 	t, err := c.gridOf(len(keep))
 	if err != nil {
 		if t != nil {
