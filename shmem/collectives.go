@@ -1,6 +1,9 @@
 package shmem
 
-import "github.com/gompi/gompi/mpi"
+import (
+	"github.com/gompi/gompi/internal/errs"
+	"github.com/gompi/gompi/mpi"
+)
 
 // Broadcast gives every PE of the team the root's buf.
 //
@@ -14,16 +17,24 @@ func Reduce[T any](t *Team, send, recv []T, op mpi.Op[T]) error {
 }
 
 // Collect stores every PE's send at the start of recv, one after another, and
-// returns how many elements that is. The lengths may differ between PEs.
+// returns how many elements that is. The lengths may differ between PEs. If one
+// PE's recv is too short, the call fails on all.
 func Collect[T any](t *Team, send, recv []T) (n int, err error) {
-	counts := make([]int, t.Size())
-	if err := mpi.Allgather(t.Comm(), []int{len(send)}, counts); err != nil {
+	type lengths struct{ send, recv int }
+	all, counts := make([]lengths, t.Size()), make([]int, t.Size())
+	if err := mpi.Allgather(t.Comm(), []lengths{{len(send), len(recv)}}, all); err != nil {
 		return 0, err
 	}
-	for _, count := range counts {
-		n += count
+	for pe, each := range all {
+		counts[pe] = each.send
+		n += each.send
 	}
-	if err := mpi.Allgatherv(t.Comm(), send, recv[:min(n, len(recv))], counts, nil); err != nil {
+	for pe, each := range all {
+		if each.recv < n {
+			return 0, t.fail("Collect", errs.Count, "%d elements do not fit the %d of PE %d", n, each.recv, pe)
+		}
+	}
+	if err := mpi.Allgatherv(t.Comm(), send, recv[:n], counts, nil); err != nil {
 		return 0, err
 	}
 	return n, nil

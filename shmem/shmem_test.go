@@ -150,6 +150,8 @@ func TestTeams(t *testing.T) {
 			same("the number", evens.PE(), 2-pe/2)
 			same("Translate", []int{evens.Translate(0, team), team.Translate(1, evens)}, []int{4, mpi.Undefined})
 			all := make([]int, 8)
+			short := errorOf(shmem.Collect(evens, []int{pe}, all[:2+evens.PE()]))
+			same("Collect with too little room on one PE", errors.Is(short, mpi.ErrCount), true)
 			n := must(shmem.Collect(evens, slices.Repeat([]int{pe}, evens.PE()), all))
 			same("Collect", all[:n], []int{2, 0, 0})
 			succeed(shmem.Alltoall(evens, []int{pe, pe + 10, pe + 20}, all[:3]))
