@@ -9,15 +9,37 @@
 //		})
 //	}
 //
+// # Calls
+//
 // A call that moves typed data is a generic function with the communicator
 // first; everything else is a method. Names and the order of arguments follow
-// the C interface, and counts come from the lengths of slices.
+// the C interface, and counts come from the lengths of slices. Nil and empty
+// slices are valid. A name tells the form of a call:
+//
+//   - [Send] and [Allreduce] block, and work on slices.
+//   - [Isend] and [Iallreduce] return a [Request] at once.
+//   - [SendInit] and [AllreduceInit] return a [Persistent] operation.
+//   - [SendValue] and [AllreduceValue] take any Go value.
+//   - [RecvSlice] and [AllgatherSlices] allocate what arrives.
+//   - [SendView] and [Alltoallw] take a [View] of scattered elements.
+//
+// In a collective the lengths must fit exactly, but a slice that only the root
+// uses is ignored elsewhere. To work in place, pass the same slice twice or, in
+// a gather or scatter, this rank's own part of the larger slice. Any other
+// overlap is an error.
+//
+// # Types
 //
 // Slice calls take any element type without pointers, structs and arrays
 // included, and use the slice's memory as it is. Types compare by their
 // flattened primitive kinds, never by name: [3]float64 matches float64, and int
 // matches int64. Bytes on either side, empty messages and messages from C match
 // anything. Other Go values travel with the Value calls.
+//
+// A receive always compares types. A collective on slices compares only sizes,
+// unless it runs under gompirun --check or package mpitest.
+//
+// # Errors and goroutines
 //
 // Errors are returned, name the call, rank, peer and tag, and work with
 // [errors.Is]. Every call is safe from any goroutine. No blocking call or Wait

@@ -25,8 +25,9 @@ func GatherValue[T any](c *Comm, v T, root int) ([]T, error) {
 }
 
 // ScatterValue returns the root's values[r] on each rank r.
-func ScatterValue[T any](c *Comm, values []T, root int) (zero T, _ error) {
+func ScatterValue[T any](c *Comm, values []T, root int) (T, error) {
 	values, err := exchangeValues(c, "ScatterValue", schedule.Scatter, values, root)
+	var zero T
 	return sole(values, zero, err)
 }
 
