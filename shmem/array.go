@@ -110,11 +110,11 @@ func (a *Array[T]) settle(pe int, err error) error {
 	return a.win.FlushLocal(pe)
 }
 
-// Iput is Put without the wait: src stays in use until a [Team.Quiet].
-func (a *Array[T]) Iput(src []T, pe, offset int) error { return a.window().Put(src, pe, offset) }
+// PutNBI is Put without the wait: src stays in use until a [Team.Quiet].
+func (a *Array[T]) PutNBI(src []T, pe, offset int) error { return a.window().Put(src, pe, offset) }
 
-// Iget is Get without the wait: dst is filled by the next [Team.Quiet].
-func (a *Array[T]) Iget(dst []T, pe, offset int) error { return a.window().Get(dst, pe, offset) }
+// GetNBI is Get without the wait: dst is filled by the next [Team.Quiet].
+func (a *Array[T]) GetNBI(dst []T, pe, offset int) error { return a.window().Get(dst, pe, offset) }
 
 // Update atomically combines v into a PE's element, with a built-in operation
 // such as mpi.Sum or mpi.BXor, or sets it with mpi.Replace. A [Team.Quiet]
@@ -156,7 +156,7 @@ func (a *Array[T]) PutSignal(src []T, pe, offset int, s Signal) error {
 			return a.team.fail("PutSignal", errs.Range, "the signal's offset %d is outside its array of %d", s.Offset, n)
 		}
 	}
-	if err := a.Iput(src, pe, offset); err != nil {
+	if err := a.PutNBI(src, pe, offset); err != nil {
 		return err
 	}
 	if err := a.win.Flush(pe); err != nil {
