@@ -172,9 +172,6 @@ func TestTuningFile(t *testing.T) {
 }
 
 func TestTopology(t *testing.T) {
-	if got, want := collectives.TopologyOf([]int{5, 2, 5, 5}), (collectives.Topology{Ranks: 4, Nodes: 2, PerNode: 3, Interleaved: true}); got != want {
-		t.Errorf("got %+v, want %+v", got, want)
-	}
 	for _, top := range []collectives.Topology{{}, {Ranks: 2, Nodes: 3}, {Ranks: 8, Nodes: 2, PerNode: 3}, {Ranks: 8, Nodes: 2, PerNode: 8}} {
 		if _, err := collectives.DefaultTuning().Choose(top, collectives.Work{Operation: collectives.Barrier}); err == nil {
 			t.Errorf("%+v was accepted", top)

@@ -20,12 +20,6 @@ type Topology struct {
 	Reducers int
 }
 
-// TopologyOf describes ranks that are placed on the given nodes, one for each rank.
-func TopologyOf(nodes []int) Topology {
-	l := schedule.NewLayout(len(nodes), func(rank int) int { return nodes[rank] })
-	return Topology{Ranks: l.Size(), Nodes: l.Nodes(), PerNode: l.Widest(), Interleaved: !l.Consecutive()}
-}
-
 func (t Topology) cluster() (schedule.Cluster, error) {
 	if t.Nodes < 1 || t.Ranks < t.Nodes || t.Reducers < 0 {
 		return schedule.Cluster{}, fmt.Errorf("%d ranks on %d nodes with %d reducers is not a cluster", t.Ranks, t.Nodes, t.Reducers)
