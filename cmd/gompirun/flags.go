@@ -22,7 +22,8 @@ const (
 )
 
 // flags lists gompirun's flags. Values are strings, so that each is checked
-// with a message of its own. Backquotes in a usage mark the value's name.
+// with a message of its own. Backquotes in a usage mark the value's name, which
+// is left out of the text if it comes first.
 func flags() []cli.Flag {
 	value := func(category, usage string, names ...string) cli.Flag {
 		return &cli.StringFlag{Category: category, Name: names[0], Aliases: names[1:], Usage: usage}
@@ -36,15 +37,15 @@ func flags() []cli.Flag {
 	return []cli.Flag{
 		value(perProgram, "start `N` ranks (default: one for each slot)", "np", "n", "c"),
 		value(perProgram, "run in `DIR`", "wdir", "wd"),
-		list(perProgram, "set `NAME VALUE` for this program", "env"),
-		list(perProgram, "set `NAME[=VALUE]`; before the first program, for all", "x"),
-		list(perProgram, "run on `a:2,b`; before the first program, the default for all", "host", "H", "hosts"),
+		list(perProgram, "`NAME VALUE` set a variable for this program", "env"),
+		list(perProgram, "`NAME[=VALUE]` set or pass on a variable; before the first program, for all", "x"),
+		list(perProgram, "run on `HOSTS`, as in a:2,b; before the first program, the default for all", "host", "H", "hosts"),
 
 		value(placement, "read hosts from `FILE`", "hostfile", "machinefile", "f"),
 		value(placement, "put `N` ranks on each host", "npernode", "N"),
 		value(placement, "deal `N` ranks to each host in turn", "ppn"),
-		value(placement, "place ranks by `slot|node|ppr:N:node` (default: slot)", "map-by"),
-		value(placement, "bind each rank to a `core|none` (default: none)", "bind-to"),
+		value(placement, "`slot|node|ppr:N:node` fill each host's slots (the default), deal ranks out, or as -N", "map-by"),
+		value(placement, "`core|none` bind each rank to a core, or not (the default)", "bind-to"),
 		value(placement, "split one host's ranks into `N` nodes that share no memory", "virtual-nodes"),
 		value(placement, "start an in-network reducer on each of `HOSTS`", "reducers"),
 		toggle(placement, "print where the ranks run", "display-map"),
@@ -54,7 +55,7 @@ func flags() []cli.Flag {
 		value(remote, "keep trying to reach a host for `SECONDS` (default: 25)", "connect-timeout"),
 		toggle(remote, "copy the programs to the other hosts", "preload-binary", "s"),
 
-		value(streams, "give standard input to `RANK|none` (default: 0)", "stdin"),
+		value(streams, "`RANK|none` who reads standard input (default: 0)", "stdin"),
 		toggle(streams, "begin each line with [1,RANK]<stdout>:", "tag-output"),
 		toggle(streams, "begin each line with [RANK]", "prepend-rank", "l"),
 		toggle(streams, "begin each line with the time", "timestamp-output"),
@@ -64,19 +65,19 @@ func flags() []cli.Flag {
 		toggle(lifetime, "go on when a rank dies or a host is lost", "keep-going"),
 		value(lifetime, "give ranks `SECONDS` to handle a signal that ends the job (default: 1.5)", "kill-after"),
 
-		value(diagnosis, "when all ranks wait for each other, `report|abort` (default: report, and go on)", "on-deadlock"),
+		value(diagnosis, "`report|abort` when all ranks wait for each other, report (the default) or also end the job", "on-deadlock"),
 		toggle(diagnosis, "look for mistakes in the program's calls", "check"),
 		value(diagnosis, "write a timeline for Perfetto to `FILE`", "trace"),
 		toggle(diagnosis, "print at the end where the time went", "profile"),
 
-		value(lanes, "use only these of `shm,tcp,rdma`", "lanes"),
-		value(lanes, "use only the interfaces with these `NAMES|CIDRS`", "iface"),
+		value(lanes, "`LIST` use only these of shm, tcp, rdma and cuda", "lanes"),
+		value(lanes, "`LIST` use only the interfaces with these names or CIDRs", "iface"),
 		value(lanes, "listen only on ports `LOW-HIGH`", "port-range"),
 		toggle(lanes, "print what each pair of ranks chose, and why", "show-lanes"),
 
-		list(borrowed, "set `NAME VALUE` for all programs", "genv"),
-		list(borrowed, "translate Open MPI's `KEY VALUE`", "mca", "gmca", "prtemca", "omca"),
-		value(borrowed, "start agents with `ssh|slurm`", "launcher", "bootstrap"),
+		list(borrowed, "`NAME VALUE` set a variable for all programs", "genv"),
+		list(borrowed, "`KEY VALUE` translate a parameter of Open MPI's", "mca", "gmca", "prtemca", "omca"),
+		value(borrowed, "`ssh|slurm` how to reach hosts", "launcher", "bootstrap"),
 		toggle(borrowed, "accepted; always allowed", "oversubscribe"),
 		toggle(borrowed, "accepted; always allowed", "allow-run-as-root"),
 
@@ -106,7 +107,11 @@ func printHelp(out io.Writer) error {
 			names = append(names, "--"[:min(len(name), 2)]+name)
 		}
 		parts := append(strings.Split(flag.GetUsage(), "`"), "")
-		fmt.Fprintf(w, "  %s %s\t%s\n", strings.Join(names, ", "), parts[1], strings.Join(parts, ""))
+		value := parts[1]
+		if parts[0] == "" {
+			parts = parts[2:]
+		}
+		fmt.Fprintf(w, "  %s %s\t%s\n", strings.Join(names, ", "), value, strings.TrimSpace(strings.Join(parts, "")))
 	}
 	return w.Flush()
 }

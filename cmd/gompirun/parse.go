@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gompi/gompi/internal/setting"
+	"github.com/gompi/gompi/internal/version"
 	"github.com/gompi/gompi/launcher"
 )
 
@@ -40,7 +39,7 @@ func parse(args []string, lookupEnv func(string) (string, bool), out io.Writer) 
 	case slices.Contains(segments[0].flags, "--help"):
 		return nil, printHelp(out)
 	case slices.Contains(segments[0].flags, "--version"):
-		_, err := fmt.Fprintln(out, "gompirun", version())
+		_, err := fmt.Fprintln(out, "gompirun", version.String())
 		return nil, err
 	}
 	c := &command{lookupEnv: lookupEnv}
@@ -66,14 +65,6 @@ func parse(args []string, lookupEnv func(string) (string, bool), out io.Writer) 
 		}
 	}
 	return c, nil
-}
-
-func version() string {
-	name := "(unknown)"
-	if info, ok := debug.ReadBuildInfo(); ok {
-		name = info.Main.Version
-	}
-	return name + " " + runtime.GOOS + "/" + runtime.GOARCH
 }
 
 func (c *command) failf(format string, args ...any) {

@@ -136,6 +136,8 @@ func LookPath(name, path, dir, launchDir string) (string, error) {
 		case statErr != nil:
 		case !info.IsDir() && unix.Access(candidate, unix.X_OK) == nil:
 			return candidate, nil
+		case err.code == codeNotFound && info.IsDir():
+			err = &startError{codeCannotRun, fmt.Errorf("%s is a folder; name an executable, or a folder with the Go files of a main package", filepath.Clean(candidate))}
 		case err.code == codeNotFound:
 			err = &startError{codeCannotRun, fmt.Errorf("%s is not an executable file", candidate)}
 		}

@@ -9,7 +9,7 @@ import (
 	"io"
 	"os"
 	"runtime"
-	"runtime/debug"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -18,7 +18,9 @@ import (
 	"github.com/gompi/gompi/collectives"
 	_ "github.com/gompi/gompi/gpu" // for the driver behind device.Report
 	"github.com/gompi/gompi/internal/device"
+	"github.com/gompi/gompi/internal/reduce"
 	"github.com/gompi/gompi/internal/setting"
+	"github.com/gompi/gompi/internal/version"
 	"github.com/gompi/gompi/ucx"
 )
 
@@ -39,11 +41,7 @@ func Command() *cli.Command {
 func describeHost(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	host, _ := os.Hostname() // the line does without
-	version := "(unknown)"
-	if build, ok := debug.ReadBuildInfo(); ok {
-		version = build.Main.Version
-	}
-	fmt.Fprintf(w, "gompi %s, %s, %s/%s, %d cores, host %s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), host)
+	fmt.Fprintf(w, "gompi %s, %s, host %s, %d cores, %s reductions\n", version.String(), runtime.Version(), host, runtime.NumCPU(), reduce.InstructionSet())
 	settings, err := setting.Read(os.Getenv)
 	if err == nil {
 		err = describeTransports(w, &settings)
@@ -118,7 +116,21 @@ func describeSettings(w io.Writer) (bad bool) {
 		}
 		fmt.Fprintf(w, "  %s\t%s\t%s\n", v.Name, value, note)
 	}
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); unknown(name) {
+			fmt.Fprintf(w, "  %s\t(set)\tignored: there is no such setting\n", name)
+		}
+	}
 	return bad
+}
+
+// unknown reports whether a variable looks like gompi's and is not, as after a
+// misspelling.
+func unknown(name string) bool {
+	rest, ours := strings.CutPrefix(name, "GOMPI_")
+	return ours && !strings.HasPrefix(rest, "TEST_") &&
+		!slices.Contains([]string{"AGENT", "JOINED", "SECRET", "CC", "CXX"}, rest) &&
+		!slices.ContainsFunc(setting.Variables(), func(v setting.Variable) bool { return v.Name == name })
 }
 
 // checkSetting tries one variable as if no other were set.

@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gompi/gompi/collectives"
+	"github.com/gompi/gompi/internal/version"
 )
 
 type mistake struct{ error }
@@ -31,7 +32,7 @@ func App(name, about string, tools []*cli.Command) *cli.App {
 		tighten(tool)
 	}
 	return &cli.App{
-		Name: name, HelpName: name, Usage: about, Commands: tools, OnUsageError: onUsageError,
+		Name: name, HelpName: name, Usage: about, Version: version.String(), Commands: tools, OnUsageError: onUsageError,
 		ExitErrHandler: func(*cli.Context, error) {},
 		Action: func(c *cli.Context) error {
 			if c.NArg() == 0 {
