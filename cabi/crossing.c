@@ -11,7 +11,6 @@
 // other architectures than amd64 take the usual way.
 #define _GNU_SOURCE
 #include "devices.h"
-#include "host.h"
 #include "native.h"
 
 #include <sys/mman.h>

@@ -1,6 +1,5 @@
 //go:build cgo && linux
 
-#include "host.h"
 #include "native.h"
 
 #include <pthread.h>
@@ -32,6 +31,7 @@ void gompi_flush_streams(void) {
 
 uintptr_t gompi_thread(void) { return (uintptr_t)pthread_self(); }
 
+uint8_t gompi_scalar_sizes[256];
 struct place gompi_places[PLACES];
 
 void gompi_publish(int64_t comm, int rank, int size) {

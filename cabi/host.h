@@ -16,6 +16,9 @@ void gompi_call_handler(uintptr_t function, int64_t object, int code);
 void gompi_reside(bool stay);
 #pragma GCC visibility pop
 
+// The sizes of the predefined scalars, from MPI_DATATYPE_NULL on, and 0 for other handles.
+extern uint8_t gompi_scalar_sizes[256];
+
 // gompi_next gives the program the result of a call, and returns when gompi_current is its
 // next one, or false if there will be none. See crossing.c.
 bool gompi_next(int code);

@@ -75,6 +75,12 @@ func (host) Publish(comm int64, rank, size int) {
 	C.gompi_publish(C.int64_t(comm), C.int(rank), C.int(size))
 }
 
+func (host) PublishSizes(sizes []uint8) {
+	for i, size := range sizes {
+		C.gompi_scalar_sizes[i] = C.uint8_t(size)
+	}
+}
+
 func (host) Reduce(op, datatype int64, dst, a, b uintptr, bytes int) {
 	C.gompi_reduce(C.int64_t(op), C.int64_t(datatype), C.uintptr_t(dst), C.uintptr_t(a), C.uintptr_t(b), C.size_t(bytes))
 }

@@ -1,5 +1,7 @@
 // What the shim needs, and the calls that C answers without entering Go. The
 // generator makes PMPI_X try try_X first, where this file defines one.
+#include "host.h"
+
 #include <mpi.h>
 
 int gompi_enter(int function, const int64_t *arguments) __attribute__((visibility("hidden")));
@@ -34,5 +36,13 @@ static inline int try_Comm_size(MPI_Comm comm, int *size) {
     if (!size || !is_cached(comm))
         return 0;
     *size = place_of(comm)->size;
+    return 1;
+}
+
+static inline int try_Type_size(MPI_Datatype datatype, int *size) {
+    uintptr_t i = (uintptr_t)datatype - (uintptr_t)MPI_DATATYPE_NULL;
+    if (!size || i >= sizeof gompi_scalar_sizes || !gompi_scalar_sizes[i])
+        return 0;
+    *size = gompi_scalar_sizes[i];
     return 1;
 }

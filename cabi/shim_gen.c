@@ -700,7 +700,7 @@ int PMPI_Type_indexed_c(MPI_Count count, const MPI_Count blocklengths[], const M
 ALIAS(MPI_Type_indexed_c);
 int PMPI_Type_match_size(int typeclass, int size, MPI_Datatype *datatype) { return FORWARD(352, (intptr_t)typeclass, (intptr_t)size, (intptr_t)datatype); }
 ALIAS(MPI_Type_match_size);
-int PMPI_Type_size(MPI_Datatype datatype, int *size) { return FORWARD(353, (intptr_t)datatype, (intptr_t)size); }
+int PMPI_Type_size(MPI_Datatype datatype, int *size) { return try_Type_size(datatype, size) ? MPI_SUCCESS : FORWARD(353, (intptr_t)datatype, (intptr_t)size); }
 ALIAS(MPI_Type_size);
 int PMPI_Type_size_c(MPI_Datatype datatype, MPI_Count *size) { return FORWARD(354, (intptr_t)datatype, (intptr_t)size); }
 ALIAS(MPI_Type_size_c);

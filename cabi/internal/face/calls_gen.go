@@ -4868,12 +4868,12 @@ func callCommGetName(l *Library, a *frame) error {
 
 func callCommSetName(l *Library, a *frame) error {
 	d := decoder{l: l}
-	p0 := d.commObject(a[0])
+	p0 := d.comm(a[0])
 	p1 := d.string(a[1], "comm_name")
 	if d.err != nil {
 		return d.err
 	}
-	l.setName(p0, p1)
+	l.commSetName(p0, p1)
 	return nil
 }
 

@@ -125,6 +125,14 @@ func (l *Library) commFree(together bool, h *handle) error {
 //mpi:bind Comm_get_parent
 func (l *Library) commParent() handle { return mpiCommNull }
 
+// The core shows the name in its reports.
+//
+//mpi:bind Comm_set_name
+func (l *Library) commSetName(c *comm, name string) {
+	l.setName(&c.object, name)
+	c.core.SetName(name)
+}
+
 //mpi:bind Comm_rank
 func (l *Library) commRank(c *comm) int { return c.core.Rank() }
 

@@ -70,6 +70,7 @@ func (l *Library) initThread(_ ints, _ address, level int) (int, error) {
 	defer l.mu.Unlock()
 	l.phase.Store(running)
 	l.envInfo.hints = nil
+	l.host.PublishSizes(l.scalarSizes[:])
 	l.host.Reside(true)
 	return level, nil
 }

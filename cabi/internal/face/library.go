@@ -33,6 +33,8 @@ type Host interface {
 	Thread() uintptr
 	// Publish lets C answer for a communicator's rank and size; size 0 withdraws it. Calls must not overlap.
 	Publish(comm int64, rank, size int)
+	// PublishSizes lets C answer for the predefined scalars, whose sizes are indexed from MPI_DATATYPE_NULL.
+	PublishSizes(sizes []uint8)
 	// Reduce is a reduction kernel for the predefined types that Go cannot compute with.
 	Reduce(op, datatype int64, dst, a, b uintptr, bytes int)
 	// ConvertLongDouble converts in place between long double and IEEE binary128.

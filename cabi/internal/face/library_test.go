@@ -12,6 +12,7 @@ type idleHost struct{ Host }
 
 func (idleHost) Thread() uintptr         { return 1 }
 func (idleHost) Publish(int64, int, int) {}
+func (idleHost) PublishSizes([]uint8)    {}
 func (idleHost) Reside(bool)             {}
 func (idleHost) FlushStreams()           {}
 

@@ -29,7 +29,7 @@ type keyval struct {
 	uses         int // attributes that have it; it outlives its handle until the last is gone
 }
 
-//mpi:bind Comm_set_name Type_set_name Win_set_name
+//mpi:bind Type_set_name Win_set_name
 func (l *Library) setName(o *object, name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

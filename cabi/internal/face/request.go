@@ -219,10 +219,9 @@ func (l *Library) requestFree(h *handle) error {
 		return raisedOn{fail(mpiErrRequest, "the request of a collective cannot be freed while it runs"), r.object}
 	}
 	*h = mpiRequestNull
-	if r.user != nil {
+	if r.main.Disown(); r.user != nil {
 		return l.abandon(r)
 	}
-	r.main.Disown()
 	if r.done != nil {
 		_ = l.report(r, nil) // The program has chosen not to hear of errors.
 	}

@@ -81,6 +81,12 @@ func TestCAndGoRanksInOneJob(t *testing.T) {
 	wantText(t, run(t, nil, launch(t, 1, c, ":", "-np", "1", other)...), "ok\n", "Go agrees\n")
 }
 
+func TestDeadlockReportUsesCNames(t *testing.T) {
+	t.Parallel()
+	out, _ := attempt(t, nil, launch(t, 2, "--on-deadlock", "abort", compile(t, "endings.c"), "hang")...)
+	wantText(t, out, "deadlock", "MPI_Recv from rank 1, tag 8", "halo")
+}
+
 func TestEndings(t *testing.T) {
 	t.Parallel()
 	program := compile(t, "endings.c")

@@ -24,6 +24,11 @@ int main(int argc, char **argv) {
         if (!strcmp(argv[1], "file"))
             printf("class %d\n", MPI_File_open(MPI_COMM_SELF, "data", MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
     }
+    if (!strcmp(argv[1], "hang")) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &children);
+        MPI_Comm_set_name(children, "halo");
+        MPI_Recv(&rank, 1, MPI_INT, !rank, 8, children, MPI_STATUS_IGNORE);
+    }
     MPI_Barrier(MPI_COMM_WORLD);
     return MPI_Finalize();
 }
