@@ -89,7 +89,7 @@ func untypedOf[T any](s []T) untyped {
 
 // wrapRequest relies on a Request being a core.Request and nothing else.
 func wrapRequest(r *core.Request) *Request {
-	_ = [unsafe.Sizeof(Request{})]byte([unsafe.Sizeof(*r)]byte{}) // compiles only for equal sizes
+	const _ = -(unsafe.Sizeof(Request{}) - unsafe.Sizeof(*r)) // compiles only for equal sizes
 	return (*Request)(unsafe.Pointer(r))
 }
 
