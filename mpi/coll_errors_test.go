@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"testing"
 
 	"github.com/gompi/gompi/collectives"
@@ -180,4 +181,42 @@ func TestEveryWayToMakeSomethingRevokesWhenCancelled(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// A refused call has taken no part, also if it is made of several collectives.
+// So it can be made again, and the other rank notices nothing.
+func TestCallOfSeveralRoundsIsRefusedWhole(t *testing.T) {
+	join := mpi.OpFunc(func(a, b string) string { return a + b }, false)
+	for name, call := range map[string]func(c *mpi.Comm) error{
+		"AllgatherValue": func(c *mpi.Comm) error { return errorOf(mpi.AllgatherValue(c, "v")) },
+		"AllreduceValue": func(c *mpi.Comm) error { return errorOf(mpi.AllreduceValue(c, "v", join)) },
+		"DistGraph":      func(c *mpi.Comm) error { return errorOf(c.DistGraph(nil)) },
+		"WinAllocate":    func(c *mpi.Comm) error { return errorOf(mpi.WinAllocate[int](c, 1)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			mpitest.Run(t, 2, func(c *mpi.Comm) error {
+				const calls = 100
+				outcomes := make(chan error, 2)
+				repeat := func() {
+					var err error
+					for done := 0; done < calls && err == nil; {
+						if err = call(c); errors.Is(err, mpi.ErrSync) {
+							err = nil
+							runtime.Gosched()
+						} else {
+							done++
+						}
+					}
+					outcomes <- err
+				}
+				if c.Rank() == 0 {
+					go repeat()
+				} else {
+					repeat()
+				}
+				repeat()
+				return errors.Join(<-outcomes, <-outcomes)
+			}, mpitest.NoChecks())
+		})
+	}
 }

@@ -104,10 +104,15 @@ func reduceValue[T any](c *Comm, name string, kind schedule.Kind, v T, op Op[T],
 	if c.IsInter() || kind == schedule.Scan || kind == schedule.Exscan {
 		return a.gathered(c, name, kind, root)
 	}
-	result, err := c.core().Fold(name, a, root)
+	held, err := c.core().Hold()
+	if err != nil {
+		return zero, c.core().Fail(name, err)
+	}
+	defer c.core().Unhold()
+	result, err := held.Fold(name, a, root)
 	if err == nil && kind == schedule.Allreduce {
 		var in []core.Parcel
-		if in, err = c.core().Exchange(name, schedule.Bcast, root, []core.Parcel{result}, core.NewBytes); len(in) > 0 {
+		if in, err = held.Exchange(name, schedule.Bcast, root, []core.Parcel{result}, core.NewBytes); len(in) > 0 {
 			result = in[0]
 		}
 	}

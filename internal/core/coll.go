@@ -43,18 +43,42 @@ func (c *Comm) collect(name string, call *schedule.Call) error {
 		err = b.request.Err
 	}
 	b.Forget()
-	t.busy = false
+	t.busy = c.held
 	return err
 }
 
-// claimTeam marks the start of a blocking collective. Clearing busy ends it.
+// claimTeam marks the start of a blocking collective. Setting busy to c.held ends it.
 func (c *Comm) claimTeam() (*team, error) {
 	t := c.team()
-	if t.busy {
+	if t.busy && !c.held {
 		return nil, errs.New(errs.Sync, "another goroutine is in a blocking collective on this communicator; give each its own Dup")
 	}
 	t.busy = true
 	return t, nil
+}
+
+// Hold starts a blocking call that is made of several collectives, which it runs
+// on the view returned. Until c.Unhold no other can come between them, so a call
+// that is refused has taken no part.
+func (c *Comm) Hold() (*Comm, error) {
+	if err := c.usableForCollective(); err != nil {
+		return nil, err
+	}
+	c.w.Lock()
+	defer c.w.Unlock()
+	if _, err := c.claimTeam(); err != nil {
+		return nil, err
+	}
+	view := *c
+	view.held = true
+	return &view, nil
+}
+
+// Unhold ends a Hold that was made on c.
+func (c *Comm) Unhold() {
+	c.w.Lock()
+	defer c.w.Unlock()
+	c.team().busy = c.held
 }
 
 // usableForCollective is Usable for a call that other ranks will wait for.

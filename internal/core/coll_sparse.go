@@ -90,7 +90,7 @@ func (c *Comm) exchangeSparse(parts []SparsePart, sig uint32, allocate func(sour
 			err = nil // what went wrong came too late to matter
 		}
 	}
-	t.busy = false
+	t.busy = c.held
 	return cmp.Or(err, x.err)
 }
 

@@ -31,6 +31,7 @@ type Comm struct {
 	*state
 	ctx  context.Context // nil for none
 	stop <-chan struct{} // ctx.Done()
+	held bool            // this view came from Hold
 }
 
 type state struct {
@@ -133,7 +134,7 @@ func (c *Comm) WithContext(ctx context.Context) *Comm {
 	if ctx == nil || ctx.Done() == nil {
 		return &Comm{state: c.state}
 	}
-	return &Comm{c.state, ctx, ctx.Done()}
+	return &Comm{state: c.state, ctx: ctx, stop: ctx.Done()}
 }
 
 // Ctx returns the context of this view, or nil.

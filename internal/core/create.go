@@ -233,6 +233,12 @@ func (c *Comm) CreateInter(leader int, bridge *Comm, remoteLeader, tag int) (*Co
 	if err := checkRank(leader, c.Size()); err != nil {
 		return nil, err
 	}
+	held, err := c.Hold()
+	if err != nil {
+		return nil, err
+	}
+	defer c.Unhold()
+	c = held
 	var news words // the context and then the remote group, or nothing
 	var failure error
 	if c.rank == leader {
@@ -241,7 +247,7 @@ func (c *Comm) CreateInter(leader int, bridge *Comm, remoteLeader, tag int) (*Co
 		}
 	}
 	length := words(nil).add(news.len())
-	err := c.Bcast("CreateInter", length, leader)
+	err = c.Bcast("CreateInter", length, leader)
 	if err = cmp.Or(failure, err); err != nil {
 		return nil, err
 	}

@@ -22,17 +22,10 @@ func (c *Comm) converse(name string, root int, f func(courier) error) error {
 	if err != nil {
 		return err
 	}
-	c.w.Lock()
-	t, err := c.claimTeam()
-	c.w.Unlock()
-	if err != nil {
+	if _, err := c.Hold(); err != nil {
 		return err
 	}
-	defer func() {
-		c.w.Lock()
-		defer c.w.Unlock()
-		t.busy = false
-	}()
+	defer c.Unhold()
 	return f(courier{c.channel(parcelChannel), name})
 }
 

@@ -43,9 +43,12 @@ const (
 // on the ranks that expect them, and no rank is left waiting. What arrives lies
 // packed in one buffer from allocate.
 func (c *Comm) Exchange(name string, kind schedule.Kind, root int, out []Parcel, allocate func(size int) datatype.Buffer) ([]Parcel, error) {
-	if err := c.usableForCollective(); err != nil {
+	held, err := c.Hold()
+	if err != nil {
 		return nil, c.Fail(name, err)
 	}
+	defer c.Unhold()
+	c = held
 	gives, gets := c.Parcels(kind, root)
 	var flaw error
 	if gives > 0 && len(out) != gives {

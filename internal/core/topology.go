@@ -176,6 +176,12 @@ func (c *Comm) DistGraph(edges []Edge, weighted bool) (*Comm, error) {
 	if err := c.intra(); err != nil {
 		return nil, err
 	}
+	held, err := c.Hold()
+	if err != nil {
+		return nil, err
+	}
+	defer c.Unhold()
+	c = held
 	var flaw error
 	const incoming, outgoing, noteWords = 0, 1, 3
 	notes := make([]words, c.Size())

@@ -39,12 +39,17 @@ func New(c *core.Comm, config Config) (*Window, error) {
 	if c.Remote != nil {
 		return nil, c.Fail(config.Call, errs.New(errs.Comm, "a window cannot be made on an inter-communicator"))
 	}
+	held, err := c.Hold()
+	if err != nil {
+		return nil, c.Fail(config.Call, err)
+	}
+	defer c.Unhold()
 	w := &Window{
 		targets: make([]target, c.Size()), flavor: config.Flavor, worker: c.Job.Worker, kernels: config.Kernels,
 		wordwise: config.Flavor == Allocate || config.Flavor == Shared, unmap: func() {},
 	}
 	w.scratch.New = func() any { return new(scratch) }
-	if err := (maker{w, c, &config}).build(); err != nil {
+	if err := (maker{w, held, &config}).build(); err != nil {
 		w.unmap()
 		return nil, c.Fail(config.Call, err)
 	}
