@@ -27,7 +27,8 @@ library:
 		-ldflags="-extldflags \"-Wl,-soname,libmpi_abi.so.1,-Ttext-segment=$(LOAD_ADDRESS) -Xlinker '--version-script=$$PWD/cabi/install/exports.map'\"" ./cabi
 
 install: all
-	install -d "$$DESTDIR$$PREFIX/bin" "$$DESTDIR$$PREFIX/include" "$$DESTDIR$$PREFIX/lib/pkgconfig"
+	install -d "$$DESTDIR$$PREFIX/bin" "$$DESTDIR$$PREFIX/include" "$$DESTDIR$$PREFIX/lib/pkgconfig" \
+		|| { echo 'Name a folder that you may write to: make install PREFIX=$$HOME/gompi' >&2; exit 1; }
 	install "$$BUILD"/bin/* cabi/install/gompicc "$$DESTDIR$$PREFIX/bin"
 	install cabi/install/gompicc "$$DESTDIR$$PREFIX/bin/gompicxx"
 	install -m 644 cabi/include/mpi.h "$$DESTDIR$$PREFIX/include"
