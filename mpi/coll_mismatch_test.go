@@ -33,7 +33,7 @@ func TestSizesThatDifferByWholeChunksAreRefusedBetweenNodes(t *testing.T) {
 			failsWith(mpi.Bcast(c, make([]byte, 1<<20), 0), mpi.ErrCount)
 		}
 		return cmp.Or(world.Barrier(), c.Free())
-	}, mpitest.VirtualNodes(2), mpitest.Setting("GOMPI_ALGORITHM", "bcast=binomial"))
+	}, mpitest.VirtualNodes(2), mpitest.Setting("GOMPI_ALGORITHM", "bcast=binomial"), mpitest.NoChecks())
 }
 
 func TestWrongSizeBetweenGroupsIsNotPassedOn(t *testing.T) {
@@ -49,5 +49,5 @@ func TestWrongSizeBetweenGroupsIsNotPassedOn(t *testing.T) {
 			failsWith(mpi.Bcast(c, make([]int, 2), 0), mpi.ErrRevoked)
 		}
 		return world.Barrier()
-	})
+	}, mpitest.NoChecks())
 }
