@@ -62,6 +62,21 @@ func (c *claim) difference(d *claim) string {
 	return ""
 }
 
+// classOf returns the class of the error for a difference.
+func classOf(difference string) errs.Class {
+	switch difference {
+	case "root":
+		return errs.Root
+	case "type":
+		return errs.Type
+	case "count":
+		return errs.Count
+	case "operation":
+		return errs.Op
+	}
+	return errs.Arg
+}
+
 // say describes the claim, with the field that a difference is about.
 func (c *claim) say(difference string) string {
 	detail := ""
@@ -122,7 +137,7 @@ func (c *Comm) comparison(name string, call *schedule.Call, o *collective) *sche
 		}
 		text := fmt.Sprintf("%s on %s differ in %s:\n  %s\n  %s", what, c.Job.commOf(c.Context).Name, difference, v[0].say(difference), v[1].say(difference))
 		k.report("%s", text)
-		return errs.New(errs.Arg, "%s", text)
+		return errs.New(classOf(difference), "%s", text)
 	}
 	then := func(f func() error) { s.step(schedule.Step{Do: schedule.StepFunc, Func: f}) }
 	s.local(schedule.Call{

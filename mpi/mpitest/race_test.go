@@ -53,7 +53,7 @@ func TestTouchingAPendingBufferIsReported(t *testing.T) {
 				out[0] = 2
 			}
 			return mpi.WaitAll(send, recv)
-		})
+		}, NoChecks())
 		return
 	}
 	for _, side := range []string{"send", "receive"} {

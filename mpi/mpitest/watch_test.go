@@ -227,7 +227,7 @@ func TestValidProgramsRaiseNothing(t *testing.T) {
 		try(err, mpi.Bsend(c, []int{0}, next, 2), recv(c, previous, 2))
 
 		// Requests that are cancelled or freed.
-		mpi.Irecv(c, in, previous, 9).Cancel()
+		mpi.Irecv(c, []int{0}, previous, 9).Cancel()
 		p, err := mpi.SendInit(c, []int{0}, next, 3)
 		p.Start()
 		try(err, p.Free(), recv(c, previous, 3))
