@@ -2,8 +2,8 @@
 
 // How a call gets from C into Go.
 //
-// The usual way, a cgo callback, costs more than twice as much as a return from
-// a cgo call. So between MPI_Init and MPI_Finalize the process's first thread
+// The usual way, a cgo callback, delays a message by much more than a return from
+// a cgo call does. So between MPI_Init and MPI_Finalize the process's first thread
 // stays inside one callback, gompiServe, on a second stack. That function calls
 // gompi_next, which hops back to the program's stack; the program's next MPI
 // call hops again, and gompi_next returns. As far as Go can tell, the whole
@@ -30,6 +30,7 @@ static __thread struct {
     int code;
 } self __attribute__((tls_model("initial-exec")));
 
+__thread volatile int64_t gompi_arguments[MOST_ARGUMENTS];
 struct gompi_call gompi_current;
 
 void gompi_call_handler(uintptr_t function, int64_t object, int code) {
@@ -41,7 +42,6 @@ void gompi_call_handler(uintptr_t function, int64_t object, int code) {
 #ifdef __x86_64__
 
 static struct context { void *pc, *sp, *bp; } program, library;
-static int result;
 
 // hop stops running on one stack and resumes on the other.
 static inline __attribute__((always_inline)) void hop(struct context *from, struct context *to) {
@@ -56,11 +56,7 @@ static inline __attribute__((always_inline)) void hop(struct context *from, stru
                        "xmm15", "cc", "memory");
 }
 
-bool gompi_next(int code) {
-    result = code;
-    hop(&library, &program);
-    return self.residence == BUSY;
-}
+void gompi_next(void) { hop(&library, &program); }
 
 static void reside(void) {
     gompiServe();
@@ -81,6 +77,7 @@ static void move_in(void) {
 }
 
 static void move_out(void) {
+    gompi_current.arguments = 0;
     hop(&program, &library);
     self.residence = ABSENT;
 }
@@ -94,20 +91,25 @@ void gompi_reside(bool stay) {
 
 #else
 
-bool gompi_next(int code) { return false; }
+void gompi_next(void) {}
 void gompi_reside(bool stay) {}
 
 #endif
 
-int gompi_enter(int function, const int64_t *arguments) {
+int gompi_enter(int function) {
     int code;
+    int64_t arguments[MOST_ARGUMENTS]; // A callback's own calls will overwrite gompi_arguments.
+#pragma GCC unroll 16
+    for (int i = 0; i < MOST_ARGUMENTS; i++)
+        arguments[i] = gompi_arguments[i];
     notice_cuda();
 #ifdef __x86_64__
     if (self.residence == IDLE) {
         self.residence = BUSY;
-        gompi_current = (struct gompi_call){function, (uintptr_t)arguments};
+        gompi_current.function = function;
+        gompi_current.arguments = (uintptr_t)arguments;
         hop(&program, &library);
-        code = result;
+        code = gompi_current.result;
         if (self.residence == LEAVING)
             move_out();
         else

@@ -42,8 +42,9 @@ func serveWithRoom(frames int) byte {
 }
 
 func serve() {
-	for code := 0; C.gompi_next(C.int(code)); {
-		code = library.Call(int(C.gompi_current.function), uintptr(C.gompi_current.arguments))
+	call := &C.gompi_current
+	for C.gompi_next(); call.arguments != 0; C.gompi_next() {
+		call.result = C.int(library.Call(int(call.function), uintptr(call.arguments)))
 	}
 }
 

@@ -4,9 +4,13 @@
 
 #include <mpi.h>
 
-int gompi_enter(int function, const int64_t *arguments) __attribute__((visibility("hidden")));
+// A function leaves its arguments here and not in its own frame, so that it can jump to gompi_enter
+// rather than call it: after a change of stacks the processor mispredicts every return.
+enum { MOST_ARGUMENTS = 13 };
+extern __thread volatile int64_t gompi_arguments[MOST_ARGUMENTS] __attribute__((tls_model("initial-exec"), visibility("hidden")));
+#define PUT(i, argument) gompi_arguments[i] = (intptr_t)argument
 
-#define FORWARD(function, ...) gompi_enter(function, (const int64_t[]){__VA_ARGS__})
+int gompi_enter(int function) __attribute__((visibility("hidden")));
 
 // The MPI_ name is a weak alias of the PMPI_ name, so that a profiler can replace it.
 #define ALIAS(name) extern __typeof__(P##name) name __attribute__((weak, alias("P" #name)))

@@ -4,923 +4,925 @@
 
 #include "native.h"
 
-int PMPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *logical_false, int *is_set) { return FORWARD(0, (intptr_t)logical_size, (intptr_t)logical_true, (intptr_t)logical_false, (intptr_t)is_set); }
+_Static_assert(MOST_ARGUMENTS == 13, "MPI_Rget_accumulate");
+
+int PMPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *logical_false, int *is_set) { return (PUT(0, logical_size), PUT(1, logical_true), PUT(2, logical_false), PUT(3, is_set), gompi_enter(0)); }
 ALIAS(MPI_Abi_get_fortran_booleans);
-int PMPI_Abi_get_fortran_info(MPI_Info *info) { return FORWARD(1, (intptr_t)info); }
+int PMPI_Abi_get_fortran_info(MPI_Info *info) { return (PUT(0, info), gompi_enter(1)); }
 ALIAS(MPI_Abi_get_fortran_info);
-int PMPI_Abi_get_info(MPI_Info *info) { return FORWARD(2, (intptr_t)info); }
+int PMPI_Abi_get_info(MPI_Info *info) { return (PUT(0, info), gompi_enter(2)); }
 ALIAS(MPI_Abi_get_info);
-int PMPI_Abi_get_version(int *abi_major, int *abi_minor) { return FORWARD(3, (intptr_t)abi_major, (intptr_t)abi_minor); }
+int PMPI_Abi_get_version(int *abi_major, int *abi_minor) { return (PUT(0, abi_major), PUT(1, abi_minor), gompi_enter(3)); }
 ALIAS(MPI_Abi_get_version);
-int PMPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *logical_false) { return FORWARD(4, (intptr_t)logical_size, (intptr_t)logical_true, (intptr_t)logical_false); }
+int PMPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *logical_false) { return (PUT(0, logical_size), PUT(1, logical_true), PUT(2, logical_false), gompi_enter(4)); }
 ALIAS(MPI_Abi_set_fortran_booleans);
-int PMPI_Abi_set_fortran_info(MPI_Info info) { return FORWARD(5, (intptr_t)info); }
+int PMPI_Abi_set_fortran_info(MPI_Info info) { return (PUT(0, info), gompi_enter(5)); }
 ALIAS(MPI_Abi_set_fortran_info);
-int PMPI_Abort(MPI_Comm comm, int errorcode) { return FORWARD(6, (intptr_t)comm, (intptr_t)errorcode); }
+int PMPI_Abort(MPI_Comm comm, int errorcode) { return (PUT(0, comm), PUT(1, errorcode), gompi_enter(6)); }
 ALIAS(MPI_Abort);
-int PMPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr) { return FORWARD(7, (intptr_t)size, (intptr_t)info, (intptr_t)baseptr); }
+int PMPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr) { return (PUT(0, size), PUT(1, info), PUT(2, baseptr), gompi_enter(7)); }
 ALIAS(MPI_Alloc_mem);
-int PMPI_Finalize(void) { return FORWARD(8, 0); }
+int PMPI_Finalize(void) { return (gompi_enter(8)); }
 ALIAS(MPI_Finalize);
-int PMPI_Finalized(int *flag) { return FORWARD(9, (intptr_t)flag); }
+int PMPI_Finalized(int *flag) { return (PUT(0, flag), gompi_enter(9)); }
 ALIAS(MPI_Finalized);
-int PMPI_Free_mem(void *base) { return FORWARD(10, (intptr_t)base); }
+int PMPI_Free_mem(void *base) { return (PUT(0, base), gompi_enter(10)); }
 ALIAS(MPI_Free_mem);
-int PMPI_Get_hw_resource_info(MPI_Info *hw_info) { return FORWARD(11, (intptr_t)hw_info); }
+int PMPI_Get_hw_resource_info(MPI_Info *hw_info) { return (PUT(0, hw_info), gompi_enter(11)); }
 ALIAS(MPI_Get_hw_resource_info);
-int PMPI_Get_library_version(char *version, int *resultlen) { return FORWARD(12, (intptr_t)version, (intptr_t)resultlen); }
+int PMPI_Get_library_version(char *version, int *resultlen) { return (PUT(0, version), PUT(1, resultlen), gompi_enter(12)); }
 ALIAS(MPI_Get_library_version);
-int PMPI_Get_processor_name(char *name, int *resultlen) { return FORWARD(13, (intptr_t)name, (intptr_t)resultlen); }
+int PMPI_Get_processor_name(char *name, int *resultlen) { return (PUT(0, name), PUT(1, resultlen), gompi_enter(13)); }
 ALIAS(MPI_Get_processor_name);
-int PMPI_Get_version(int *version, int *subversion) { return FORWARD(14, (intptr_t)version, (intptr_t)subversion); }
+int PMPI_Get_version(int *version, int *subversion) { return (PUT(0, version), PUT(1, subversion), gompi_enter(14)); }
 ALIAS(MPI_Get_version);
-int PMPI_Init(int *argc, char ***argv) { return FORWARD(15, (intptr_t)argc, (intptr_t)argv); }
+int PMPI_Init(int *argc, char ***argv) { return (PUT(0, argc), PUT(1, argv), gompi_enter(15)); }
 ALIAS(MPI_Init);
-int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided) { return FORWARD(16, (intptr_t)argc, (intptr_t)argv, (intptr_t)required, (intptr_t)provided); }
+int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided) { return (PUT(0, argc), PUT(1, argv), PUT(2, required), PUT(3, provided), gompi_enter(16)); }
 ALIAS(MPI_Init_thread);
-int PMPI_Initialized(int *flag) { return FORWARD(17, (intptr_t)flag); }
+int PMPI_Initialized(int *flag) { return (PUT(0, flag), gompi_enter(17)); }
 ALIAS(MPI_Initialized);
-int PMPI_Is_thread_main(int *flag) { return FORWARD(18, (intptr_t)flag); }
+int PMPI_Is_thread_main(int *flag) { return (PUT(0, flag), gompi_enter(18)); }
 ALIAS(MPI_Is_thread_main);
-int PMPI_Query_thread(int *provided) { return FORWARD(20, (intptr_t)provided); }
+int PMPI_Query_thread(int *provided) { return (PUT(0, provided), gompi_enter(20)); }
 ALIAS(MPI_Query_thread);
-int PMPI_Bsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return FORWARD(23, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm); }
+int PMPI_Bsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(23)); }
 ALIAS(MPI_Bsend);
-int PMPI_Bsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return FORWARD(24, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm); }
+int PMPI_Bsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(24)); }
 ALIAS(MPI_Bsend_c);
-int PMPI_Ibsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(25, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ibsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(25)); }
 ALIAS(MPI_Ibsend);
-int PMPI_Ibsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(26, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ibsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(26)); }
 ALIAS(MPI_Ibsend_c);
-int PMPI_Bsend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(27, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Bsend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(27)); }
 ALIAS(MPI_Bsend_init);
-int PMPI_Bsend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(28, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Bsend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(28)); }
 ALIAS(MPI_Bsend_init_c);
-int PMPI_Buffer_attach(void *buffer, int size) { return FORWARD(29, (intptr_t)buffer, (intptr_t)size); }
+int PMPI_Buffer_attach(void *buffer, int size) { return (PUT(0, buffer), PUT(1, size), gompi_enter(29)); }
 ALIAS(MPI_Buffer_attach);
-int PMPI_Buffer_attach_c(void *buffer, MPI_Count size) { return FORWARD(30, (intptr_t)buffer, (intptr_t)size); }
+int PMPI_Buffer_attach_c(void *buffer, MPI_Count size) { return (PUT(0, buffer), PUT(1, size), gompi_enter(30)); }
 ALIAS(MPI_Buffer_attach_c);
-int PMPI_Buffer_detach(void *buffer_addr, int *size) { return FORWARD(31, (intptr_t)buffer_addr, (intptr_t)size); }
+int PMPI_Buffer_detach(void *buffer_addr, int *size) { return (PUT(0, buffer_addr), PUT(1, size), gompi_enter(31)); }
 ALIAS(MPI_Buffer_detach);
-int PMPI_Buffer_detach_c(void *buffer_addr, MPI_Count *size) { return FORWARD(32, (intptr_t)buffer_addr, (intptr_t)size); }
+int PMPI_Buffer_detach_c(void *buffer_addr, MPI_Count *size) { return (PUT(0, buffer_addr), PUT(1, size), gompi_enter(32)); }
 ALIAS(MPI_Buffer_detach_c);
-int PMPI_Buffer_flush(void) { return FORWARD(33, 0); }
+int PMPI_Buffer_flush(void) { return (gompi_enter(33)); }
 ALIAS(MPI_Buffer_flush);
-int PMPI_Buffer_iflush(MPI_Request *request) { return FORWARD(34, (intptr_t)request); }
+int PMPI_Buffer_iflush(MPI_Request *request) { return (PUT(0, request), gompi_enter(34)); }
 ALIAS(MPI_Buffer_iflush);
-int PMPI_Comm_attach_buffer(MPI_Comm comm, void *buffer, int size) { return FORWARD(35, (intptr_t)comm, (intptr_t)buffer, (intptr_t)size); }
+int PMPI_Comm_attach_buffer(MPI_Comm comm, void *buffer, int size) { return (PUT(0, comm), PUT(1, buffer), PUT(2, size), gompi_enter(35)); }
 ALIAS(MPI_Comm_attach_buffer);
-int PMPI_Comm_attach_buffer_c(MPI_Comm comm, void *buffer, MPI_Count size) { return FORWARD(36, (intptr_t)comm, (intptr_t)buffer, (intptr_t)size); }
+int PMPI_Comm_attach_buffer_c(MPI_Comm comm, void *buffer, MPI_Count size) { return (PUT(0, comm), PUT(1, buffer), PUT(2, size), gompi_enter(36)); }
 ALIAS(MPI_Comm_attach_buffer_c);
-int PMPI_Comm_detach_buffer(MPI_Comm comm, void *buffer_addr, int *size) { return FORWARD(37, (intptr_t)comm, (intptr_t)buffer_addr, (intptr_t)size); }
+int PMPI_Comm_detach_buffer(MPI_Comm comm, void *buffer_addr, int *size) { return (PUT(0, comm), PUT(1, buffer_addr), PUT(2, size), gompi_enter(37)); }
 ALIAS(MPI_Comm_detach_buffer);
-int PMPI_Comm_detach_buffer_c(MPI_Comm comm, void *buffer_addr, MPI_Count *size) { return FORWARD(38, (intptr_t)comm, (intptr_t)buffer_addr, (intptr_t)size); }
+int PMPI_Comm_detach_buffer_c(MPI_Comm comm, void *buffer_addr, MPI_Count *size) { return (PUT(0, comm), PUT(1, buffer_addr), PUT(2, size), gompi_enter(38)); }
 ALIAS(MPI_Comm_detach_buffer_c);
-int PMPI_Comm_flush_buffer(MPI_Comm comm) { return FORWARD(39, (intptr_t)comm); }
+int PMPI_Comm_flush_buffer(MPI_Comm comm) { return (PUT(0, comm), gompi_enter(39)); }
 ALIAS(MPI_Comm_flush_buffer);
-int PMPI_Comm_iflush_buffer(MPI_Comm comm, MPI_Request *request) { return FORWARD(40, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Comm_iflush_buffer(MPI_Comm comm, MPI_Request *request) { return (PUT(0, comm), PUT(1, request), gompi_enter(40)); }
 ALIAS(MPI_Comm_iflush_buffer);
-int PMPI_Improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status) { return FORWARD(41, (intptr_t)source, (intptr_t)tag, (intptr_t)comm, (intptr_t)flag, (intptr_t)message, (intptr_t)status); }
+int PMPI_Improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status) { return (PUT(0, source), PUT(1, tag), PUT(2, comm), PUT(3, flag), PUT(4, message), PUT(5, status), gompi_enter(41)); }
 ALIAS(MPI_Improbe);
-int PMPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status) { return FORWARD(42, (intptr_t)source, (intptr_t)tag, (intptr_t)comm, (intptr_t)flag, (intptr_t)status); }
+int PMPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status) { return (PUT(0, source), PUT(1, tag), PUT(2, comm), PUT(3, flag), PUT(4, status), gompi_enter(42)); }
 ALIAS(MPI_Iprobe);
-int PMPI_Mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status) { return FORWARD(43, (intptr_t)source, (intptr_t)tag, (intptr_t)comm, (intptr_t)message, (intptr_t)status); }
+int PMPI_Mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status) { return (PUT(0, source), PUT(1, tag), PUT(2, comm), PUT(3, message), PUT(4, status), gompi_enter(43)); }
 ALIAS(MPI_Mprobe);
-int PMPI_Mrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status) { return FORWARD(44, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)message, (intptr_t)status); }
+int PMPI_Mrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, message), PUT(4, status), gompi_enter(44)); }
 ALIAS(MPI_Mrecv);
-int PMPI_Mrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status) { return FORWARD(45, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)message, (intptr_t)status); }
+int PMPI_Mrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, message), PUT(4, status), gompi_enter(45)); }
 ALIAS(MPI_Mrecv_c);
-int PMPI_Imrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Request *request) { return FORWARD(46, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)message, (intptr_t)request); }
+int PMPI_Imrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, message), PUT(4, request), gompi_enter(46)); }
 ALIAS(MPI_Imrecv);
-int PMPI_Imrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, MPI_Request *request) { return FORWARD(47, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)message, (intptr_t)request); }
+int PMPI_Imrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, message), PUT(4, request), gompi_enter(47)); }
 ALIAS(MPI_Imrecv_c);
-int PMPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status) { return FORWARD(48, (intptr_t)source, (intptr_t)tag, (intptr_t)comm, (intptr_t)status); }
+int PMPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, source), PUT(1, tag), PUT(2, comm), PUT(3, status), gompi_enter(48)); }
 ALIAS(MPI_Probe);
-int PMPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) { return FORWARD(49, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)source, (intptr_t)tag, (intptr_t)comm, (intptr_t)status); }
+int PMPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, status), gompi_enter(49)); }
 ALIAS(MPI_Recv);
-int PMPI_Recv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) { return FORWARD(50, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)source, (intptr_t)tag, (intptr_t)comm, (intptr_t)status); }
+int PMPI_Recv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, status), gompi_enter(50)); }
 ALIAS(MPI_Recv_c);
-int PMPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(51, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)source, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(51)); }
 ALIAS(MPI_Irecv);
-int PMPI_Irecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(52, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)source, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Irecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(52)); }
 ALIAS(MPI_Irecv_c);
-int PMPI_Recv_init(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(53, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)source, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Recv_init(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(53)); }
 ALIAS(MPI_Recv_init);
-int PMPI_Recv_init_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(54, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)source, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Recv_init_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(54)); }
 ALIAS(MPI_Recv_init_c);
-int PMPI_Rsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return FORWARD(55, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm); }
+int PMPI_Rsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(55)); }
 ALIAS(MPI_Rsend);
-int PMPI_Rsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return FORWARD(56, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm); }
+int PMPI_Rsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(56)); }
 ALIAS(MPI_Rsend_c);
-int PMPI_Irsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(57, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Irsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(57)); }
 ALIAS(MPI_Irsend);
-int PMPI_Irsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(58, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Irsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(58)); }
 ALIAS(MPI_Irsend_c);
-int PMPI_Rsend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(59, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Rsend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(59)); }
 ALIAS(MPI_Rsend_init);
-int PMPI_Rsend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(60, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Rsend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(60)); }
 ALIAS(MPI_Rsend_init_c);
-int PMPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return FORWARD(61, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm); }
+int PMPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(61)); }
 ALIAS(MPI_Send);
-int PMPI_Send_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return FORWARD(62, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm); }
+int PMPI_Send_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(62)); }
 ALIAS(MPI_Send_c);
-int PMPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(63, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(63)); }
 ALIAS(MPI_Isend);
-int PMPI_Isend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(64, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Isend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(64)); }
 ALIAS(MPI_Isend_c);
-int PMPI_Send_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(65, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Send_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(65)); }
 ALIAS(MPI_Send_init);
-int PMPI_Send_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(66, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Send_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(66)); }
 ALIAS(MPI_Send_init_c);
-int PMPI_Sendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status) { return FORWARD(67, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)dest, (intptr_t)sendtag, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)source, (intptr_t)recvtag, (intptr_t)comm, (intptr_t)status); }
+int PMPI_Sendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, dest), PUT(4, sendtag), PUT(5, recvbuf), PUT(6, recvcount), PUT(7, recvtype), PUT(8, source), PUT(9, recvtag), PUT(10, comm), PUT(11, status), gompi_enter(67)); }
 ALIAS(MPI_Sendrecv);
-int PMPI_Sendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status) { return FORWARD(68, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)dest, (intptr_t)sendtag, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)source, (intptr_t)recvtag, (intptr_t)comm, (intptr_t)status); }
+int PMPI_Sendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, dest), PUT(4, sendtag), PUT(5, recvbuf), PUT(6, recvcount), PUT(7, recvtype), PUT(8, source), PUT(9, recvtag), PUT(10, comm), PUT(11, status), gompi_enter(68)); }
 ALIAS(MPI_Sendrecv_c);
-int PMPI_Isendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Request *request) { return FORWARD(69, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)dest, (intptr_t)sendtag, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)source, (intptr_t)recvtag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Isendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, dest), PUT(4, sendtag), PUT(5, recvbuf), PUT(6, recvcount), PUT(7, recvtype), PUT(8, source), PUT(9, recvtag), PUT(10, comm), PUT(11, request), gompi_enter(69)); }
 ALIAS(MPI_Isendrecv);
-int PMPI_Isendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Request *request) { return FORWARD(70, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)dest, (intptr_t)sendtag, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)source, (intptr_t)recvtag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Isendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, dest), PUT(4, sendtag), PUT(5, recvbuf), PUT(6, recvcount), PUT(7, recvtype), PUT(8, source), PUT(9, recvtag), PUT(10, comm), PUT(11, request), gompi_enter(70)); }
 ALIAS(MPI_Isendrecv_c);
-int PMPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status) { return FORWARD(71, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)sendtag, (intptr_t)source, (intptr_t)recvtag, (intptr_t)comm, (intptr_t)status); }
+int PMPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, sendtag), PUT(5, source), PUT(6, recvtag), PUT(7, comm), PUT(8, status), gompi_enter(71)); }
 ALIAS(MPI_Sendrecv_replace);
-int PMPI_Sendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status) { return FORWARD(72, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)sendtag, (intptr_t)source, (intptr_t)recvtag, (intptr_t)comm, (intptr_t)status); }
+int PMPI_Sendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, sendtag), PUT(5, source), PUT(6, recvtag), PUT(7, comm), PUT(8, status), gompi_enter(72)); }
 ALIAS(MPI_Sendrecv_replace_c);
-int PMPI_Isendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request) { return FORWARD(73, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)sendtag, (intptr_t)source, (intptr_t)recvtag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Isendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, sendtag), PUT(5, source), PUT(6, recvtag), PUT(7, comm), PUT(8, request), gompi_enter(73)); }
 ALIAS(MPI_Isendrecv_replace);
-int PMPI_Isendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request) { return FORWARD(74, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)sendtag, (intptr_t)source, (intptr_t)recvtag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Isendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, sendtag), PUT(5, source), PUT(6, recvtag), PUT(7, comm), PUT(8, request), gompi_enter(74)); }
 ALIAS(MPI_Isendrecv_replace_c);
-int PMPI_Ssend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return FORWARD(75, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm); }
+int PMPI_Ssend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(75)); }
 ALIAS(MPI_Ssend);
-int PMPI_Ssend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return FORWARD(76, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm); }
+int PMPI_Ssend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(76)); }
 ALIAS(MPI_Ssend_c);
-int PMPI_Issend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(77, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Issend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(77)); }
 ALIAS(MPI_Issend);
-int PMPI_Issend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(78, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Issend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(78)); }
 ALIAS(MPI_Issend_c);
-int PMPI_Ssend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(79, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ssend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(79)); }
 ALIAS(MPI_Ssend_init);
-int PMPI_Ssend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return FORWARD(80, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ssend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(80)); }
 ALIAS(MPI_Ssend_init_c);
-int PMPI_Cancel(MPI_Request *request) { return FORWARD(81, (intptr_t)request); }
+int PMPI_Cancel(MPI_Request *request) { return (PUT(0, request), gompi_enter(81)); }
 ALIAS(MPI_Cancel);
-int PMPI_Get_count(const MPI_Status *status, MPI_Datatype datatype, int *count) { return FORWARD(82, (intptr_t)status, (intptr_t)datatype, (intptr_t)count); }
+int PMPI_Get_count(const MPI_Status *status, MPI_Datatype datatype, int *count) { return (PUT(0, status), PUT(1, datatype), PUT(2, count), gompi_enter(82)); }
 ALIAS(MPI_Get_count);
-int PMPI_Get_count_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count) { return FORWARD(83, (intptr_t)status, (intptr_t)datatype, (intptr_t)count); }
+int PMPI_Get_count_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count) { return (PUT(0, status), PUT(1, datatype), PUT(2, count), gompi_enter(83)); }
 ALIAS(MPI_Get_count_c);
-int PMPI_Grequest_complete(MPI_Request request) { return FORWARD(84, (intptr_t)request); }
+int PMPI_Grequest_complete(MPI_Request request) { return (PUT(0, request), gompi_enter(84)); }
 ALIAS(MPI_Grequest_complete);
-int PMPI_Grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn, MPI_Grequest_cancel_function *cancel_fn, void *extra_state, MPI_Request *request) { return FORWARD(85, (intptr_t)query_fn, (intptr_t)free_fn, (intptr_t)cancel_fn, (intptr_t)extra_state, (intptr_t)request); }
+int PMPI_Grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn, MPI_Grequest_cancel_function *cancel_fn, void *extra_state, MPI_Request *request) { return (PUT(0, query_fn), PUT(1, free_fn), PUT(2, cancel_fn), PUT(3, extra_state), PUT(4, request), gompi_enter(85)); }
 ALIAS(MPI_Grequest_start);
-int PMPI_Request_free(MPI_Request *request) { return FORWARD(86, (intptr_t)request); }
+int PMPI_Request_free(MPI_Request *request) { return (PUT(0, request), gompi_enter(86)); }
 ALIAS(MPI_Request_free);
-int PMPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status) { return FORWARD(87, (intptr_t)request, (intptr_t)flag, (intptr_t)status); }
+int PMPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status) { return (PUT(0, request), PUT(1, flag), PUT(2, status), gompi_enter(87)); }
 ALIAS(MPI_Request_get_status);
-int PMPI_Request_get_status_all(int count, const MPI_Request requests[], int *flag, MPI_Status *statuses) { return FORWARD(88, (intptr_t)count, (intptr_t)requests, (intptr_t)flag, (intptr_t)statuses); }
+int PMPI_Request_get_status_all(int count, const MPI_Request requests[], int *flag, MPI_Status *statuses) { return (PUT(0, count), PUT(1, requests), PUT(2, flag), PUT(3, statuses), gompi_enter(88)); }
 ALIAS(MPI_Request_get_status_all);
-int PMPI_Request_get_status_any(int count, const MPI_Request requests[], int *index, int *flag, MPI_Status *status) { return FORWARD(89, (intptr_t)count, (intptr_t)requests, (intptr_t)index, (intptr_t)flag, (intptr_t)status); }
+int PMPI_Request_get_status_any(int count, const MPI_Request requests[], int *index, int *flag, MPI_Status *status) { return (PUT(0, count), PUT(1, requests), PUT(2, index), PUT(3, flag), PUT(4, status), gompi_enter(89)); }
 ALIAS(MPI_Request_get_status_any);
-int PMPI_Request_get_status_some(int incount, const MPI_Request requests[], int *outcount, int indices[], MPI_Status *statuses) { return FORWARD(90, (intptr_t)incount, (intptr_t)requests, (intptr_t)outcount, (intptr_t)indices, (intptr_t)statuses); }
+int PMPI_Request_get_status_some(int incount, const MPI_Request requests[], int *outcount, int indices[], MPI_Status *statuses) { return (PUT(0, incount), PUT(1, requests), PUT(2, outcount), PUT(3, indices), PUT(4, statuses), gompi_enter(90)); }
 ALIAS(MPI_Request_get_status_some);
-int PMPI_Start(MPI_Request *request) { return FORWARD(91, (intptr_t)request); }
+int PMPI_Start(MPI_Request *request) { return (PUT(0, request), gompi_enter(91)); }
 ALIAS(MPI_Start);
-int PMPI_Startall(int count, MPI_Request requests[]) { return FORWARD(92, (intptr_t)count, (intptr_t)requests); }
+int PMPI_Startall(int count, MPI_Request requests[]) { return (PUT(0, count), PUT(1, requests), gompi_enter(92)); }
 ALIAS(MPI_Startall);
-int PMPI_Status_get_error(const MPI_Status *status, int *error) { return FORWARD(93, (intptr_t)status, (intptr_t)error); }
+int PMPI_Status_get_error(const MPI_Status *status, int *error) { return (PUT(0, status), PUT(1, error), gompi_enter(93)); }
 ALIAS(MPI_Status_get_error);
-int PMPI_Status_get_source(const MPI_Status *status, int *source) { return FORWARD(94, (intptr_t)status, (intptr_t)source); }
+int PMPI_Status_get_source(const MPI_Status *status, int *source) { return (PUT(0, status), PUT(1, source), gompi_enter(94)); }
 ALIAS(MPI_Status_get_source);
-int PMPI_Status_get_tag(const MPI_Status *status, int *tag) { return FORWARD(95, (intptr_t)status, (intptr_t)tag); }
+int PMPI_Status_get_tag(const MPI_Status *status, int *tag) { return (PUT(0, status), PUT(1, tag), gompi_enter(95)); }
 ALIAS(MPI_Status_get_tag);
-int PMPI_Status_set_cancelled(MPI_Status *status, int flag) { return FORWARD(96, (intptr_t)status, (intptr_t)flag); }
+int PMPI_Status_set_cancelled(MPI_Status *status, int flag) { return (PUT(0, status), PUT(1, flag), gompi_enter(96)); }
 ALIAS(MPI_Status_set_cancelled);
-int PMPI_Status_set_elements(MPI_Status *status, MPI_Datatype datatype, int count) { return FORWARD(97, (intptr_t)status, (intptr_t)datatype, (intptr_t)count); }
+int PMPI_Status_set_elements(MPI_Status *status, MPI_Datatype datatype, int count) { return (PUT(0, status), PUT(1, datatype), PUT(2, count), gompi_enter(97)); }
 ALIAS(MPI_Status_set_elements);
-int PMPI_Status_set_elements_c(MPI_Status *status, MPI_Datatype datatype, MPI_Count count) { return FORWARD(98, (intptr_t)status, (intptr_t)datatype, (intptr_t)count); }
+int PMPI_Status_set_elements_c(MPI_Status *status, MPI_Datatype datatype, MPI_Count count) { return (PUT(0, status), PUT(1, datatype), PUT(2, count), gompi_enter(98)); }
 ALIAS(MPI_Status_set_elements_c);
-int PMPI_Status_set_elements_x(MPI_Status *status, MPI_Datatype datatype, MPI_Count count) { return FORWARD(99, (intptr_t)status, (intptr_t)datatype, (intptr_t)count); }
+int PMPI_Status_set_elements_x(MPI_Status *status, MPI_Datatype datatype, MPI_Count count) { return (PUT(0, status), PUT(1, datatype), PUT(2, count), gompi_enter(99)); }
 ALIAS(MPI_Status_set_elements_x);
-int PMPI_Status_set_error(MPI_Status *status, int error) { return FORWARD(100, (intptr_t)status, (intptr_t)error); }
+int PMPI_Status_set_error(MPI_Status *status, int error) { return (PUT(0, status), PUT(1, error), gompi_enter(100)); }
 ALIAS(MPI_Status_set_error);
-int PMPI_Status_set_source(MPI_Status *status, int source) { return FORWARD(101, (intptr_t)status, (intptr_t)source); }
+int PMPI_Status_set_source(MPI_Status *status, int source) { return (PUT(0, status), PUT(1, source), gompi_enter(101)); }
 ALIAS(MPI_Status_set_source);
-int PMPI_Status_set_tag(MPI_Status *status, int tag) { return FORWARD(102, (intptr_t)status, (intptr_t)tag); }
+int PMPI_Status_set_tag(MPI_Status *status, int tag) { return (PUT(0, status), PUT(1, tag), gompi_enter(102)); }
 ALIAS(MPI_Status_set_tag);
-int PMPI_Test(MPI_Request *request, int *flag, MPI_Status *status) { return FORWARD(103, (intptr_t)request, (intptr_t)flag, (intptr_t)status); }
+int PMPI_Test(MPI_Request *request, int *flag, MPI_Status *status) { return (PUT(0, request), PUT(1, flag), PUT(2, status), gompi_enter(103)); }
 ALIAS(MPI_Test);
-int PMPI_Test_cancelled(const MPI_Status *status, int *flag) { return FORWARD(104, (intptr_t)status, (intptr_t)flag); }
+int PMPI_Test_cancelled(const MPI_Status *status, int *flag) { return (PUT(0, status), PUT(1, flag), gompi_enter(104)); }
 ALIAS(MPI_Test_cancelled);
-int PMPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status *statuses) { return FORWARD(105, (intptr_t)count, (intptr_t)requests, (intptr_t)flag, (intptr_t)statuses); }
+int PMPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status *statuses) { return (PUT(0, count), PUT(1, requests), PUT(2, flag), PUT(3, statuses), gompi_enter(105)); }
 ALIAS(MPI_Testall);
-int PMPI_Testany(int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status) { return FORWARD(106, (intptr_t)count, (intptr_t)requests, (intptr_t)index, (intptr_t)flag, (intptr_t)status); }
+int PMPI_Testany(int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status) { return (PUT(0, count), PUT(1, requests), PUT(2, index), PUT(3, flag), PUT(4, status), gompi_enter(106)); }
 ALIAS(MPI_Testany);
-int PMPI_Testsome(int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status *statuses) { return FORWARD(107, (intptr_t)incount, (intptr_t)requests, (intptr_t)outcount, (intptr_t)indices, (intptr_t)statuses); }
+int PMPI_Testsome(int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status *statuses) { return (PUT(0, incount), PUT(1, requests), PUT(2, outcount), PUT(3, indices), PUT(4, statuses), gompi_enter(107)); }
 ALIAS(MPI_Testsome);
-int PMPI_Wait(MPI_Request *request, MPI_Status *status) { return FORWARD(108, (intptr_t)request, (intptr_t)status); }
+int PMPI_Wait(MPI_Request *request, MPI_Status *status) { return (PUT(0, request), PUT(1, status), gompi_enter(108)); }
 ALIAS(MPI_Wait);
-int PMPI_Waitall(int count, MPI_Request requests[], MPI_Status *statuses) { return FORWARD(109, (intptr_t)count, (intptr_t)requests, (intptr_t)statuses); }
+int PMPI_Waitall(int count, MPI_Request requests[], MPI_Status *statuses) { return (PUT(0, count), PUT(1, requests), PUT(2, statuses), gompi_enter(109)); }
 ALIAS(MPI_Waitall);
-int PMPI_Waitany(int count, MPI_Request requests[], int *index, MPI_Status *status) { return FORWARD(110, (intptr_t)count, (intptr_t)requests, (intptr_t)index, (intptr_t)status); }
+int PMPI_Waitany(int count, MPI_Request requests[], int *index, MPI_Status *status) { return (PUT(0, count), PUT(1, requests), PUT(2, index), PUT(3, status), gompi_enter(110)); }
 ALIAS(MPI_Waitany);
-int PMPI_Waitsome(int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status *statuses) { return FORWARD(111, (intptr_t)incount, (intptr_t)requests, (intptr_t)outcount, (intptr_t)indices, (intptr_t)statuses); }
+int PMPI_Waitsome(int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status *statuses) { return (PUT(0, incount), PUT(1, requests), PUT(2, outcount), PUT(3, indices), PUT(4, statuses), gompi_enter(111)); }
 ALIAS(MPI_Waitsome);
-int PMPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(112, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), gompi_enter(112)); }
 ALIAS(MPI_Allgather);
-int PMPI_Allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(113, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), gompi_enter(113)); }
 ALIAS(MPI_Allgather_c);
-int PMPI_Iallgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(114, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iallgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, request), gompi_enter(114)); }
 ALIAS(MPI_Iallgather);
-int PMPI_Iallgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(115, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iallgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, request), gompi_enter(115)); }
 ALIAS(MPI_Iallgather_c);
-int PMPI_Allgather_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(116, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Allgather_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, info), PUT(8, request), gompi_enter(116)); }
 ALIAS(MPI_Allgather_init);
-int PMPI_Allgather_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(117, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Allgather_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, info), PUT(8, request), gompi_enter(117)); }
 ALIAS(MPI_Allgather_init_c);
-int PMPI_Allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(118, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, comm), gompi_enter(118)); }
 ALIAS(MPI_Allgatherv);
-int PMPI_Allgatherv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(119, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Allgatherv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, comm), gompi_enter(119)); }
 ALIAS(MPI_Allgatherv_c);
-int PMPI_Iallgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(120, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iallgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, comm), PUT(8, request), gompi_enter(120)); }
 ALIAS(MPI_Iallgatherv);
-int PMPI_Iallgatherv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(121, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iallgatherv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, comm), PUT(8, request), gompi_enter(121)); }
 ALIAS(MPI_Iallgatherv_c);
-int PMPI_Allgatherv_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(122, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Allgatherv_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, comm), PUT(8, info), PUT(9, request), gompi_enter(122)); }
 ALIAS(MPI_Allgatherv_init);
-int PMPI_Allgatherv_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(123, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Allgatherv_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, comm), PUT(8, info), PUT(9, request), gompi_enter(123)); }
 ALIAS(MPI_Allgatherv_init_c);
-int PMPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return FORWARD(124, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm); }
+int PMPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(124)); }
 ALIAS(MPI_Allreduce);
-int PMPI_Allreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return FORWARD(125, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm); }
+int PMPI_Allreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(125)); }
 ALIAS(MPI_Allreduce_c);
-int PMPI_Iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return FORWARD(126, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, request), gompi_enter(126)); }
 ALIAS(MPI_Iallreduce);
-int PMPI_Iallreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return FORWARD(127, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iallreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, request), gompi_enter(127)); }
 ALIAS(MPI_Iallreduce_c);
-int PMPI_Allreduce_init(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(128, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Allreduce_init(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, info), PUT(7, request), gompi_enter(128)); }
 ALIAS(MPI_Allreduce_init);
-int PMPI_Allreduce_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(129, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Allreduce_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, info), PUT(7, request), gompi_enter(129)); }
 ALIAS(MPI_Allreduce_init_c);
-int PMPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(130, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), gompi_enter(130)); }
 ALIAS(MPI_Alltoall);
-int PMPI_Alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(131, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), gompi_enter(131)); }
 ALIAS(MPI_Alltoall_c);
-int PMPI_Ialltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(132, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ialltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, request), gompi_enter(132)); }
 ALIAS(MPI_Ialltoall);
-int PMPI_Ialltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(133, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ialltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, request), gompi_enter(133)); }
 ALIAS(MPI_Ialltoall_c);
-int PMPI_Alltoall_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(134, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Alltoall_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, info), PUT(8, request), gompi_enter(134)); }
 ALIAS(MPI_Alltoall_init);
-int PMPI_Alltoall_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(135, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Alltoall_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, info), PUT(8, request), gompi_enter(135)); }
 ALIAS(MPI_Alltoall_init_c);
-int PMPI_Alltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(136, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Alltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtype), PUT(8, comm), gompi_enter(136)); }
 ALIAS(MPI_Alltoallv);
-int PMPI_Alltoallv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(137, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Alltoallv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtype), PUT(8, comm), gompi_enter(137)); }
 ALIAS(MPI_Alltoallv_c);
-int PMPI_Ialltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(138, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ialltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtype), PUT(8, comm), PUT(9, request), gompi_enter(138)); }
 ALIAS(MPI_Ialltoallv);
-int PMPI_Ialltoallv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(139, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ialltoallv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtype), PUT(8, comm), PUT(9, request), gompi_enter(139)); }
 ALIAS(MPI_Ialltoallv_c);
-int PMPI_Alltoallv_init(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(140, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Alltoallv_init(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtype), PUT(8, comm), PUT(9, info), PUT(10, request), gompi_enter(140)); }
 ALIAS(MPI_Alltoallv_init);
-int PMPI_Alltoallv_init_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(141, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Alltoallv_init_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtype), PUT(8, comm), PUT(9, info), PUT(10, request), gompi_enter(141)); }
 ALIAS(MPI_Alltoallv_init_c);
-int PMPI_Alltoallw(const void *sendbuf, const int sendcounts[], const int sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const int rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm) { return FORWARD(142, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtypes, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtypes, (intptr_t)comm); }
+int PMPI_Alltoallw(const void *sendbuf, const int sendcounts[], const int sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const int rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtypes), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtypes), PUT(8, comm), gompi_enter(142)); }
 ALIAS(MPI_Alltoallw);
-int PMPI_Alltoallw_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm) { return FORWARD(143, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtypes, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtypes, (intptr_t)comm); }
+int PMPI_Alltoallw_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtypes), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtypes), PUT(8, comm), gompi_enter(143)); }
 ALIAS(MPI_Alltoallw_c);
-int PMPI_Ialltoallw(const void *sendbuf, const int sendcounts[], const int sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const int rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request) { return FORWARD(144, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtypes, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtypes, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ialltoallw(const void *sendbuf, const int sendcounts[], const int sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const int rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtypes), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtypes), PUT(8, comm), PUT(9, request), gompi_enter(144)); }
 ALIAS(MPI_Ialltoallw);
-int PMPI_Ialltoallw_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request) { return FORWARD(145, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtypes, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtypes, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ialltoallw_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtypes), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtypes), PUT(8, comm), PUT(9, request), gompi_enter(145)); }
 ALIAS(MPI_Ialltoallw_c);
-int PMPI_Alltoallw_init(const void *sendbuf, const int sendcounts[], const int sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const int rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(146, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtypes, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtypes, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Alltoallw_init(const void *sendbuf, const int sendcounts[], const int sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const int rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtypes), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtypes), PUT(8, comm), PUT(9, info), PUT(10, request), gompi_enter(146)); }
 ALIAS(MPI_Alltoallw_init);
-int PMPI_Alltoallw_init_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(147, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtypes, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtypes, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Alltoallw_init_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtypes), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtypes), PUT(8, comm), PUT(9, info), PUT(10, request), gompi_enter(147)); }
 ALIAS(MPI_Alltoallw_init_c);
-int PMPI_Barrier(MPI_Comm comm) { return FORWARD(148, (intptr_t)comm); }
+int PMPI_Barrier(MPI_Comm comm) { return (PUT(0, comm), gompi_enter(148)); }
 ALIAS(MPI_Barrier);
-int PMPI_Ibarrier(MPI_Comm comm, MPI_Request *request) { return FORWARD(149, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ibarrier(MPI_Comm comm, MPI_Request *request) { return (PUT(0, comm), PUT(1, request), gompi_enter(149)); }
 ALIAS(MPI_Ibarrier);
-int PMPI_Barrier_init(MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(150, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Barrier_init(MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, comm), PUT(1, info), PUT(2, request), gompi_enter(150)); }
 ALIAS(MPI_Barrier_init);
-int PMPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) { return FORWARD(151, (intptr_t)buffer, (intptr_t)count, (intptr_t)datatype, (intptr_t)root, (intptr_t)comm); }
+int PMPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) { return (PUT(0, buffer), PUT(1, count), PUT(2, datatype), PUT(3, root), PUT(4, comm), gompi_enter(151)); }
 ALIAS(MPI_Bcast);
-int PMPI_Bcast_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) { return FORWARD(152, (intptr_t)buffer, (intptr_t)count, (intptr_t)datatype, (intptr_t)root, (intptr_t)comm); }
+int PMPI_Bcast_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) { return (PUT(0, buffer), PUT(1, count), PUT(2, datatype), PUT(3, root), PUT(4, comm), gompi_enter(152)); }
 ALIAS(MPI_Bcast_c);
-int PMPI_Ibcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Request *request) { return FORWARD(153, (intptr_t)buffer, (intptr_t)count, (intptr_t)datatype, (intptr_t)root, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ibcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buffer), PUT(1, count), PUT(2, datatype), PUT(3, root), PUT(4, comm), PUT(5, request), gompi_enter(153)); }
 ALIAS(MPI_Ibcast);
-int PMPI_Ibcast_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Request *request) { return FORWARD(154, (intptr_t)buffer, (intptr_t)count, (intptr_t)datatype, (intptr_t)root, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ibcast_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buffer), PUT(1, count), PUT(2, datatype), PUT(3, root), PUT(4, comm), PUT(5, request), gompi_enter(154)); }
 ALIAS(MPI_Ibcast_c);
-int PMPI_Bcast_init(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(155, (intptr_t)buffer, (intptr_t)count, (intptr_t)datatype, (intptr_t)root, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Bcast_init(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, buffer), PUT(1, count), PUT(2, datatype), PUT(3, root), PUT(4, comm), PUT(5, info), PUT(6, request), gompi_enter(155)); }
 ALIAS(MPI_Bcast_init);
-int PMPI_Bcast_init_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(156, (intptr_t)buffer, (intptr_t)count, (intptr_t)datatype, (intptr_t)root, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Bcast_init_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, buffer), PUT(1, count), PUT(2, datatype), PUT(3, root), PUT(4, comm), PUT(5, info), PUT(6, request), gompi_enter(156)); }
 ALIAS(MPI_Bcast_init_c);
-int PMPI_Exscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return FORWARD(157, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm); }
+int PMPI_Exscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(157)); }
 ALIAS(MPI_Exscan);
-int PMPI_Exscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return FORWARD(158, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm); }
+int PMPI_Exscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(158)); }
 ALIAS(MPI_Exscan_c);
-int PMPI_Iexscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return FORWARD(159, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iexscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, request), gompi_enter(159)); }
 ALIAS(MPI_Iexscan);
-int PMPI_Iexscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return FORWARD(160, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iexscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, request), gompi_enter(160)); }
 ALIAS(MPI_Iexscan_c);
-int PMPI_Exscan_init(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(161, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Exscan_init(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, info), PUT(7, request), gompi_enter(161)); }
 ALIAS(MPI_Exscan_init);
-int PMPI_Exscan_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(162, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Exscan_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, info), PUT(7, request), gompi_enter(162)); }
 ALIAS(MPI_Exscan_init_c);
-int PMPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { return FORWARD(163, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm); }
+int PMPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, root), PUT(7, comm), gompi_enter(163)); }
 ALIAS(MPI_Gather);
-int PMPI_Gather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { return FORWARD(164, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm); }
+int PMPI_Gather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, root), PUT(7, comm), gompi_enter(164)); }
 ALIAS(MPI_Gather_c);
-int PMPI_Igather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return FORWARD(165, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Igather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, root), PUT(7, comm), PUT(8, request), gompi_enter(165)); }
 ALIAS(MPI_Igather);
-int PMPI_Igather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return FORWARD(166, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Igather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, root), PUT(7, comm), PUT(8, request), gompi_enter(166)); }
 ALIAS(MPI_Igather_c);
-int PMPI_Gather_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(167, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Gather_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, root), PUT(7, comm), PUT(8, info), PUT(9, request), gompi_enter(167)); }
 ALIAS(MPI_Gather_init);
-int PMPI_Gather_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(168, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Gather_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, root), PUT(7, comm), PUT(8, info), PUT(9, request), gompi_enter(168)); }
 ALIAS(MPI_Gather_init_c);
-int PMPI_Gatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, int root, MPI_Comm comm) { return FORWARD(169, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm); }
+int PMPI_Gatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, int root, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, root), PUT(8, comm), gompi_enter(169)); }
 ALIAS(MPI_Gatherv);
-int PMPI_Gatherv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, int root, MPI_Comm comm) { return FORWARD(170, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm); }
+int PMPI_Gatherv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, int root, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, root), PUT(8, comm), gompi_enter(170)); }
 ALIAS(MPI_Gatherv_c);
-int PMPI_Igatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return FORWARD(171, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Igatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, root), PUT(8, comm), PUT(9, request), gompi_enter(171)); }
 ALIAS(MPI_Igatherv);
-int PMPI_Igatherv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return FORWARD(172, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Igatherv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, root), PUT(8, comm), PUT(9, request), gompi_enter(172)); }
 ALIAS(MPI_Igatherv_c);
-int PMPI_Gatherv_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(173, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Gatherv_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, root), PUT(8, comm), PUT(9, info), PUT(10, request), gompi_enter(173)); }
 ALIAS(MPI_Gatherv_init);
-int PMPI_Gatherv_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(174, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Gatherv_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, root), PUT(8, comm), PUT(9, info), PUT(10, request), gompi_enter(174)); }
 ALIAS(MPI_Gatherv_init_c);
-int PMPI_Op_commutative(MPI_Op op, int *commute) { return FORWARD(175, (intptr_t)op, (intptr_t)commute); }
+int PMPI_Op_commutative(MPI_Op op, int *commute) { return (PUT(0, op), PUT(1, commute), gompi_enter(175)); }
 ALIAS(MPI_Op_commutative);
-int PMPI_Op_create(MPI_User_function *user_fn, int commute, MPI_Op *op) { return FORWARD(176, (intptr_t)user_fn, (intptr_t)commute, (intptr_t)op); }
+int PMPI_Op_create(MPI_User_function *user_fn, int commute, MPI_Op *op) { return (PUT(0, user_fn), PUT(1, commute), PUT(2, op), gompi_enter(176)); }
 ALIAS(MPI_Op_create);
-int PMPI_Op_create_c(MPI_User_function_c *user_fn, int commute, MPI_Op *op) { return FORWARD(177, (intptr_t)user_fn, (intptr_t)commute, (intptr_t)op); }
+int PMPI_Op_create_c(MPI_User_function_c *user_fn, int commute, MPI_Op *op) { return (PUT(0, user_fn), PUT(1, commute), PUT(2, op), gompi_enter(177)); }
 ALIAS(MPI_Op_create_c);
-int PMPI_Op_free(MPI_Op *op) { return FORWARD(178, (intptr_t)op); }
+int PMPI_Op_free(MPI_Op *op) { return (PUT(0, op), gompi_enter(178)); }
 ALIAS(MPI_Op_free);
-int PMPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) { return FORWARD(179, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)root, (intptr_t)comm); }
+int PMPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, root), PUT(6, comm), gompi_enter(179)); }
 ALIAS(MPI_Reduce);
-int PMPI_Reduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) { return FORWARD(180, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)root, (intptr_t)comm); }
+int PMPI_Reduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, root), PUT(6, comm), gompi_enter(180)); }
 ALIAS(MPI_Reduce_c);
-int PMPI_Ireduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Request *request) { return FORWARD(181, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)root, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ireduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, root), PUT(6, comm), PUT(7, request), gompi_enter(181)); }
 ALIAS(MPI_Ireduce);
-int PMPI_Ireduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Request *request) { return FORWARD(182, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)root, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ireduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, root), PUT(6, comm), PUT(7, request), gompi_enter(182)); }
 ALIAS(MPI_Ireduce_c);
-int PMPI_Reduce_init(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(183, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)root, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Reduce_init(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, root), PUT(6, comm), PUT(7, info), PUT(8, request), gompi_enter(183)); }
 ALIAS(MPI_Reduce_init);
-int PMPI_Reduce_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(184, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)root, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Reduce_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, root), PUT(6, comm), PUT(7, info), PUT(8, request), gompi_enter(184)); }
 ALIAS(MPI_Reduce_init_c);
-int PMPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op) { return FORWARD(185, (intptr_t)inbuf, (intptr_t)inoutbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op); }
+int PMPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op) { return (PUT(0, inbuf), PUT(1, inoutbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), gompi_enter(185)); }
 ALIAS(MPI_Reduce_local);
-int PMPI_Reduce_local_c(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op) { return FORWARD(186, (intptr_t)inbuf, (intptr_t)inoutbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op); }
+int PMPI_Reduce_local_c(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op) { return (PUT(0, inbuf), PUT(1, inoutbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), gompi_enter(186)); }
 ALIAS(MPI_Reduce_local_c);
-int PMPI_Reduce_scatter(const void *sendbuf, void *recvbuf, const int recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return FORWARD(187, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm); }
+int PMPI_Reduce_scatter(const void *sendbuf, void *recvbuf, const int recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, recvcounts), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(187)); }
 ALIAS(MPI_Reduce_scatter);
-int PMPI_Reduce_scatter_c(const void *sendbuf, void *recvbuf, const MPI_Count recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return FORWARD(188, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm); }
+int PMPI_Reduce_scatter_c(const void *sendbuf, void *recvbuf, const MPI_Count recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, recvcounts), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(188)); }
 ALIAS(MPI_Reduce_scatter_c);
-int PMPI_Ireduce_scatter(const void *sendbuf, void *recvbuf, const int recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return FORWARD(189, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ireduce_scatter(const void *sendbuf, void *recvbuf, const int recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, recvcounts), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, request), gompi_enter(189)); }
 ALIAS(MPI_Ireduce_scatter);
-int PMPI_Ireduce_scatter_c(const void *sendbuf, void *recvbuf, const MPI_Count recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return FORWARD(190, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ireduce_scatter_c(const void *sendbuf, void *recvbuf, const MPI_Count recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, recvcounts), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, request), gompi_enter(190)); }
 ALIAS(MPI_Ireduce_scatter_c);
-int PMPI_Reduce_scatter_init(const void *sendbuf, void *recvbuf, const int recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(191, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Reduce_scatter_init(const void *sendbuf, void *recvbuf, const int recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, recvcounts), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, info), PUT(7, request), gompi_enter(191)); }
 ALIAS(MPI_Reduce_scatter_init);
-int PMPI_Reduce_scatter_init_c(const void *sendbuf, void *recvbuf, const MPI_Count recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(192, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Reduce_scatter_init_c(const void *sendbuf, void *recvbuf, const MPI_Count recvcounts[], MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, recvcounts), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, info), PUT(7, request), gompi_enter(192)); }
 ALIAS(MPI_Reduce_scatter_init_c);
-int PMPI_Reduce_scatter_block(const void *sendbuf, void *recvbuf, int recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return FORWARD(193, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm); }
+int PMPI_Reduce_scatter_block(const void *sendbuf, void *recvbuf, int recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, recvcount), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(193)); }
 ALIAS(MPI_Reduce_scatter_block);
-int PMPI_Reduce_scatter_block_c(const void *sendbuf, void *recvbuf, MPI_Count recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return FORWARD(194, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm); }
+int PMPI_Reduce_scatter_block_c(const void *sendbuf, void *recvbuf, MPI_Count recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, recvcount), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(194)); }
 ALIAS(MPI_Reduce_scatter_block_c);
-int PMPI_Ireduce_scatter_block(const void *sendbuf, void *recvbuf, int recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return FORWARD(195, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ireduce_scatter_block(const void *sendbuf, void *recvbuf, int recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, recvcount), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, request), gompi_enter(195)); }
 ALIAS(MPI_Ireduce_scatter_block);
-int PMPI_Ireduce_scatter_block_c(const void *sendbuf, void *recvbuf, MPI_Count recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return FORWARD(196, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ireduce_scatter_block_c(const void *sendbuf, void *recvbuf, MPI_Count recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, recvcount), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, request), gompi_enter(196)); }
 ALIAS(MPI_Ireduce_scatter_block_c);
-int PMPI_Reduce_scatter_block_init(const void *sendbuf, void *recvbuf, int recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(197, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Reduce_scatter_block_init(const void *sendbuf, void *recvbuf, int recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, recvcount), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, info), PUT(7, request), gompi_enter(197)); }
 ALIAS(MPI_Reduce_scatter_block_init);
-int PMPI_Reduce_scatter_block_init_c(const void *sendbuf, void *recvbuf, MPI_Count recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(198, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Reduce_scatter_block_init_c(const void *sendbuf, void *recvbuf, MPI_Count recvcount, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, recvcount), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, info), PUT(7, request), gompi_enter(198)); }
 ALIAS(MPI_Reduce_scatter_block_init_c);
-int PMPI_Scan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return FORWARD(199, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm); }
+int PMPI_Scan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(199)); }
 ALIAS(MPI_Scan);
-int PMPI_Scan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return FORWARD(200, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm); }
+int PMPI_Scan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(200)); }
 ALIAS(MPI_Scan_c);
-int PMPI_Iscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return FORWARD(201, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, request), gompi_enter(201)); }
 ALIAS(MPI_Iscan);
-int PMPI_Iscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return FORWARD(202, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, request), gompi_enter(202)); }
 ALIAS(MPI_Iscan_c);
-int PMPI_Scan_init(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(203, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Scan_init(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, info), PUT(7, request), gompi_enter(203)); }
 ALIAS(MPI_Scan_init);
-int PMPI_Scan_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(204, (intptr_t)sendbuf, (intptr_t)recvbuf, (intptr_t)count, (intptr_t)datatype, (intptr_t)op, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Scan_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), PUT(6, info), PUT(7, request), gompi_enter(204)); }
 ALIAS(MPI_Scan_init_c);
-int PMPI_Scatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { return FORWARD(205, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm); }
+int PMPI_Scatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, root), PUT(7, comm), gompi_enter(205)); }
 ALIAS(MPI_Scatter);
-int PMPI_Scatter_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { return FORWARD(206, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm); }
+int PMPI_Scatter_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, root), PUT(7, comm), gompi_enter(206)); }
 ALIAS(MPI_Scatter_c);
-int PMPI_Iscatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return FORWARD(207, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iscatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, root), PUT(7, comm), PUT(8, request), gompi_enter(207)); }
 ALIAS(MPI_Iscatter);
-int PMPI_Iscatter_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return FORWARD(208, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iscatter_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, root), PUT(7, comm), PUT(8, request), gompi_enter(208)); }
 ALIAS(MPI_Iscatter_c);
-int PMPI_Scatter_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(209, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Scatter_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, root), PUT(7, comm), PUT(8, info), PUT(9, request), gompi_enter(209)); }
 ALIAS(MPI_Scatter_init);
-int PMPI_Scatter_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(210, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Scatter_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, root), PUT(7, comm), PUT(8, info), PUT(9, request), gompi_enter(210)); }
 ALIAS(MPI_Scatter_init_c);
-int PMPI_Scatterv(const void *sendbuf, const int sendcounts[], const int displs[], MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { return FORWARD(211, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)displs, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm); }
+int PMPI_Scatterv(const void *sendbuf, const int sendcounts[], const int displs[], MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, displs), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcount), PUT(6, recvtype), PUT(7, root), PUT(8, comm), gompi_enter(211)); }
 ALIAS(MPI_Scatterv);
-int PMPI_Scatterv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint displs[], MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { return FORWARD(212, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)displs, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm); }
+int PMPI_Scatterv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint displs[], MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, displs), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcount), PUT(6, recvtype), PUT(7, root), PUT(8, comm), gompi_enter(212)); }
 ALIAS(MPI_Scatterv_c);
-int PMPI_Iscatterv(const void *sendbuf, const int sendcounts[], const int displs[], MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return FORWARD(213, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)displs, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iscatterv(const void *sendbuf, const int sendcounts[], const int displs[], MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, displs), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcount), PUT(6, recvtype), PUT(7, root), PUT(8, comm), PUT(9, request), gompi_enter(213)); }
 ALIAS(MPI_Iscatterv);
-int PMPI_Iscatterv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint displs[], MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return FORWARD(214, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)displs, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Iscatterv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint displs[], MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, displs), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcount), PUT(6, recvtype), PUT(7, root), PUT(8, comm), PUT(9, request), gompi_enter(214)); }
 ALIAS(MPI_Iscatterv_c);
-int PMPI_Scatterv_init(const void *sendbuf, const int sendcounts[], const int displs[], MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(215, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)displs, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Scatterv_init(const void *sendbuf, const int sendcounts[], const int displs[], MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, displs), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcount), PUT(6, recvtype), PUT(7, root), PUT(8, comm), PUT(9, info), PUT(10, request), gompi_enter(215)); }
 ALIAS(MPI_Scatterv_init);
-int PMPI_Scatterv_init_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint displs[], MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(216, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)displs, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)root, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Scatterv_init_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint displs[], MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, displs), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcount), PUT(6, recvtype), PUT(7, root), PUT(8, comm), PUT(9, info), PUT(10, request), gompi_enter(216)); }
 ALIAS(MPI_Scatterv_init_c);
-int PMPI_Group_compare(MPI_Group group1, MPI_Group group2, int *result) { return FORWARD(217, (intptr_t)group1, (intptr_t)group2, (intptr_t)result); }
+int PMPI_Group_compare(MPI_Group group1, MPI_Group group2, int *result) { return (PUT(0, group1), PUT(1, group2), PUT(2, result), gompi_enter(217)); }
 ALIAS(MPI_Group_compare);
-int PMPI_Group_difference(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup) { return FORWARD(218, (intptr_t)group1, (intptr_t)group2, (intptr_t)newgroup); }
+int PMPI_Group_difference(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup) { return (PUT(0, group1), PUT(1, group2), PUT(2, newgroup), gompi_enter(218)); }
 ALIAS(MPI_Group_difference);
-int PMPI_Group_excl(MPI_Group group, int n, const int ranks[], MPI_Group *newgroup) { return FORWARD(219, (intptr_t)group, (intptr_t)n, (intptr_t)ranks, (intptr_t)newgroup); }
+int PMPI_Group_excl(MPI_Group group, int n, const int ranks[], MPI_Group *newgroup) { return (PUT(0, group), PUT(1, n), PUT(2, ranks), PUT(3, newgroup), gompi_enter(219)); }
 ALIAS(MPI_Group_excl);
-int PMPI_Group_free(MPI_Group *group) { return FORWARD(220, (intptr_t)group); }
+int PMPI_Group_free(MPI_Group *group) { return (PUT(0, group), gompi_enter(220)); }
 ALIAS(MPI_Group_free);
-int PMPI_Group_incl(MPI_Group group, int n, const int ranks[], MPI_Group *newgroup) { return FORWARD(221, (intptr_t)group, (intptr_t)n, (intptr_t)ranks, (intptr_t)newgroup); }
+int PMPI_Group_incl(MPI_Group group, int n, const int ranks[], MPI_Group *newgroup) { return (PUT(0, group), PUT(1, n), PUT(2, ranks), PUT(3, newgroup), gompi_enter(221)); }
 ALIAS(MPI_Group_incl);
-int PMPI_Group_intersection(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup) { return FORWARD(222, (intptr_t)group1, (intptr_t)group2, (intptr_t)newgroup); }
+int PMPI_Group_intersection(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup) { return (PUT(0, group1), PUT(1, group2), PUT(2, newgroup), gompi_enter(222)); }
 ALIAS(MPI_Group_intersection);
-int PMPI_Group_range_excl(MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup) { return FORWARD(223, (intptr_t)group, (intptr_t)n, (intptr_t)ranges, (intptr_t)newgroup); }
+int PMPI_Group_range_excl(MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup) { return (PUT(0, group), PUT(1, n), PUT(2, ranges), PUT(3, newgroup), gompi_enter(223)); }
 ALIAS(MPI_Group_range_excl);
-int PMPI_Group_range_incl(MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup) { return FORWARD(224, (intptr_t)group, (intptr_t)n, (intptr_t)ranges, (intptr_t)newgroup); }
+int PMPI_Group_range_incl(MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup) { return (PUT(0, group), PUT(1, n), PUT(2, ranges), PUT(3, newgroup), gompi_enter(224)); }
 ALIAS(MPI_Group_range_incl);
-int PMPI_Group_rank(MPI_Group group, int *rank) { return FORWARD(225, (intptr_t)group, (intptr_t)rank); }
+int PMPI_Group_rank(MPI_Group group, int *rank) { return (PUT(0, group), PUT(1, rank), gompi_enter(225)); }
 ALIAS(MPI_Group_rank);
-int PMPI_Group_size(MPI_Group group, int *size) { return FORWARD(226, (intptr_t)group, (intptr_t)size); }
+int PMPI_Group_size(MPI_Group group, int *size) { return (PUT(0, group), PUT(1, size), gompi_enter(226)); }
 ALIAS(MPI_Group_size);
-int PMPI_Group_translate_ranks(MPI_Group group1, int n, const int ranks1[], MPI_Group group2, int ranks2[]) { return FORWARD(227, (intptr_t)group1, (intptr_t)n, (intptr_t)ranks1, (intptr_t)group2, (intptr_t)ranks2); }
+int PMPI_Group_translate_ranks(MPI_Group group1, int n, const int ranks1[], MPI_Group group2, int ranks2[]) { return (PUT(0, group1), PUT(1, n), PUT(2, ranks1), PUT(3, group2), PUT(4, ranks2), gompi_enter(227)); }
 ALIAS(MPI_Group_translate_ranks);
-int PMPI_Group_union(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup) { return FORWARD(228, (intptr_t)group1, (intptr_t)group2, (intptr_t)newgroup); }
+int PMPI_Group_union(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup) { return (PUT(0, group1), PUT(1, group2), PUT(2, newgroup), gompi_enter(228)); }
 ALIAS(MPI_Group_union);
-int PMPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result) { return FORWARD(229, (intptr_t)comm1, (intptr_t)comm2, (intptr_t)result); }
+int PMPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result) { return (PUT(0, comm1), PUT(1, comm2), PUT(2, result), gompi_enter(229)); }
 ALIAS(MPI_Comm_compare);
-int PMPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm) { return FORWARD(230, (intptr_t)comm, (intptr_t)group, (intptr_t)newcomm); }
+int PMPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, group), PUT(2, newcomm), gompi_enter(230)); }
 ALIAS(MPI_Comm_create);
-int PMPI_Comm_create_from_group(MPI_Group group, const char *stringtag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newcomm) { return FORWARD(231, (intptr_t)group, (intptr_t)stringtag, (intptr_t)info, (intptr_t)errhandler, (intptr_t)newcomm); }
+int PMPI_Comm_create_from_group(MPI_Group group, const char *stringtag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newcomm) { return (PUT(0, group), PUT(1, stringtag), PUT(2, info), PUT(3, errhandler), PUT(4, newcomm), gompi_enter(231)); }
 ALIAS(MPI_Comm_create_from_group);
-int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm) { return FORWARD(232, (intptr_t)comm, (intptr_t)group, (intptr_t)tag, (intptr_t)newcomm); }
+int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, group), PUT(2, tag), PUT(3, newcomm), gompi_enter(232)); }
 ALIAS(MPI_Comm_create_group);
-int PMPI_Comm_dup(MPI_Comm comm, MPI_Comm *newcomm) { return FORWARD(233, (intptr_t)comm, (intptr_t)newcomm); }
+int PMPI_Comm_dup(MPI_Comm comm, MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, newcomm), gompi_enter(233)); }
 ALIAS(MPI_Comm_dup);
-int PMPI_Comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm) { return FORWARD(234, (intptr_t)comm, (intptr_t)info, (intptr_t)newcomm); }
+int PMPI_Comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, info), PUT(2, newcomm), gompi_enter(234)); }
 ALIAS(MPI_Comm_dup_with_info);
-int PMPI_Comm_free(MPI_Comm *comm) { return FORWARD(235, (intptr_t)comm); }
+int PMPI_Comm_free(MPI_Comm *comm) { return (PUT(0, comm), gompi_enter(235)); }
 ALIAS(MPI_Comm_free);
-int PMPI_Comm_get_info(MPI_Comm comm, MPI_Info *info_used) { return FORWARD(236, (intptr_t)comm, (intptr_t)info_used); }
+int PMPI_Comm_get_info(MPI_Comm comm, MPI_Info *info_used) { return (PUT(0, comm), PUT(1, info_used), gompi_enter(236)); }
 ALIAS(MPI_Comm_get_info);
-int PMPI_Comm_group(MPI_Comm comm, MPI_Group *group) { return FORWARD(237, (intptr_t)comm, (intptr_t)group); }
+int PMPI_Comm_group(MPI_Comm comm, MPI_Group *group) { return (PUT(0, comm), PUT(1, group), gompi_enter(237)); }
 ALIAS(MPI_Comm_group);
-int PMPI_Comm_idup(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request) { return FORWARD(238, (intptr_t)comm, (intptr_t)newcomm, (intptr_t)request); }
+int PMPI_Comm_idup(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request) { return (PUT(0, comm), PUT(1, newcomm), PUT(2, request), gompi_enter(238)); }
 ALIAS(MPI_Comm_idup);
-int PMPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request) { return FORWARD(239, (intptr_t)comm, (intptr_t)info, (intptr_t)newcomm, (intptr_t)request); }
+int PMPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request) { return (PUT(0, comm), PUT(1, info), PUT(2, newcomm), PUT(3, request), gompi_enter(239)); }
 ALIAS(MPI_Comm_idup_with_info);
-int PMPI_Comm_rank(MPI_Comm comm, int *rank) { return try_Comm_rank(comm, rank) ? MPI_SUCCESS : FORWARD(240, (intptr_t)comm, (intptr_t)rank); }
+int PMPI_Comm_rank(MPI_Comm comm, int *rank) { return try_Comm_rank(comm, rank) ? MPI_SUCCESS : (PUT(0, comm), PUT(1, rank), gompi_enter(240)); }
 ALIAS(MPI_Comm_rank);
-int PMPI_Comm_remote_group(MPI_Comm comm, MPI_Group *group) { return FORWARD(241, (intptr_t)comm, (intptr_t)group); }
+int PMPI_Comm_remote_group(MPI_Comm comm, MPI_Group *group) { return (PUT(0, comm), PUT(1, group), gompi_enter(241)); }
 ALIAS(MPI_Comm_remote_group);
-int PMPI_Comm_remote_size(MPI_Comm comm, int *size) { return FORWARD(242, (intptr_t)comm, (intptr_t)size); }
+int PMPI_Comm_remote_size(MPI_Comm comm, int *size) { return (PUT(0, comm), PUT(1, size), gompi_enter(242)); }
 ALIAS(MPI_Comm_remote_size);
-int PMPI_Comm_set_info(MPI_Comm comm, MPI_Info info) { return FORWARD(243, (intptr_t)comm, (intptr_t)info); }
+int PMPI_Comm_set_info(MPI_Comm comm, MPI_Info info) { return (PUT(0, comm), PUT(1, info), gompi_enter(243)); }
 ALIAS(MPI_Comm_set_info);
-int PMPI_Comm_size(MPI_Comm comm, int *size) { return try_Comm_size(comm, size) ? MPI_SUCCESS : FORWARD(244, (intptr_t)comm, (intptr_t)size); }
+int PMPI_Comm_size(MPI_Comm comm, int *size) { return try_Comm_size(comm, size) ? MPI_SUCCESS : (PUT(0, comm), PUT(1, size), gompi_enter(244)); }
 ALIAS(MPI_Comm_size);
-int PMPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm) { return FORWARD(245, (intptr_t)comm, (intptr_t)color, (intptr_t)key, (intptr_t)newcomm); }
+int PMPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, color), PUT(2, key), PUT(3, newcomm), gompi_enter(245)); }
 ALIAS(MPI_Comm_split);
-int PMPI_Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm) { return FORWARD(246, (intptr_t)comm, (intptr_t)split_type, (intptr_t)key, (intptr_t)info, (intptr_t)newcomm); }
+int PMPI_Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, split_type), PUT(2, key), PUT(3, info), PUT(4, newcomm), gompi_enter(246)); }
 ALIAS(MPI_Comm_split_type);
-int PMPI_Comm_test_inter(MPI_Comm comm, int *flag) { return FORWARD(247, (intptr_t)comm, (intptr_t)flag); }
+int PMPI_Comm_test_inter(MPI_Comm comm, int *flag) { return (PUT(0, comm), PUT(1, flag), gompi_enter(247)); }
 ALIAS(MPI_Comm_test_inter);
-int PMPI_Intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm, int remote_leader, int tag, MPI_Comm *newintercomm) { return FORWARD(248, (intptr_t)local_comm, (intptr_t)local_leader, (intptr_t)peer_comm, (intptr_t)remote_leader, (intptr_t)tag, (intptr_t)newintercomm); }
+int PMPI_Intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm, int remote_leader, int tag, MPI_Comm *newintercomm) { return (PUT(0, local_comm), PUT(1, local_leader), PUT(2, peer_comm), PUT(3, remote_leader), PUT(4, tag), PUT(5, newintercomm), gompi_enter(248)); }
 ALIAS(MPI_Intercomm_create);
-int PMPI_Intercomm_create_from_groups(MPI_Group local_group, int local_leader, MPI_Group remote_group, int remote_leader, const char *stringtag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newintercomm) { return FORWARD(249, (intptr_t)local_group, (intptr_t)local_leader, (intptr_t)remote_group, (intptr_t)remote_leader, (intptr_t)stringtag, (intptr_t)info, (intptr_t)errhandler, (intptr_t)newintercomm); }
+int PMPI_Intercomm_create_from_groups(MPI_Group local_group, int local_leader, MPI_Group remote_group, int remote_leader, const char *stringtag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newintercomm) { return (PUT(0, local_group), PUT(1, local_leader), PUT(2, remote_group), PUT(3, remote_leader), PUT(4, stringtag), PUT(5, info), PUT(6, errhandler), PUT(7, newintercomm), gompi_enter(249)); }
 ALIAS(MPI_Intercomm_create_from_groups);
-int PMPI_Intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm) { return FORWARD(250, (intptr_t)intercomm, (intptr_t)high, (intptr_t)newintracomm); }
+int PMPI_Intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm) { return (PUT(0, intercomm), PUT(1, high), PUT(2, newintracomm), gompi_enter(250)); }
 ALIAS(MPI_Intercomm_merge);
-int PMPI_Cart_coords(MPI_Comm comm, int rank, int maxdims, int coords[]) { return FORWARD(251, (intptr_t)comm, (intptr_t)rank, (intptr_t)maxdims, (intptr_t)coords); }
+int PMPI_Cart_coords(MPI_Comm comm, int rank, int maxdims, int coords[]) { return (PUT(0, comm), PUT(1, rank), PUT(2, maxdims), PUT(3, coords), gompi_enter(251)); }
 ALIAS(MPI_Cart_coords);
-int PMPI_Cart_create(MPI_Comm comm_old, int ndims, const int dims[], const int periods[], int reorder, MPI_Comm *comm_cart) { return FORWARD(252, (intptr_t)comm_old, (intptr_t)ndims, (intptr_t)dims, (intptr_t)periods, (intptr_t)reorder, (intptr_t)comm_cart); }
+int PMPI_Cart_create(MPI_Comm comm_old, int ndims, const int dims[], const int periods[], int reorder, MPI_Comm *comm_cart) { return (PUT(0, comm_old), PUT(1, ndims), PUT(2, dims), PUT(3, periods), PUT(4, reorder), PUT(5, comm_cart), gompi_enter(252)); }
 ALIAS(MPI_Cart_create);
-int PMPI_Cart_get(MPI_Comm comm, int maxdims, int dims[], int periods[], int coords[]) { return FORWARD(253, (intptr_t)comm, (intptr_t)maxdims, (intptr_t)dims, (intptr_t)periods, (intptr_t)coords); }
+int PMPI_Cart_get(MPI_Comm comm, int maxdims, int dims[], int periods[], int coords[]) { return (PUT(0, comm), PUT(1, maxdims), PUT(2, dims), PUT(3, periods), PUT(4, coords), gompi_enter(253)); }
 ALIAS(MPI_Cart_get);
-int PMPI_Cart_map(MPI_Comm comm, int ndims, const int dims[], const int periods[], int *newrank) { return FORWARD(254, (intptr_t)comm, (intptr_t)ndims, (intptr_t)dims, (intptr_t)periods, (intptr_t)newrank); }
+int PMPI_Cart_map(MPI_Comm comm, int ndims, const int dims[], const int periods[], int *newrank) { return (PUT(0, comm), PUT(1, ndims), PUT(2, dims), PUT(3, periods), PUT(4, newrank), gompi_enter(254)); }
 ALIAS(MPI_Cart_map);
-int PMPI_Cart_rank(MPI_Comm comm, const int coords[], int *rank) { return FORWARD(255, (intptr_t)comm, (intptr_t)coords, (intptr_t)rank); }
+int PMPI_Cart_rank(MPI_Comm comm, const int coords[], int *rank) { return (PUT(0, comm), PUT(1, coords), PUT(2, rank), gompi_enter(255)); }
 ALIAS(MPI_Cart_rank);
-int PMPI_Cart_shift(MPI_Comm comm, int direction, int disp, int *rank_source, int *rank_dest) { return FORWARD(256, (intptr_t)comm, (intptr_t)direction, (intptr_t)disp, (intptr_t)rank_source, (intptr_t)rank_dest); }
+int PMPI_Cart_shift(MPI_Comm comm, int direction, int disp, int *rank_source, int *rank_dest) { return (PUT(0, comm), PUT(1, direction), PUT(2, disp), PUT(3, rank_source), PUT(4, rank_dest), gompi_enter(256)); }
 ALIAS(MPI_Cart_shift);
-int PMPI_Cart_sub(MPI_Comm comm, const int remain_dims[], MPI_Comm *newcomm) { return FORWARD(257, (intptr_t)comm, (intptr_t)remain_dims, (intptr_t)newcomm); }
+int PMPI_Cart_sub(MPI_Comm comm, const int remain_dims[], MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, remain_dims), PUT(2, newcomm), gompi_enter(257)); }
 ALIAS(MPI_Cart_sub);
-int PMPI_Cartdim_get(MPI_Comm comm, int *ndims) { return FORWARD(258, (intptr_t)comm, (intptr_t)ndims); }
+int PMPI_Cartdim_get(MPI_Comm comm, int *ndims) { return (PUT(0, comm), PUT(1, ndims), gompi_enter(258)); }
 ALIAS(MPI_Cartdim_get);
-int PMPI_Dims_create(int nnodes, int ndims, int dims[]) { return FORWARD(259, (intptr_t)nnodes, (intptr_t)ndims, (intptr_t)dims); }
+int PMPI_Dims_create(int nnodes, int ndims, int dims[]) { return (PUT(0, nnodes), PUT(1, ndims), PUT(2, dims), gompi_enter(259)); }
 ALIAS(MPI_Dims_create);
-int PMPI_Dist_graph_create(MPI_Comm comm_old, int n, const int sources[], const int degrees[], const int destinations[], const int *weights, MPI_Info info, int reorder, MPI_Comm *comm_dist_graph) { return FORWARD(260, (intptr_t)comm_old, (intptr_t)n, (intptr_t)sources, (intptr_t)degrees, (intptr_t)destinations, (intptr_t)weights, (intptr_t)info, (intptr_t)reorder, (intptr_t)comm_dist_graph); }
+int PMPI_Dist_graph_create(MPI_Comm comm_old, int n, const int sources[], const int degrees[], const int destinations[], const int *weights, MPI_Info info, int reorder, MPI_Comm *comm_dist_graph) { return (PUT(0, comm_old), PUT(1, n), PUT(2, sources), PUT(3, degrees), PUT(4, destinations), PUT(5, weights), PUT(6, info), PUT(7, reorder), PUT(8, comm_dist_graph), gompi_enter(260)); }
 ALIAS(MPI_Dist_graph_create);
-int PMPI_Dist_graph_create_adjacent(MPI_Comm comm_old, int indegree, const int sources[], const int *sourceweights, int outdegree, const int destinations[], const int *destweights, MPI_Info info, int reorder, MPI_Comm *comm_dist_graph) { return FORWARD(261, (intptr_t)comm_old, (intptr_t)indegree, (intptr_t)sources, (intptr_t)sourceweights, (intptr_t)outdegree, (intptr_t)destinations, (intptr_t)destweights, (intptr_t)info, (intptr_t)reorder, (intptr_t)comm_dist_graph); }
+int PMPI_Dist_graph_create_adjacent(MPI_Comm comm_old, int indegree, const int sources[], const int *sourceweights, int outdegree, const int destinations[], const int *destweights, MPI_Info info, int reorder, MPI_Comm *comm_dist_graph) { return (PUT(0, comm_old), PUT(1, indegree), PUT(2, sources), PUT(3, sourceweights), PUT(4, outdegree), PUT(5, destinations), PUT(6, destweights), PUT(7, info), PUT(8, reorder), PUT(9, comm_dist_graph), gompi_enter(261)); }
 ALIAS(MPI_Dist_graph_create_adjacent);
-int PMPI_Dist_graph_neighbors(MPI_Comm comm, int maxindegree, int sources[], int *sourceweights, int maxoutdegree, int destinations[], int *destweights) { return FORWARD(262, (intptr_t)comm, (intptr_t)maxindegree, (intptr_t)sources, (intptr_t)sourceweights, (intptr_t)maxoutdegree, (intptr_t)destinations, (intptr_t)destweights); }
+int PMPI_Dist_graph_neighbors(MPI_Comm comm, int maxindegree, int sources[], int *sourceweights, int maxoutdegree, int destinations[], int *destweights) { return (PUT(0, comm), PUT(1, maxindegree), PUT(2, sources), PUT(3, sourceweights), PUT(4, maxoutdegree), PUT(5, destinations), PUT(6, destweights), gompi_enter(262)); }
 ALIAS(MPI_Dist_graph_neighbors);
-int PMPI_Dist_graph_neighbors_count(MPI_Comm comm, int *indegree, int *outdegree, int *weighted) { return FORWARD(263, (intptr_t)comm, (intptr_t)indegree, (intptr_t)outdegree, (intptr_t)weighted); }
+int PMPI_Dist_graph_neighbors_count(MPI_Comm comm, int *indegree, int *outdegree, int *weighted) { return (PUT(0, comm), PUT(1, indegree), PUT(2, outdegree), PUT(3, weighted), gompi_enter(263)); }
 ALIAS(MPI_Dist_graph_neighbors_count);
-int PMPI_Graph_create(MPI_Comm comm_old, int nnodes, const int index[], const int edges[], int reorder, MPI_Comm *comm_graph) { return FORWARD(264, (intptr_t)comm_old, (intptr_t)nnodes, (intptr_t)index, (intptr_t)edges, (intptr_t)reorder, (intptr_t)comm_graph); }
+int PMPI_Graph_create(MPI_Comm comm_old, int nnodes, const int index[], const int edges[], int reorder, MPI_Comm *comm_graph) { return (PUT(0, comm_old), PUT(1, nnodes), PUT(2, index), PUT(3, edges), PUT(4, reorder), PUT(5, comm_graph), gompi_enter(264)); }
 ALIAS(MPI_Graph_create);
-int PMPI_Graph_get(MPI_Comm comm, int maxindex, int maxedges, int index[], int edges[]) { return FORWARD(265, (intptr_t)comm, (intptr_t)maxindex, (intptr_t)maxedges, (intptr_t)index, (intptr_t)edges); }
+int PMPI_Graph_get(MPI_Comm comm, int maxindex, int maxedges, int index[], int edges[]) { return (PUT(0, comm), PUT(1, maxindex), PUT(2, maxedges), PUT(3, index), PUT(4, edges), gompi_enter(265)); }
 ALIAS(MPI_Graph_get);
-int PMPI_Graph_map(MPI_Comm comm, int nnodes, const int index[], const int edges[], int *newrank) { return FORWARD(266, (intptr_t)comm, (intptr_t)nnodes, (intptr_t)index, (intptr_t)edges, (intptr_t)newrank); }
+int PMPI_Graph_map(MPI_Comm comm, int nnodes, const int index[], const int edges[], int *newrank) { return (PUT(0, comm), PUT(1, nnodes), PUT(2, index), PUT(3, edges), PUT(4, newrank), gompi_enter(266)); }
 ALIAS(MPI_Graph_map);
-int PMPI_Graph_neighbors(MPI_Comm comm, int rank, int maxneighbors, int neighbors[]) { return FORWARD(267, (intptr_t)comm, (intptr_t)rank, (intptr_t)maxneighbors, (intptr_t)neighbors); }
+int PMPI_Graph_neighbors(MPI_Comm comm, int rank, int maxneighbors, int neighbors[]) { return (PUT(0, comm), PUT(1, rank), PUT(2, maxneighbors), PUT(3, neighbors), gompi_enter(267)); }
 ALIAS(MPI_Graph_neighbors);
-int PMPI_Graph_neighbors_count(MPI_Comm comm, int rank, int *nneighbors) { return FORWARD(268, (intptr_t)comm, (intptr_t)rank, (intptr_t)nneighbors); }
+int PMPI_Graph_neighbors_count(MPI_Comm comm, int rank, int *nneighbors) { return (PUT(0, comm), PUT(1, rank), PUT(2, nneighbors), gompi_enter(268)); }
 ALIAS(MPI_Graph_neighbors_count);
-int PMPI_Graphdims_get(MPI_Comm comm, int *nnodes, int *nedges) { return FORWARD(269, (intptr_t)comm, (intptr_t)nnodes, (intptr_t)nedges); }
+int PMPI_Graphdims_get(MPI_Comm comm, int *nnodes, int *nedges) { return (PUT(0, comm), PUT(1, nnodes), PUT(2, nedges), gompi_enter(269)); }
 ALIAS(MPI_Graphdims_get);
-int PMPI_Neighbor_allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(270, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Neighbor_allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), gompi_enter(270)); }
 ALIAS(MPI_Neighbor_allgather);
-int PMPI_Neighbor_allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(271, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Neighbor_allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), gompi_enter(271)); }
 ALIAS(MPI_Neighbor_allgather_c);
-int PMPI_Ineighbor_allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(272, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ineighbor_allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, request), gompi_enter(272)); }
 ALIAS(MPI_Ineighbor_allgather);
-int PMPI_Ineighbor_allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(273, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ineighbor_allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, request), gompi_enter(273)); }
 ALIAS(MPI_Ineighbor_allgather_c);
-int PMPI_Neighbor_allgather_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(274, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Neighbor_allgather_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, info), PUT(8, request), gompi_enter(274)); }
 ALIAS(MPI_Neighbor_allgather_init);
-int PMPI_Neighbor_allgather_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(275, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Neighbor_allgather_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, info), PUT(8, request), gompi_enter(275)); }
 ALIAS(MPI_Neighbor_allgather_init_c);
-int PMPI_Neighbor_allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(276, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Neighbor_allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, comm), gompi_enter(276)); }
 ALIAS(MPI_Neighbor_allgatherv);
-int PMPI_Neighbor_allgatherv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(277, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Neighbor_allgatherv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, comm), gompi_enter(277)); }
 ALIAS(MPI_Neighbor_allgatherv_c);
-int PMPI_Ineighbor_allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(278, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ineighbor_allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, comm), PUT(8, request), gompi_enter(278)); }
 ALIAS(MPI_Ineighbor_allgatherv);
-int PMPI_Ineighbor_allgatherv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(279, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ineighbor_allgatherv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, comm), PUT(8, request), gompi_enter(279)); }
 ALIAS(MPI_Ineighbor_allgatherv_c);
-int PMPI_Neighbor_allgatherv_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(280, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Neighbor_allgatherv_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, comm), PUT(8, info), PUT(9, request), gompi_enter(280)); }
 ALIAS(MPI_Neighbor_allgatherv_init);
-int PMPI_Neighbor_allgatherv_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(281, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)displs, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Neighbor_allgatherv_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcounts), PUT(5, displs), PUT(6, recvtype), PUT(7, comm), PUT(8, info), PUT(9, request), gompi_enter(281)); }
 ALIAS(MPI_Neighbor_allgatherv_init_c);
-int PMPI_Neighbor_alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(282, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Neighbor_alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), gompi_enter(282)); }
 ALIAS(MPI_Neighbor_alltoall);
-int PMPI_Neighbor_alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(283, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Neighbor_alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), gompi_enter(283)); }
 ALIAS(MPI_Neighbor_alltoall_c);
-int PMPI_Ineighbor_alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(284, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ineighbor_alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, request), gompi_enter(284)); }
 ALIAS(MPI_Ineighbor_alltoall);
-int PMPI_Ineighbor_alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(285, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ineighbor_alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, request), gompi_enter(285)); }
 ALIAS(MPI_Ineighbor_alltoall_c);
-int PMPI_Neighbor_alltoall_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(286, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Neighbor_alltoall_init(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, info), PUT(8, request), gompi_enter(286)); }
 ALIAS(MPI_Neighbor_alltoall_init);
-int PMPI_Neighbor_alltoall_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(287, (intptr_t)sendbuf, (intptr_t)sendcount, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcount, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Neighbor_alltoall_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcount), PUT(2, sendtype), PUT(3, recvbuf), PUT(4, recvcount), PUT(5, recvtype), PUT(6, comm), PUT(7, info), PUT(8, request), gompi_enter(287)); }
 ALIAS(MPI_Neighbor_alltoall_init_c);
-int PMPI_Neighbor_alltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(288, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Neighbor_alltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtype), PUT(8, comm), gompi_enter(288)); }
 ALIAS(MPI_Neighbor_alltoallv);
-int PMPI_Neighbor_alltoallv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm) { return FORWARD(289, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtype, (intptr_t)comm); }
+int PMPI_Neighbor_alltoallv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtype), PUT(8, comm), gompi_enter(289)); }
 ALIAS(MPI_Neighbor_alltoallv_c);
-int PMPI_Ineighbor_alltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(290, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ineighbor_alltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtype), PUT(8, comm), PUT(9, request), gompi_enter(290)); }
 ALIAS(MPI_Ineighbor_alltoallv);
-int PMPI_Ineighbor_alltoallv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return FORWARD(291, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ineighbor_alltoallv_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtype), PUT(8, comm), PUT(9, request), gompi_enter(291)); }
 ALIAS(MPI_Ineighbor_alltoallv_c);
-int PMPI_Neighbor_alltoallv_init(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(292, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Neighbor_alltoallv_init(const void *sendbuf, const int sendcounts[], const int sdispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtype), PUT(8, comm), PUT(9, info), PUT(10, request), gompi_enter(292)); }
 ALIAS(MPI_Neighbor_alltoallv_init);
-int PMPI_Neighbor_alltoallv_init_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(293, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtype, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtype, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Neighbor_alltoallv_init_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtype), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtype), PUT(8, comm), PUT(9, info), PUT(10, request), gompi_enter(293)); }
 ALIAS(MPI_Neighbor_alltoallv_init_c);
-int PMPI_Neighbor_alltoallw(const void *sendbuf, const int sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm) { return FORWARD(294, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtypes, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtypes, (intptr_t)comm); }
+int PMPI_Neighbor_alltoallw(const void *sendbuf, const int sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtypes), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtypes), PUT(8, comm), gompi_enter(294)); }
 ALIAS(MPI_Neighbor_alltoallw);
-int PMPI_Neighbor_alltoallw_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm) { return FORWARD(295, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtypes, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtypes, (intptr_t)comm); }
+int PMPI_Neighbor_alltoallw_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtypes), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtypes), PUT(8, comm), gompi_enter(295)); }
 ALIAS(MPI_Neighbor_alltoallw_c);
-int PMPI_Ineighbor_alltoallw(const void *sendbuf, const int sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request) { return FORWARD(296, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtypes, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtypes, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ineighbor_alltoallw(const void *sendbuf, const int sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtypes), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtypes), PUT(8, comm), PUT(9, request), gompi_enter(296)); }
 ALIAS(MPI_Ineighbor_alltoallw);
-int PMPI_Ineighbor_alltoallw_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request) { return FORWARD(297, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtypes, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtypes, (intptr_t)comm, (intptr_t)request); }
+int PMPI_Ineighbor_alltoallw_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtypes), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtypes), PUT(8, comm), PUT(9, request), gompi_enter(297)); }
 ALIAS(MPI_Ineighbor_alltoallw_c);
-int PMPI_Neighbor_alltoallw_init(const void *sendbuf, const int sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(298, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtypes, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtypes, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Neighbor_alltoallw_init(const void *sendbuf, const int sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtypes), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtypes), PUT(8, comm), PUT(9, info), PUT(10, request), gompi_enter(298)); }
 ALIAS(MPI_Neighbor_alltoallw_init);
-int PMPI_Neighbor_alltoallw_init_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(299, (intptr_t)sendbuf, (intptr_t)sendcounts, (intptr_t)sdispls, (intptr_t)sendtypes, (intptr_t)recvbuf, (intptr_t)recvcounts, (intptr_t)rdispls, (intptr_t)recvtypes, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Neighbor_alltoallw_init_c(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, sendbuf), PUT(1, sendcounts), PUT(2, sdispls), PUT(3, sendtypes), PUT(4, recvbuf), PUT(5, recvcounts), PUT(6, rdispls), PUT(7, recvtypes), PUT(8, comm), PUT(9, info), PUT(10, request), gompi_enter(299)); }
 ALIAS(MPI_Neighbor_alltoallw_init_c);
-int PMPI_Topo_test(MPI_Comm comm, int *status) { return FORWARD(300, (intptr_t)comm, (intptr_t)status); }
+int PMPI_Topo_test(MPI_Comm comm, int *status) { return (PUT(0, comm), PUT(1, status), gompi_enter(300)); }
 ALIAS(MPI_Topo_test);
-int PMPI_Get_address(const void *location, MPI_Aint *address) { return FORWARD(303, (intptr_t)location, (intptr_t)address); }
+int PMPI_Get_address(const void *location, MPI_Aint *address) { return (PUT(0, location), PUT(1, address), gompi_enter(303)); }
 ALIAS(MPI_Get_address);
-int PMPI_Get_elements(const MPI_Status *status, MPI_Datatype datatype, int *count) { return FORWARD(304, (intptr_t)status, (intptr_t)datatype, (intptr_t)count); }
+int PMPI_Get_elements(const MPI_Status *status, MPI_Datatype datatype, int *count) { return (PUT(0, status), PUT(1, datatype), PUT(2, count), gompi_enter(304)); }
 ALIAS(MPI_Get_elements);
-int PMPI_Get_elements_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count) { return FORWARD(305, (intptr_t)status, (intptr_t)datatype, (intptr_t)count); }
+int PMPI_Get_elements_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count) { return (PUT(0, status), PUT(1, datatype), PUT(2, count), gompi_enter(305)); }
 ALIAS(MPI_Get_elements_c);
-int PMPI_Get_elements_x(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count) { return FORWARD(306, (intptr_t)status, (intptr_t)datatype, (intptr_t)count); }
+int PMPI_Get_elements_x(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count) { return (PUT(0, status), PUT(1, datatype), PUT(2, count), gompi_enter(306)); }
 ALIAS(MPI_Get_elements_x);
-int PMPI_Pack(const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, int outsize, int *position, MPI_Comm comm) { return FORWARD(307, (intptr_t)inbuf, (intptr_t)incount, (intptr_t)datatype, (intptr_t)outbuf, (intptr_t)outsize, (intptr_t)position, (intptr_t)comm); }
+int PMPI_Pack(const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, int outsize, int *position, MPI_Comm comm) { return (PUT(0, inbuf), PUT(1, incount), PUT(2, datatype), PUT(3, outbuf), PUT(4, outsize), PUT(5, position), PUT(6, comm), gompi_enter(307)); }
 ALIAS(MPI_Pack);
-int PMPI_Pack_c(const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position, MPI_Comm comm) { return FORWARD(308, (intptr_t)inbuf, (intptr_t)incount, (intptr_t)datatype, (intptr_t)outbuf, (intptr_t)outsize, (intptr_t)position, (intptr_t)comm); }
+int PMPI_Pack_c(const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position, MPI_Comm comm) { return (PUT(0, inbuf), PUT(1, incount), PUT(2, datatype), PUT(3, outbuf), PUT(4, outsize), PUT(5, position), PUT(6, comm), gompi_enter(308)); }
 ALIAS(MPI_Pack_c);
-int PMPI_Pack_external(const char *datarep, const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, MPI_Aint outsize, MPI_Aint *position) { return FORWARD(309, (intptr_t)datarep, (intptr_t)inbuf, (intptr_t)incount, (intptr_t)datatype, (intptr_t)outbuf, (intptr_t)outsize, (intptr_t)position); }
+int PMPI_Pack_external(const char *datarep, const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, MPI_Aint outsize, MPI_Aint *position) { return (PUT(0, datarep), PUT(1, inbuf), PUT(2, incount), PUT(3, datatype), PUT(4, outbuf), PUT(5, outsize), PUT(6, position), gompi_enter(309)); }
 ALIAS(MPI_Pack_external);
-int PMPI_Pack_external_c(const char *datarep, const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position) { return FORWARD(310, (intptr_t)datarep, (intptr_t)inbuf, (intptr_t)incount, (intptr_t)datatype, (intptr_t)outbuf, (intptr_t)outsize, (intptr_t)position); }
+int PMPI_Pack_external_c(const char *datarep, const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position) { return (PUT(0, datarep), PUT(1, inbuf), PUT(2, incount), PUT(3, datatype), PUT(4, outbuf), PUT(5, outsize), PUT(6, position), gompi_enter(310)); }
 ALIAS(MPI_Pack_external_c);
-int PMPI_Pack_external_size(const char *datarep, int incount, MPI_Datatype datatype, MPI_Aint *size) { return FORWARD(311, (intptr_t)datarep, (intptr_t)incount, (intptr_t)datatype, (intptr_t)size); }
+int PMPI_Pack_external_size(const char *datarep, int incount, MPI_Datatype datatype, MPI_Aint *size) { return (PUT(0, datarep), PUT(1, incount), PUT(2, datatype), PUT(3, size), gompi_enter(311)); }
 ALIAS(MPI_Pack_external_size);
-int PMPI_Pack_external_size_c(const char *datarep, MPI_Count incount, MPI_Datatype datatype, MPI_Count *size) { return FORWARD(312, (intptr_t)datarep, (intptr_t)incount, (intptr_t)datatype, (intptr_t)size); }
+int PMPI_Pack_external_size_c(const char *datarep, MPI_Count incount, MPI_Datatype datatype, MPI_Count *size) { return (PUT(0, datarep), PUT(1, incount), PUT(2, datatype), PUT(3, size), gompi_enter(312)); }
 ALIAS(MPI_Pack_external_size_c);
-int PMPI_Pack_size(int incount, MPI_Datatype datatype, MPI_Comm comm, int *size) { return FORWARD(313, (intptr_t)incount, (intptr_t)datatype, (intptr_t)comm, (intptr_t)size); }
+int PMPI_Pack_size(int incount, MPI_Datatype datatype, MPI_Comm comm, int *size) { return (PUT(0, incount), PUT(1, datatype), PUT(2, comm), PUT(3, size), gompi_enter(313)); }
 ALIAS(MPI_Pack_size);
-int PMPI_Pack_size_c(MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size) { return FORWARD(314, (intptr_t)incount, (intptr_t)datatype, (intptr_t)comm, (intptr_t)size); }
+int PMPI_Pack_size_c(MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size) { return (PUT(0, incount), PUT(1, datatype), PUT(2, comm), PUT(3, size), gompi_enter(314)); }
 ALIAS(MPI_Pack_size_c);
-int PMPI_Type_commit(MPI_Datatype *datatype) { return FORWARD(315, (intptr_t)datatype); }
+int PMPI_Type_commit(MPI_Datatype *datatype) { return (PUT(0, datatype), gompi_enter(315)); }
 ALIAS(MPI_Type_commit);
-int PMPI_Type_contiguous(int count, MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(316, (intptr_t)count, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_contiguous(int count, MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, oldtype), PUT(2, newtype), gompi_enter(316)); }
 ALIAS(MPI_Type_contiguous);
-int PMPI_Type_contiguous_c(MPI_Count count, MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(317, (intptr_t)count, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_contiguous_c(MPI_Count count, MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, oldtype), PUT(2, newtype), gompi_enter(317)); }
 ALIAS(MPI_Type_contiguous_c);
-int PMPI_Type_create_darray(int size, int rank, int ndims, const int gsizes[], const int distribs[], const int dargs[], const int psizes[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(318, (intptr_t)size, (intptr_t)rank, (intptr_t)ndims, (intptr_t)gsizes, (intptr_t)distribs, (intptr_t)dargs, (intptr_t)psizes, (intptr_t)order, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_create_darray(int size, int rank, int ndims, const int gsizes[], const int distribs[], const int dargs[], const int psizes[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, size), PUT(1, rank), PUT(2, ndims), PUT(3, gsizes), PUT(4, distribs), PUT(5, dargs), PUT(6, psizes), PUT(7, order), PUT(8, oldtype), PUT(9, newtype), gompi_enter(318)); }
 ALIAS(MPI_Type_create_darray);
-int PMPI_Type_create_darray_c(int size, int rank, int ndims, const MPI_Count gsizes[], const int distribs[], const int dargs[], const int psizes[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(319, (intptr_t)size, (intptr_t)rank, (intptr_t)ndims, (intptr_t)gsizes, (intptr_t)distribs, (intptr_t)dargs, (intptr_t)psizes, (intptr_t)order, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_create_darray_c(int size, int rank, int ndims, const MPI_Count gsizes[], const int distribs[], const int dargs[], const int psizes[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, size), PUT(1, rank), PUT(2, ndims), PUT(3, gsizes), PUT(4, distribs), PUT(5, dargs), PUT(6, psizes), PUT(7, order), PUT(8, oldtype), PUT(9, newtype), gompi_enter(319)); }
 ALIAS(MPI_Type_create_darray_c);
-int PMPI_Type_create_f90_complex(int p, int r, MPI_Datatype *newtype) { return FORWARD(320, (intptr_t)p, (intptr_t)r, (intptr_t)newtype); }
+int PMPI_Type_create_f90_complex(int p, int r, MPI_Datatype *newtype) { return (PUT(0, p), PUT(1, r), PUT(2, newtype), gompi_enter(320)); }
 ALIAS(MPI_Type_create_f90_complex);
-int PMPI_Type_create_f90_integer(int r, MPI_Datatype *newtype) { return FORWARD(321, (intptr_t)r, (intptr_t)newtype); }
+int PMPI_Type_create_f90_integer(int r, MPI_Datatype *newtype) { return (PUT(0, r), PUT(1, newtype), gompi_enter(321)); }
 ALIAS(MPI_Type_create_f90_integer);
-int PMPI_Type_create_f90_real(int p, int r, MPI_Datatype *newtype) { return FORWARD(322, (intptr_t)p, (intptr_t)r, (intptr_t)newtype); }
+int PMPI_Type_create_f90_real(int p, int r, MPI_Datatype *newtype) { return (PUT(0, p), PUT(1, r), PUT(2, newtype), gompi_enter(322)); }
 ALIAS(MPI_Type_create_f90_real);
-int PMPI_Type_create_hindexed(int count, const int blocklengths[], const MPI_Aint displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(323, (intptr_t)count, (intptr_t)blocklengths, (intptr_t)displacements, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_create_hindexed(int count, const int blocklengths[], const MPI_Aint displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklengths), PUT(2, displacements), PUT(3, oldtype), PUT(4, newtype), gompi_enter(323)); }
 ALIAS(MPI_Type_create_hindexed);
-int PMPI_Type_create_hindexed_c(MPI_Count count, const MPI_Count blocklengths[], const MPI_Count displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(324, (intptr_t)count, (intptr_t)blocklengths, (intptr_t)displacements, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_create_hindexed_c(MPI_Count count, const MPI_Count blocklengths[], const MPI_Count displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklengths), PUT(2, displacements), PUT(3, oldtype), PUT(4, newtype), gompi_enter(324)); }
 ALIAS(MPI_Type_create_hindexed_c);
-int PMPI_Type_create_hindexed_block(int count, int blocklength, const MPI_Aint displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(325, (intptr_t)count, (intptr_t)blocklength, (intptr_t)displacements, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_create_hindexed_block(int count, int blocklength, const MPI_Aint displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklength), PUT(2, displacements), PUT(3, oldtype), PUT(4, newtype), gompi_enter(325)); }
 ALIAS(MPI_Type_create_hindexed_block);
-int PMPI_Type_create_hindexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(326, (intptr_t)count, (intptr_t)blocklength, (intptr_t)displacements, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_create_hindexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklength), PUT(2, displacements), PUT(3, oldtype), PUT(4, newtype), gompi_enter(326)); }
 ALIAS(MPI_Type_create_hindexed_block_c);
-int PMPI_Type_create_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(327, (intptr_t)count, (intptr_t)blocklength, (intptr_t)stride, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_create_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklength), PUT(2, stride), PUT(3, oldtype), PUT(4, newtype), gompi_enter(327)); }
 ALIAS(MPI_Type_create_hvector);
-int PMPI_Type_create_hvector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(328, (intptr_t)count, (intptr_t)blocklength, (intptr_t)stride, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_create_hvector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklength), PUT(2, stride), PUT(3, oldtype), PUT(4, newtype), gompi_enter(328)); }
 ALIAS(MPI_Type_create_hvector_c);
-int PMPI_Type_create_indexed_block(int count, int blocklength, const int displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(329, (intptr_t)count, (intptr_t)blocklength, (intptr_t)displacements, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_create_indexed_block(int count, int blocklength, const int displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklength), PUT(2, displacements), PUT(3, oldtype), PUT(4, newtype), gompi_enter(329)); }
 ALIAS(MPI_Type_create_indexed_block);
-int PMPI_Type_create_indexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(330, (intptr_t)count, (intptr_t)blocklength, (intptr_t)displacements, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_create_indexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklength), PUT(2, displacements), PUT(3, oldtype), PUT(4, newtype), gompi_enter(330)); }
 ALIAS(MPI_Type_create_indexed_block_c);
-int PMPI_Type_create_resized(MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *newtype) { return FORWARD(331, (intptr_t)oldtype, (intptr_t)lb, (intptr_t)extent, (intptr_t)newtype); }
+int PMPI_Type_create_resized(MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *newtype) { return (PUT(0, oldtype), PUT(1, lb), PUT(2, extent), PUT(3, newtype), gompi_enter(331)); }
 ALIAS(MPI_Type_create_resized);
-int PMPI_Type_create_resized_c(MPI_Datatype oldtype, MPI_Count lb, MPI_Count extent, MPI_Datatype *newtype) { return FORWARD(332, (intptr_t)oldtype, (intptr_t)lb, (intptr_t)extent, (intptr_t)newtype); }
+int PMPI_Type_create_resized_c(MPI_Datatype oldtype, MPI_Count lb, MPI_Count extent, MPI_Datatype *newtype) { return (PUT(0, oldtype), PUT(1, lb), PUT(2, extent), PUT(3, newtype), gompi_enter(332)); }
 ALIAS(MPI_Type_create_resized_c);
-int PMPI_Type_create_struct(int count, const int blocklengths[], const MPI_Aint displacements[], const MPI_Datatype types[], MPI_Datatype *newtype) { return FORWARD(333, (intptr_t)count, (intptr_t)blocklengths, (intptr_t)displacements, (intptr_t)types, (intptr_t)newtype); }
+int PMPI_Type_create_struct(int count, const int blocklengths[], const MPI_Aint displacements[], const MPI_Datatype types[], MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklengths), PUT(2, displacements), PUT(3, types), PUT(4, newtype), gompi_enter(333)); }
 ALIAS(MPI_Type_create_struct);
-int PMPI_Type_create_struct_c(MPI_Count count, const MPI_Count blocklengths[], const MPI_Count displacements[], const MPI_Datatype types[], MPI_Datatype *newtype) { return FORWARD(334, (intptr_t)count, (intptr_t)blocklengths, (intptr_t)displacements, (intptr_t)types, (intptr_t)newtype); }
+int PMPI_Type_create_struct_c(MPI_Count count, const MPI_Count blocklengths[], const MPI_Count displacements[], const MPI_Datatype types[], MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklengths), PUT(2, displacements), PUT(3, types), PUT(4, newtype), gompi_enter(334)); }
 ALIAS(MPI_Type_create_struct_c);
-int PMPI_Type_create_subarray(int ndims, const int sizes[], const int subsizes[], const int starts[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(335, (intptr_t)ndims, (intptr_t)sizes, (intptr_t)subsizes, (intptr_t)starts, (intptr_t)order, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_create_subarray(int ndims, const int sizes[], const int subsizes[], const int starts[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, ndims), PUT(1, sizes), PUT(2, subsizes), PUT(3, starts), PUT(4, order), PUT(5, oldtype), PUT(6, newtype), gompi_enter(335)); }
 ALIAS(MPI_Type_create_subarray);
-int PMPI_Type_create_subarray_c(int ndims, const MPI_Count sizes[], const MPI_Count subsizes[], const MPI_Count starts[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(336, (intptr_t)ndims, (intptr_t)sizes, (intptr_t)subsizes, (intptr_t)starts, (intptr_t)order, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_create_subarray_c(int ndims, const MPI_Count sizes[], const MPI_Count subsizes[], const MPI_Count starts[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, ndims), PUT(1, sizes), PUT(2, subsizes), PUT(3, starts), PUT(4, order), PUT(5, oldtype), PUT(6, newtype), gompi_enter(336)); }
 ALIAS(MPI_Type_create_subarray_c);
-int PMPI_Type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(337, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, oldtype), PUT(1, newtype), gompi_enter(337)); }
 ALIAS(MPI_Type_dup);
-int PMPI_Type_free(MPI_Datatype *datatype) { return FORWARD(338, (intptr_t)datatype); }
+int PMPI_Type_free(MPI_Datatype *datatype) { return (PUT(0, datatype), gompi_enter(338)); }
 ALIAS(MPI_Type_free);
-int PMPI_Type_get_contents(MPI_Datatype datatype, int max_integers, int max_addresses, int max_datatypes, int integers[], MPI_Aint addresses[], MPI_Datatype datatypes[]) { return FORWARD(339, (intptr_t)datatype, (intptr_t)max_integers, (intptr_t)max_addresses, (intptr_t)max_datatypes, (intptr_t)integers, (intptr_t)addresses, (intptr_t)datatypes); }
+int PMPI_Type_get_contents(MPI_Datatype datatype, int max_integers, int max_addresses, int max_datatypes, int integers[], MPI_Aint addresses[], MPI_Datatype datatypes[]) { return (PUT(0, datatype), PUT(1, max_integers), PUT(2, max_addresses), PUT(3, max_datatypes), PUT(4, integers), PUT(5, addresses), PUT(6, datatypes), gompi_enter(339)); }
 ALIAS(MPI_Type_get_contents);
-int PMPI_Type_get_contents_c(MPI_Datatype datatype, MPI_Count max_integers, MPI_Count max_addresses, MPI_Count max_large_counts, MPI_Count max_datatypes, int integers[], MPI_Aint addresses[], MPI_Count large_counts[], MPI_Datatype datatypes[]) { return FORWARD(340, (intptr_t)datatype, (intptr_t)max_integers, (intptr_t)max_addresses, (intptr_t)max_large_counts, (intptr_t)max_datatypes, (intptr_t)integers, (intptr_t)addresses, (intptr_t)large_counts, (intptr_t)datatypes); }
+int PMPI_Type_get_contents_c(MPI_Datatype datatype, MPI_Count max_integers, MPI_Count max_addresses, MPI_Count max_large_counts, MPI_Count max_datatypes, int integers[], MPI_Aint addresses[], MPI_Count large_counts[], MPI_Datatype datatypes[]) { return (PUT(0, datatype), PUT(1, max_integers), PUT(2, max_addresses), PUT(3, max_large_counts), PUT(4, max_datatypes), PUT(5, integers), PUT(6, addresses), PUT(7, large_counts), PUT(8, datatypes), gompi_enter(340)); }
 ALIAS(MPI_Type_get_contents_c);
-int PMPI_Type_get_envelope(MPI_Datatype datatype, int *num_integers, int *num_addresses, int *num_datatypes, int *combiner) { return FORWARD(341, (intptr_t)datatype, (intptr_t)num_integers, (intptr_t)num_addresses, (intptr_t)num_datatypes, (intptr_t)combiner); }
+int PMPI_Type_get_envelope(MPI_Datatype datatype, int *num_integers, int *num_addresses, int *num_datatypes, int *combiner) { return (PUT(0, datatype), PUT(1, num_integers), PUT(2, num_addresses), PUT(3, num_datatypes), PUT(4, combiner), gompi_enter(341)); }
 ALIAS(MPI_Type_get_envelope);
-int PMPI_Type_get_envelope_c(MPI_Datatype datatype, MPI_Count *num_integers, MPI_Count *num_addresses, MPI_Count *num_large_counts, MPI_Count *num_datatypes, int *combiner) { return FORWARD(342, (intptr_t)datatype, (intptr_t)num_integers, (intptr_t)num_addresses, (intptr_t)num_large_counts, (intptr_t)num_datatypes, (intptr_t)combiner); }
+int PMPI_Type_get_envelope_c(MPI_Datatype datatype, MPI_Count *num_integers, MPI_Count *num_addresses, MPI_Count *num_large_counts, MPI_Count *num_datatypes, int *combiner) { return (PUT(0, datatype), PUT(1, num_integers), PUT(2, num_addresses), PUT(3, num_large_counts), PUT(4, num_datatypes), PUT(5, combiner), gompi_enter(342)); }
 ALIAS(MPI_Type_get_envelope_c);
-int PMPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent) { return FORWARD(343, (intptr_t)datatype, (intptr_t)lb, (intptr_t)extent); }
+int PMPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent) { return (PUT(0, datatype), PUT(1, lb), PUT(2, extent), gompi_enter(343)); }
 ALIAS(MPI_Type_get_extent);
-int PMPI_Type_get_extent_c(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent) { return FORWARD(344, (intptr_t)datatype, (intptr_t)lb, (intptr_t)extent); }
+int PMPI_Type_get_extent_c(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent) { return (PUT(0, datatype), PUT(1, lb), PUT(2, extent), gompi_enter(344)); }
 ALIAS(MPI_Type_get_extent_c);
-int PMPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent) { return FORWARD(345, (intptr_t)datatype, (intptr_t)lb, (intptr_t)extent); }
+int PMPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent) { return (PUT(0, datatype), PUT(1, lb), PUT(2, extent), gompi_enter(345)); }
 ALIAS(MPI_Type_get_extent_x);
-int PMPI_Type_get_true_extent(MPI_Datatype datatype, MPI_Aint *true_lb, MPI_Aint *true_extent) { return FORWARD(346, (intptr_t)datatype, (intptr_t)true_lb, (intptr_t)true_extent); }
+int PMPI_Type_get_true_extent(MPI_Datatype datatype, MPI_Aint *true_lb, MPI_Aint *true_extent) { return (PUT(0, datatype), PUT(1, true_lb), PUT(2, true_extent), gompi_enter(346)); }
 ALIAS(MPI_Type_get_true_extent);
-int PMPI_Type_get_true_extent_c(MPI_Datatype datatype, MPI_Count *true_lb, MPI_Count *true_extent) { return FORWARD(347, (intptr_t)datatype, (intptr_t)true_lb, (intptr_t)true_extent); }
+int PMPI_Type_get_true_extent_c(MPI_Datatype datatype, MPI_Count *true_lb, MPI_Count *true_extent) { return (PUT(0, datatype), PUT(1, true_lb), PUT(2, true_extent), gompi_enter(347)); }
 ALIAS(MPI_Type_get_true_extent_c);
-int PMPI_Type_get_true_extent_x(MPI_Datatype datatype, MPI_Count *true_lb, MPI_Count *true_extent) { return FORWARD(348, (intptr_t)datatype, (intptr_t)true_lb, (intptr_t)true_extent); }
+int PMPI_Type_get_true_extent_x(MPI_Datatype datatype, MPI_Count *true_lb, MPI_Count *true_extent) { return (PUT(0, datatype), PUT(1, true_lb), PUT(2, true_extent), gompi_enter(348)); }
 ALIAS(MPI_Type_get_true_extent_x);
-int PMPI_Type_get_value_index(MPI_Datatype value_type, MPI_Datatype index_type, MPI_Datatype *pair_type) { return FORWARD(349, (intptr_t)value_type, (intptr_t)index_type, (intptr_t)pair_type); }
+int PMPI_Type_get_value_index(MPI_Datatype value_type, MPI_Datatype index_type, MPI_Datatype *pair_type) { return (PUT(0, value_type), PUT(1, index_type), PUT(2, pair_type), gompi_enter(349)); }
 ALIAS(MPI_Type_get_value_index);
-int PMPI_Type_indexed(int count, const int blocklengths[], const int displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(350, (intptr_t)count, (intptr_t)blocklengths, (intptr_t)displacements, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_indexed(int count, const int blocklengths[], const int displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklengths), PUT(2, displacements), PUT(3, oldtype), PUT(4, newtype), gompi_enter(350)); }
 ALIAS(MPI_Type_indexed);
-int PMPI_Type_indexed_c(MPI_Count count, const MPI_Count blocklengths[], const MPI_Count displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(351, (intptr_t)count, (intptr_t)blocklengths, (intptr_t)displacements, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_indexed_c(MPI_Count count, const MPI_Count blocklengths[], const MPI_Count displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklengths), PUT(2, displacements), PUT(3, oldtype), PUT(4, newtype), gompi_enter(351)); }
 ALIAS(MPI_Type_indexed_c);
-int PMPI_Type_match_size(int typeclass, int size, MPI_Datatype *datatype) { return FORWARD(352, (intptr_t)typeclass, (intptr_t)size, (intptr_t)datatype); }
+int PMPI_Type_match_size(int typeclass, int size, MPI_Datatype *datatype) { return (PUT(0, typeclass), PUT(1, size), PUT(2, datatype), gompi_enter(352)); }
 ALIAS(MPI_Type_match_size);
-int PMPI_Type_size(MPI_Datatype datatype, int *size) { return try_Type_size(datatype, size) ? MPI_SUCCESS : FORWARD(353, (intptr_t)datatype, (intptr_t)size); }
+int PMPI_Type_size(MPI_Datatype datatype, int *size) { return try_Type_size(datatype, size) ? MPI_SUCCESS : (PUT(0, datatype), PUT(1, size), gompi_enter(353)); }
 ALIAS(MPI_Type_size);
-int PMPI_Type_size_c(MPI_Datatype datatype, MPI_Count *size) { return FORWARD(354, (intptr_t)datatype, (intptr_t)size); }
+int PMPI_Type_size_c(MPI_Datatype datatype, MPI_Count *size) { return (PUT(0, datatype), PUT(1, size), gompi_enter(354)); }
 ALIAS(MPI_Type_size_c);
-int PMPI_Type_size_x(MPI_Datatype datatype, MPI_Count *size) { return FORWARD(355, (intptr_t)datatype, (intptr_t)size); }
+int PMPI_Type_size_x(MPI_Datatype datatype, MPI_Count *size) { return (PUT(0, datatype), PUT(1, size), gompi_enter(355)); }
 ALIAS(MPI_Type_size_x);
-int PMPI_Type_vector(int count, int blocklength, int stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(356, (intptr_t)count, (intptr_t)blocklength, (intptr_t)stride, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_vector(int count, int blocklength, int stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklength), PUT(2, stride), PUT(3, oldtype), PUT(4, newtype), gompi_enter(356)); }
 ALIAS(MPI_Type_vector);
-int PMPI_Type_vector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(357, (intptr_t)count, (intptr_t)blocklength, (intptr_t)stride, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_vector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklength), PUT(2, stride), PUT(3, oldtype), PUT(4, newtype), gompi_enter(357)); }
 ALIAS(MPI_Type_vector_c);
-int PMPI_Unpack(const void *inbuf, int insize, int *position, void *outbuf, int outcount, MPI_Datatype datatype, MPI_Comm comm) { return FORWARD(358, (intptr_t)inbuf, (intptr_t)insize, (intptr_t)position, (intptr_t)outbuf, (intptr_t)outcount, (intptr_t)datatype, (intptr_t)comm); }
+int PMPI_Unpack(const void *inbuf, int insize, int *position, void *outbuf, int outcount, MPI_Datatype datatype, MPI_Comm comm) { return (PUT(0, inbuf), PUT(1, insize), PUT(2, position), PUT(3, outbuf), PUT(4, outcount), PUT(5, datatype), PUT(6, comm), gompi_enter(358)); }
 ALIAS(MPI_Unpack);
-int PMPI_Unpack_c(const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype, MPI_Comm comm) { return FORWARD(359, (intptr_t)inbuf, (intptr_t)insize, (intptr_t)position, (intptr_t)outbuf, (intptr_t)outcount, (intptr_t)datatype, (intptr_t)comm); }
+int PMPI_Unpack_c(const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype, MPI_Comm comm) { return (PUT(0, inbuf), PUT(1, insize), PUT(2, position), PUT(3, outbuf), PUT(4, outcount), PUT(5, datatype), PUT(6, comm), gompi_enter(359)); }
 ALIAS(MPI_Unpack_c);
-int PMPI_Unpack_external(const char datarep[], const void *inbuf, MPI_Aint insize, MPI_Aint *position, void *outbuf, int outcount, MPI_Datatype datatype) { return FORWARD(360, (intptr_t)datarep, (intptr_t)inbuf, (intptr_t)insize, (intptr_t)position, (intptr_t)outbuf, (intptr_t)outcount, (intptr_t)datatype); }
+int PMPI_Unpack_external(const char datarep[], const void *inbuf, MPI_Aint insize, MPI_Aint *position, void *outbuf, int outcount, MPI_Datatype datatype) { return (PUT(0, datarep), PUT(1, inbuf), PUT(2, insize), PUT(3, position), PUT(4, outbuf), PUT(5, outcount), PUT(6, datatype), gompi_enter(360)); }
 ALIAS(MPI_Unpack_external);
-int PMPI_Unpack_external_c(const char datarep[], const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype) { return FORWARD(361, (intptr_t)datarep, (intptr_t)inbuf, (intptr_t)insize, (intptr_t)position, (intptr_t)outbuf, (intptr_t)outcount, (intptr_t)datatype); }
+int PMPI_Unpack_external_c(const char datarep[], const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype) { return (PUT(0, datarep), PUT(1, inbuf), PUT(2, insize), PUT(3, position), PUT(4, outbuf), PUT(5, outcount), PUT(6, datatype), gompi_enter(361)); }
 ALIAS(MPI_Unpack_external_c);
-int PMPI_Accumulate(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) { return FORWARD(362, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)op, (intptr_t)win); }
+int PMPI_Accumulate(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, target_count), PUT(6, target_datatype), PUT(7, op), PUT(8, win), gompi_enter(362)); }
 ALIAS(MPI_Accumulate);
-int PMPI_Accumulate_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) { return FORWARD(363, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)op, (intptr_t)win); }
+int PMPI_Accumulate_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, target_count), PUT(6, target_datatype), PUT(7, op), PUT(8, win), gompi_enter(363)); }
 ALIAS(MPI_Accumulate_c);
-int PMPI_Compare_and_swap(const void *origin_addr, const void *compare_addr, void *result_addr, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Win win) { return FORWARD(364, (intptr_t)origin_addr, (intptr_t)compare_addr, (intptr_t)result_addr, (intptr_t)datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)win); }
+int PMPI_Compare_and_swap(const void *origin_addr, const void *compare_addr, void *result_addr, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Win win) { return (PUT(0, origin_addr), PUT(1, compare_addr), PUT(2, result_addr), PUT(3, datatype), PUT(4, target_rank), PUT(5, target_disp), PUT(6, win), gompi_enter(364)); }
 ALIAS(MPI_Compare_and_swap);
-int PMPI_Fetch_and_op(const void *origin_addr, void *result_addr, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Op op, MPI_Win win) { return FORWARD(365, (intptr_t)origin_addr, (intptr_t)result_addr, (intptr_t)datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)op, (intptr_t)win); }
+int PMPI_Fetch_and_op(const void *origin_addr, void *result_addr, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Op op, MPI_Win win) { return (PUT(0, origin_addr), PUT(1, result_addr), PUT(2, datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, op), PUT(6, win), gompi_enter(365)); }
 ALIAS(MPI_Fetch_and_op);
-int PMPI_Get(void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win) { return FORWARD(366, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)win); }
+int PMPI_Get(void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, target_count), PUT(6, target_datatype), PUT(7, win), gompi_enter(366)); }
 ALIAS(MPI_Get);
-int PMPI_Get_c(void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win) { return FORWARD(367, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)win); }
+int PMPI_Get_c(void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, target_count), PUT(6, target_datatype), PUT(7, win), gompi_enter(367)); }
 ALIAS(MPI_Get_c);
-int PMPI_Get_accumulate(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, void *result_addr, int result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) { return FORWARD(368, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)result_addr, (intptr_t)result_count, (intptr_t)result_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)op, (intptr_t)win); }
+int PMPI_Get_accumulate(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, void *result_addr, int result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, result_addr), PUT(4, result_count), PUT(5, result_datatype), PUT(6, target_rank), PUT(7, target_disp), PUT(8, target_count), PUT(9, target_datatype), PUT(10, op), PUT(11, win), gompi_enter(368)); }
 ALIAS(MPI_Get_accumulate);
-int PMPI_Get_accumulate_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, void *result_addr, MPI_Count result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) { return FORWARD(369, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)result_addr, (intptr_t)result_count, (intptr_t)result_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)op, (intptr_t)win); }
+int PMPI_Get_accumulate_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, void *result_addr, MPI_Count result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, result_addr), PUT(4, result_count), PUT(5, result_datatype), PUT(6, target_rank), PUT(7, target_disp), PUT(8, target_count), PUT(9, target_datatype), PUT(10, op), PUT(11, win), gompi_enter(369)); }
 ALIAS(MPI_Get_accumulate_c);
-int PMPI_Put(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win) { return FORWARD(370, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)win); }
+int PMPI_Put(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, target_count), PUT(6, target_datatype), PUT(7, win), gompi_enter(370)); }
 ALIAS(MPI_Put);
-int PMPI_Put_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win) { return FORWARD(371, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)win); }
+int PMPI_Put_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, target_count), PUT(6, target_datatype), PUT(7, win), gompi_enter(371)); }
 ALIAS(MPI_Put_c);
-int PMPI_Raccumulate(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request *request) { return FORWARD(372, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)op, (intptr_t)win, (intptr_t)request); }
+int PMPI_Raccumulate(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request *request) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, target_count), PUT(6, target_datatype), PUT(7, op), PUT(8, win), PUT(9, request), gompi_enter(372)); }
 ALIAS(MPI_Raccumulate);
-int PMPI_Raccumulate_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request *request) { return FORWARD(373, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)op, (intptr_t)win, (intptr_t)request); }
+int PMPI_Raccumulate_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request *request) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, target_count), PUT(6, target_datatype), PUT(7, op), PUT(8, win), PUT(9, request), gompi_enter(373)); }
 ALIAS(MPI_Raccumulate_c);
-int PMPI_Rget(void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request) { return FORWARD(374, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)win, (intptr_t)request); }
+int PMPI_Rget(void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, target_count), PUT(6, target_datatype), PUT(7, win), PUT(8, request), gompi_enter(374)); }
 ALIAS(MPI_Rget);
-int PMPI_Rget_c(void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request) { return FORWARD(375, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)win, (intptr_t)request); }
+int PMPI_Rget_c(void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, target_count), PUT(6, target_datatype), PUT(7, win), PUT(8, request), gompi_enter(375)); }
 ALIAS(MPI_Rget_c);
-int PMPI_Rget_accumulate(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, void *result_addr, int result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request *request) { return FORWARD(376, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)result_addr, (intptr_t)result_count, (intptr_t)result_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)op, (intptr_t)win, (intptr_t)request); }
+int PMPI_Rget_accumulate(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, void *result_addr, int result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request *request) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, result_addr), PUT(4, result_count), PUT(5, result_datatype), PUT(6, target_rank), PUT(7, target_disp), PUT(8, target_count), PUT(9, target_datatype), PUT(10, op), PUT(11, win), PUT(12, request), gompi_enter(376)); }
 ALIAS(MPI_Rget_accumulate);
-int PMPI_Rget_accumulate_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, void *result_addr, MPI_Count result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request *request) { return FORWARD(377, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)result_addr, (intptr_t)result_count, (intptr_t)result_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)op, (intptr_t)win, (intptr_t)request); }
+int PMPI_Rget_accumulate_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, void *result_addr, MPI_Count result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request *request) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, result_addr), PUT(4, result_count), PUT(5, result_datatype), PUT(6, target_rank), PUT(7, target_disp), PUT(8, target_count), PUT(9, target_datatype), PUT(10, op), PUT(11, win), PUT(12, request), gompi_enter(377)); }
 ALIAS(MPI_Rget_accumulate_c);
-int PMPI_Rput(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request) { return FORWARD(378, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)win, (intptr_t)request); }
+int PMPI_Rput(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, target_count), PUT(6, target_datatype), PUT(7, win), PUT(8, request), gompi_enter(378)); }
 ALIAS(MPI_Rput);
-int PMPI_Rput_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request) { return FORWARD(379, (intptr_t)origin_addr, (intptr_t)origin_count, (intptr_t)origin_datatype, (intptr_t)target_rank, (intptr_t)target_disp, (intptr_t)target_count, (intptr_t)target_datatype, (intptr_t)win, (intptr_t)request); }
+int PMPI_Rput_c(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request) { return (PUT(0, origin_addr), PUT(1, origin_count), PUT(2, origin_datatype), PUT(3, target_rank), PUT(4, target_disp), PUT(5, target_count), PUT(6, target_datatype), PUT(7, win), PUT(8, request), gompi_enter(379)); }
 ALIAS(MPI_Rput_c);
-int PMPI_Win_allocate(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win) { return FORWARD(380, (intptr_t)size, (intptr_t)disp_unit, (intptr_t)info, (intptr_t)comm, (intptr_t)baseptr, (intptr_t)win); }
+int PMPI_Win_allocate(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win) { return (PUT(0, size), PUT(1, disp_unit), PUT(2, info), PUT(3, comm), PUT(4, baseptr), PUT(5, win), gompi_enter(380)); }
 ALIAS(MPI_Win_allocate);
-int PMPI_Win_allocate_c(MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win) { return FORWARD(381, (intptr_t)size, (intptr_t)disp_unit, (intptr_t)info, (intptr_t)comm, (intptr_t)baseptr, (intptr_t)win); }
+int PMPI_Win_allocate_c(MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win) { return (PUT(0, size), PUT(1, disp_unit), PUT(2, info), PUT(3, comm), PUT(4, baseptr), PUT(5, win), gompi_enter(381)); }
 ALIAS(MPI_Win_allocate_c);
-int PMPI_Win_allocate_shared(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win) { return FORWARD(382, (intptr_t)size, (intptr_t)disp_unit, (intptr_t)info, (intptr_t)comm, (intptr_t)baseptr, (intptr_t)win); }
+int PMPI_Win_allocate_shared(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win) { return (PUT(0, size), PUT(1, disp_unit), PUT(2, info), PUT(3, comm), PUT(4, baseptr), PUT(5, win), gompi_enter(382)); }
 ALIAS(MPI_Win_allocate_shared);
-int PMPI_Win_allocate_shared_c(MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win) { return FORWARD(383, (intptr_t)size, (intptr_t)disp_unit, (intptr_t)info, (intptr_t)comm, (intptr_t)baseptr, (intptr_t)win); }
+int PMPI_Win_allocate_shared_c(MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win) { return (PUT(0, size), PUT(1, disp_unit), PUT(2, info), PUT(3, comm), PUT(4, baseptr), PUT(5, win), gompi_enter(383)); }
 ALIAS(MPI_Win_allocate_shared_c);
-int PMPI_Win_attach(MPI_Win win, void *base, MPI_Aint size) { return FORWARD(384, (intptr_t)win, (intptr_t)base, (intptr_t)size); }
+int PMPI_Win_attach(MPI_Win win, void *base, MPI_Aint size) { return (PUT(0, win), PUT(1, base), PUT(2, size), gompi_enter(384)); }
 ALIAS(MPI_Win_attach);
-int PMPI_Win_complete(MPI_Win win) { return FORWARD(385, (intptr_t)win); }
+int PMPI_Win_complete(MPI_Win win) { return (PUT(0, win), gompi_enter(385)); }
 ALIAS(MPI_Win_complete);
-int PMPI_Win_create(void *base, MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, MPI_Win *win) { return FORWARD(386, (intptr_t)base, (intptr_t)size, (intptr_t)disp_unit, (intptr_t)info, (intptr_t)comm, (intptr_t)win); }
+int PMPI_Win_create(void *base, MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, MPI_Win *win) { return (PUT(0, base), PUT(1, size), PUT(2, disp_unit), PUT(3, info), PUT(4, comm), PUT(5, win), gompi_enter(386)); }
 ALIAS(MPI_Win_create);
-int PMPI_Win_create_c(void *base, MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, MPI_Win *win) { return FORWARD(387, (intptr_t)base, (intptr_t)size, (intptr_t)disp_unit, (intptr_t)info, (intptr_t)comm, (intptr_t)win); }
+int PMPI_Win_create_c(void *base, MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, MPI_Win *win) { return (PUT(0, base), PUT(1, size), PUT(2, disp_unit), PUT(3, info), PUT(4, comm), PUT(5, win), gompi_enter(387)); }
 ALIAS(MPI_Win_create_c);
-int PMPI_Win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win *win) { return FORWARD(388, (intptr_t)info, (intptr_t)comm, (intptr_t)win); }
+int PMPI_Win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win *win) { return (PUT(0, info), PUT(1, comm), PUT(2, win), gompi_enter(388)); }
 ALIAS(MPI_Win_create_dynamic);
-int PMPI_Win_detach(MPI_Win win, const void *base) { return FORWARD(389, (intptr_t)win, (intptr_t)base); }
+int PMPI_Win_detach(MPI_Win win, const void *base) { return (PUT(0, win), PUT(1, base), gompi_enter(389)); }
 ALIAS(MPI_Win_detach);
-int PMPI_Win_fence(int assertion, MPI_Win win) { return FORWARD(390, (intptr_t)assertion, (intptr_t)win); }
+int PMPI_Win_fence(int assertion, MPI_Win win) { return (PUT(0, assertion), PUT(1, win), gompi_enter(390)); }
 ALIAS(MPI_Win_fence);
-int PMPI_Win_flush(int rank, MPI_Win win) { return FORWARD(391, (intptr_t)rank, (intptr_t)win); }
+int PMPI_Win_flush(int rank, MPI_Win win) { return (PUT(0, rank), PUT(1, win), gompi_enter(391)); }
 ALIAS(MPI_Win_flush);
-int PMPI_Win_flush_all(MPI_Win win) { return FORWARD(392, (intptr_t)win); }
+int PMPI_Win_flush_all(MPI_Win win) { return (PUT(0, win), gompi_enter(392)); }
 ALIAS(MPI_Win_flush_all);
-int PMPI_Win_flush_local(int rank, MPI_Win win) { return FORWARD(393, (intptr_t)rank, (intptr_t)win); }
+int PMPI_Win_flush_local(int rank, MPI_Win win) { return (PUT(0, rank), PUT(1, win), gompi_enter(393)); }
 ALIAS(MPI_Win_flush_local);
-int PMPI_Win_flush_local_all(MPI_Win win) { return FORWARD(394, (intptr_t)win); }
+int PMPI_Win_flush_local_all(MPI_Win win) { return (PUT(0, win), gompi_enter(394)); }
 ALIAS(MPI_Win_flush_local_all);
-int PMPI_Win_free(MPI_Win *win) { return FORWARD(395, (intptr_t)win); }
+int PMPI_Win_free(MPI_Win *win) { return (PUT(0, win), gompi_enter(395)); }
 ALIAS(MPI_Win_free);
-int PMPI_Win_get_group(MPI_Win win, MPI_Group *group) { return FORWARD(396, (intptr_t)win, (intptr_t)group); }
+int PMPI_Win_get_group(MPI_Win win, MPI_Group *group) { return (PUT(0, win), PUT(1, group), gompi_enter(396)); }
 ALIAS(MPI_Win_get_group);
-int PMPI_Win_get_info(MPI_Win win, MPI_Info *info_used) { return FORWARD(397, (intptr_t)win, (intptr_t)info_used); }
+int PMPI_Win_get_info(MPI_Win win, MPI_Info *info_used) { return (PUT(0, win), PUT(1, info_used), gompi_enter(397)); }
 ALIAS(MPI_Win_get_info);
-int PMPI_Win_lock(int lock_type, int rank, int assertion, MPI_Win win) { return FORWARD(398, (intptr_t)lock_type, (intptr_t)rank, (intptr_t)assertion, (intptr_t)win); }
+int PMPI_Win_lock(int lock_type, int rank, int assertion, MPI_Win win) { return (PUT(0, lock_type), PUT(1, rank), PUT(2, assertion), PUT(3, win), gompi_enter(398)); }
 ALIAS(MPI_Win_lock);
-int PMPI_Win_lock_all(int assertion, MPI_Win win) { return FORWARD(399, (intptr_t)assertion, (intptr_t)win); }
+int PMPI_Win_lock_all(int assertion, MPI_Win win) { return (PUT(0, assertion), PUT(1, win), gompi_enter(399)); }
 ALIAS(MPI_Win_lock_all);
-int PMPI_Win_post(MPI_Group group, int assertion, MPI_Win win) { return FORWARD(400, (intptr_t)group, (intptr_t)assertion, (intptr_t)win); }
+int PMPI_Win_post(MPI_Group group, int assertion, MPI_Win win) { return (PUT(0, group), PUT(1, assertion), PUT(2, win), gompi_enter(400)); }
 ALIAS(MPI_Win_post);
-int PMPI_Win_set_info(MPI_Win win, MPI_Info info) { return FORWARD(401, (intptr_t)win, (intptr_t)info); }
+int PMPI_Win_set_info(MPI_Win win, MPI_Info info) { return (PUT(0, win), PUT(1, info), gompi_enter(401)); }
 ALIAS(MPI_Win_set_info);
-int PMPI_Win_shared_query(MPI_Win win, int rank, MPI_Aint *size, int *disp_unit, void *baseptr) { return FORWARD(402, (intptr_t)win, (intptr_t)rank, (intptr_t)size, (intptr_t)disp_unit, (intptr_t)baseptr); }
+int PMPI_Win_shared_query(MPI_Win win, int rank, MPI_Aint *size, int *disp_unit, void *baseptr) { return (PUT(0, win), PUT(1, rank), PUT(2, size), PUT(3, disp_unit), PUT(4, baseptr), gompi_enter(402)); }
 ALIAS(MPI_Win_shared_query);
-int PMPI_Win_shared_query_c(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *disp_unit, void *baseptr) { return FORWARD(403, (intptr_t)win, (intptr_t)rank, (intptr_t)size, (intptr_t)disp_unit, (intptr_t)baseptr); }
+int PMPI_Win_shared_query_c(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *disp_unit, void *baseptr) { return (PUT(0, win), PUT(1, rank), PUT(2, size), PUT(3, disp_unit), PUT(4, baseptr), gompi_enter(403)); }
 ALIAS(MPI_Win_shared_query_c);
-int PMPI_Win_start(MPI_Group group, int assertion, MPI_Win win) { return FORWARD(404, (intptr_t)group, (intptr_t)assertion, (intptr_t)win); }
+int PMPI_Win_start(MPI_Group group, int assertion, MPI_Win win) { return (PUT(0, group), PUT(1, assertion), PUT(2, win), gompi_enter(404)); }
 ALIAS(MPI_Win_start);
-int PMPI_Win_sync(MPI_Win win) { return FORWARD(405, (intptr_t)win); }
+int PMPI_Win_sync(MPI_Win win) { return (PUT(0, win), gompi_enter(405)); }
 ALIAS(MPI_Win_sync);
-int PMPI_Win_test(MPI_Win win, int *flag) { return FORWARD(406, (intptr_t)win, (intptr_t)flag); }
+int PMPI_Win_test(MPI_Win win, int *flag) { return (PUT(0, win), PUT(1, flag), gompi_enter(406)); }
 ALIAS(MPI_Win_test);
-int PMPI_Win_unlock(int rank, MPI_Win win) { return FORWARD(407, (intptr_t)rank, (intptr_t)win); }
+int PMPI_Win_unlock(int rank, MPI_Win win) { return (PUT(0, rank), PUT(1, win), gompi_enter(407)); }
 ALIAS(MPI_Win_unlock);
-int PMPI_Win_unlock_all(MPI_Win win) { return FORWARD(408, (intptr_t)win); }
+int PMPI_Win_unlock_all(MPI_Win win) { return (PUT(0, win), gompi_enter(408)); }
 ALIAS(MPI_Win_unlock_all);
-int PMPI_Win_wait(MPI_Win win) { return FORWARD(409, (intptr_t)win); }
+int PMPI_Win_wait(MPI_Win win) { return (PUT(0, win), gompi_enter(409)); }
 ALIAS(MPI_Win_wait);
-int PMPI_Attr_delete(MPI_Comm comm, int keyval) { return FORWARD(410, (intptr_t)comm, (intptr_t)keyval); }
+int PMPI_Attr_delete(MPI_Comm comm, int keyval) { return (PUT(0, comm), PUT(1, keyval), gompi_enter(410)); }
 ALIAS(MPI_Attr_delete);
-int PMPI_Attr_get(MPI_Comm comm, int keyval, void *attribute_val, int *flag) { return FORWARD(411, (intptr_t)comm, (intptr_t)keyval, (intptr_t)attribute_val, (intptr_t)flag); }
+int PMPI_Attr_get(MPI_Comm comm, int keyval, void *attribute_val, int *flag) { return (PUT(0, comm), PUT(1, keyval), PUT(2, attribute_val), PUT(3, flag), gompi_enter(411)); }
 ALIAS(MPI_Attr_get);
-int PMPI_Attr_put(MPI_Comm comm, int keyval, void *attribute_val) { return FORWARD(412, (intptr_t)comm, (intptr_t)keyval, (intptr_t)attribute_val); }
+int PMPI_Attr_put(MPI_Comm comm, int keyval, void *attribute_val) { return (PUT(0, comm), PUT(1, keyval), PUT(2, attribute_val), gompi_enter(412)); }
 ALIAS(MPI_Attr_put);
-int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn, MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval, void *extra_state) { return FORWARD(413, (intptr_t)comm_copy_attr_fn, (intptr_t)comm_delete_attr_fn, (intptr_t)comm_keyval, (intptr_t)extra_state); }
+int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn, MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval, void *extra_state) { return (PUT(0, comm_copy_attr_fn), PUT(1, comm_delete_attr_fn), PUT(2, comm_keyval), PUT(3, extra_state), gompi_enter(413)); }
 ALIAS(MPI_Comm_create_keyval);
-int PMPI_Comm_delete_attr(MPI_Comm comm, int comm_keyval) { return FORWARD(414, (intptr_t)comm, (intptr_t)comm_keyval); }
+int PMPI_Comm_delete_attr(MPI_Comm comm, int comm_keyval) { return (PUT(0, comm), PUT(1, comm_keyval), gompi_enter(414)); }
 ALIAS(MPI_Comm_delete_attr);
-int PMPI_Comm_free_keyval(int *comm_keyval) { return FORWARD(415, (intptr_t)comm_keyval); }
+int PMPI_Comm_free_keyval(int *comm_keyval) { return (PUT(0, comm_keyval), gompi_enter(415)); }
 ALIAS(MPI_Comm_free_keyval);
-int PMPI_Comm_get_attr(MPI_Comm comm, int comm_keyval, void *attribute_val, int *flag) { return FORWARD(416, (intptr_t)comm, (intptr_t)comm_keyval, (intptr_t)attribute_val, (intptr_t)flag); }
+int PMPI_Comm_get_attr(MPI_Comm comm, int comm_keyval, void *attribute_val, int *flag) { return (PUT(0, comm), PUT(1, comm_keyval), PUT(2, attribute_val), PUT(3, flag), gompi_enter(416)); }
 ALIAS(MPI_Comm_get_attr);
-int PMPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen) { return FORWARD(417, (intptr_t)comm, (intptr_t)comm_name, (intptr_t)resultlen); }
+int PMPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen) { return (PUT(0, comm), PUT(1, comm_name), PUT(2, resultlen), gompi_enter(417)); }
 ALIAS(MPI_Comm_get_name);
-int PMPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val) { return FORWARD(418, (intptr_t)comm, (intptr_t)comm_keyval, (intptr_t)attribute_val); }
+int PMPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val) { return (PUT(0, comm), PUT(1, comm_keyval), PUT(2, attribute_val), gompi_enter(418)); }
 ALIAS(MPI_Comm_set_attr);
-int PMPI_Comm_set_name(MPI_Comm comm, const char *comm_name) { return FORWARD(419, (intptr_t)comm, (intptr_t)comm_name); }
+int PMPI_Comm_set_name(MPI_Comm comm, const char *comm_name) { return (PUT(0, comm), PUT(1, comm_name), gompi_enter(419)); }
 ALIAS(MPI_Comm_set_name);
-int PMPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval, void *extra_state) { return FORWARD(420, (intptr_t)copy_fn, (intptr_t)delete_fn, (intptr_t)keyval, (intptr_t)extra_state); }
+int PMPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval, void *extra_state) { return (PUT(0, copy_fn), PUT(1, delete_fn), PUT(2, keyval), PUT(3, extra_state), gompi_enter(420)); }
 ALIAS(MPI_Keyval_create);
-int PMPI_Keyval_free(int *keyval) { return FORWARD(421, (intptr_t)keyval); }
+int PMPI_Keyval_free(int *keyval) { return (PUT(0, keyval), gompi_enter(421)); }
 ALIAS(MPI_Keyval_free);
-int PMPI_Type_create_keyval(MPI_Type_copy_attr_function *type_copy_attr_fn, MPI_Type_delete_attr_function *type_delete_attr_fn, int *type_keyval, void *extra_state) { return FORWARD(422, (intptr_t)type_copy_attr_fn, (intptr_t)type_delete_attr_fn, (intptr_t)type_keyval, (intptr_t)extra_state); }
+int PMPI_Type_create_keyval(MPI_Type_copy_attr_function *type_copy_attr_fn, MPI_Type_delete_attr_function *type_delete_attr_fn, int *type_keyval, void *extra_state) { return (PUT(0, type_copy_attr_fn), PUT(1, type_delete_attr_fn), PUT(2, type_keyval), PUT(3, extra_state), gompi_enter(422)); }
 ALIAS(MPI_Type_create_keyval);
-int PMPI_Type_delete_attr(MPI_Datatype datatype, int type_keyval) { return FORWARD(423, (intptr_t)datatype, (intptr_t)type_keyval); }
+int PMPI_Type_delete_attr(MPI_Datatype datatype, int type_keyval) { return (PUT(0, datatype), PUT(1, type_keyval), gompi_enter(423)); }
 ALIAS(MPI_Type_delete_attr);
-int PMPI_Type_free_keyval(int *type_keyval) { return FORWARD(424, (intptr_t)type_keyval); }
+int PMPI_Type_free_keyval(int *type_keyval) { return (PUT(0, type_keyval), gompi_enter(424)); }
 ALIAS(MPI_Type_free_keyval);
-int PMPI_Type_get_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val, int *flag) { return FORWARD(425, (intptr_t)datatype, (intptr_t)type_keyval, (intptr_t)attribute_val, (intptr_t)flag); }
+int PMPI_Type_get_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val, int *flag) { return (PUT(0, datatype), PUT(1, type_keyval), PUT(2, attribute_val), PUT(3, flag), gompi_enter(425)); }
 ALIAS(MPI_Type_get_attr);
-int PMPI_Type_get_name(MPI_Datatype datatype, char *type_name, int *resultlen) { return FORWARD(426, (intptr_t)datatype, (intptr_t)type_name, (intptr_t)resultlen); }
+int PMPI_Type_get_name(MPI_Datatype datatype, char *type_name, int *resultlen) { return (PUT(0, datatype), PUT(1, type_name), PUT(2, resultlen), gompi_enter(426)); }
 ALIAS(MPI_Type_get_name);
-int PMPI_Type_set_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val) { return FORWARD(427, (intptr_t)datatype, (intptr_t)type_keyval, (intptr_t)attribute_val); }
+int PMPI_Type_set_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val) { return (PUT(0, datatype), PUT(1, type_keyval), PUT(2, attribute_val), gompi_enter(427)); }
 ALIAS(MPI_Type_set_attr);
-int PMPI_Type_set_name(MPI_Datatype datatype, const char *type_name) { return FORWARD(428, (intptr_t)datatype, (intptr_t)type_name); }
+int PMPI_Type_set_name(MPI_Datatype datatype, const char *type_name) { return (PUT(0, datatype), PUT(1, type_name), gompi_enter(428)); }
 ALIAS(MPI_Type_set_name);
-int PMPI_Win_create_keyval(MPI_Win_copy_attr_function *win_copy_attr_fn, MPI_Win_delete_attr_function *win_delete_attr_fn, int *win_keyval, void *extra_state) { return FORWARD(429, (intptr_t)win_copy_attr_fn, (intptr_t)win_delete_attr_fn, (intptr_t)win_keyval, (intptr_t)extra_state); }
+int PMPI_Win_create_keyval(MPI_Win_copy_attr_function *win_copy_attr_fn, MPI_Win_delete_attr_function *win_delete_attr_fn, int *win_keyval, void *extra_state) { return (PUT(0, win_copy_attr_fn), PUT(1, win_delete_attr_fn), PUT(2, win_keyval), PUT(3, extra_state), gompi_enter(429)); }
 ALIAS(MPI_Win_create_keyval);
-int PMPI_Win_delete_attr(MPI_Win win, int win_keyval) { return FORWARD(430, (intptr_t)win, (intptr_t)win_keyval); }
+int PMPI_Win_delete_attr(MPI_Win win, int win_keyval) { return (PUT(0, win), PUT(1, win_keyval), gompi_enter(430)); }
 ALIAS(MPI_Win_delete_attr);
-int PMPI_Win_free_keyval(int *win_keyval) { return FORWARD(431, (intptr_t)win_keyval); }
+int PMPI_Win_free_keyval(int *win_keyval) { return (PUT(0, win_keyval), gompi_enter(431)); }
 ALIAS(MPI_Win_free_keyval);
-int PMPI_Win_get_attr(MPI_Win win, int win_keyval, void *attribute_val, int *flag) { return FORWARD(432, (intptr_t)win, (intptr_t)win_keyval, (intptr_t)attribute_val, (intptr_t)flag); }
+int PMPI_Win_get_attr(MPI_Win win, int win_keyval, void *attribute_val, int *flag) { return (PUT(0, win), PUT(1, win_keyval), PUT(2, attribute_val), PUT(3, flag), gompi_enter(432)); }
 ALIAS(MPI_Win_get_attr);
-int PMPI_Win_get_name(MPI_Win win, char *win_name, int *resultlen) { return FORWARD(433, (intptr_t)win, (intptr_t)win_name, (intptr_t)resultlen); }
+int PMPI_Win_get_name(MPI_Win win, char *win_name, int *resultlen) { return (PUT(0, win), PUT(1, win_name), PUT(2, resultlen), gompi_enter(433)); }
 ALIAS(MPI_Win_get_name);
-int PMPI_Win_set_attr(MPI_Win win, int win_keyval, void *attribute_val) { return FORWARD(434, (intptr_t)win, (intptr_t)win_keyval, (intptr_t)attribute_val); }
+int PMPI_Win_set_attr(MPI_Win win, int win_keyval, void *attribute_val) { return (PUT(0, win), PUT(1, win_keyval), PUT(2, attribute_val), gompi_enter(434)); }
 ALIAS(MPI_Win_set_attr);
-int PMPI_Win_set_name(MPI_Win win, const char *win_name) { return FORWARD(435, (intptr_t)win, (intptr_t)win_name); }
+int PMPI_Win_set_name(MPI_Win win, const char *win_name) { return (PUT(0, win), PUT(1, win_name), gompi_enter(435)); }
 ALIAS(MPI_Win_set_name);
-int PMPI_Info_create(MPI_Info *info) { return FORWARD(436, (intptr_t)info); }
+int PMPI_Info_create(MPI_Info *info) { return (PUT(0, info), gompi_enter(436)); }
 ALIAS(MPI_Info_create);
-int PMPI_Info_create_env(int argc, char *argv[], MPI_Info *info) { return FORWARD(437, (intptr_t)argc, (intptr_t)argv, (intptr_t)info); }
+int PMPI_Info_create_env(int argc, char *argv[], MPI_Info *info) { return (PUT(0, argc), PUT(1, argv), PUT(2, info), gompi_enter(437)); }
 ALIAS(MPI_Info_create_env);
-int PMPI_Info_delete(MPI_Info info, const char *key) { return FORWARD(438, (intptr_t)info, (intptr_t)key); }
+int PMPI_Info_delete(MPI_Info info, const char *key) { return (PUT(0, info), PUT(1, key), gompi_enter(438)); }
 ALIAS(MPI_Info_delete);
-int PMPI_Info_dup(MPI_Info info, MPI_Info *newinfo) { return FORWARD(439, (intptr_t)info, (intptr_t)newinfo); }
+int PMPI_Info_dup(MPI_Info info, MPI_Info *newinfo) { return (PUT(0, info), PUT(1, newinfo), gompi_enter(439)); }
 ALIAS(MPI_Info_dup);
-int PMPI_Info_free(MPI_Info *info) { return FORWARD(440, (intptr_t)info); }
+int PMPI_Info_free(MPI_Info *info) { return (PUT(0, info), gompi_enter(440)); }
 ALIAS(MPI_Info_free);
-int PMPI_Info_get(MPI_Info info, const char *key, int valuelen, char *value, int *flag) { return FORWARD(441, (intptr_t)info, (intptr_t)key, (intptr_t)valuelen, (intptr_t)value, (intptr_t)flag); }
+int PMPI_Info_get(MPI_Info info, const char *key, int valuelen, char *value, int *flag) { return (PUT(0, info), PUT(1, key), PUT(2, valuelen), PUT(3, value), PUT(4, flag), gompi_enter(441)); }
 ALIAS(MPI_Info_get);
-int PMPI_Info_get_nkeys(MPI_Info info, int *nkeys) { return FORWARD(442, (intptr_t)info, (intptr_t)nkeys); }
+int PMPI_Info_get_nkeys(MPI_Info info, int *nkeys) { return (PUT(0, info), PUT(1, nkeys), gompi_enter(442)); }
 ALIAS(MPI_Info_get_nkeys);
-int PMPI_Info_get_nthkey(MPI_Info info, int n, char *key) { return FORWARD(443, (intptr_t)info, (intptr_t)n, (intptr_t)key); }
+int PMPI_Info_get_nthkey(MPI_Info info, int n, char *key) { return (PUT(0, info), PUT(1, n), PUT(2, key), gompi_enter(443)); }
 ALIAS(MPI_Info_get_nthkey);
-int PMPI_Info_get_string(MPI_Info info, const char *key, int *buflen, char *value, int *flag) { return FORWARD(444, (intptr_t)info, (intptr_t)key, (intptr_t)buflen, (intptr_t)value, (intptr_t)flag); }
+int PMPI_Info_get_string(MPI_Info info, const char *key, int *buflen, char *value, int *flag) { return (PUT(0, info), PUT(1, key), PUT(2, buflen), PUT(3, value), PUT(4, flag), gompi_enter(444)); }
 ALIAS(MPI_Info_get_string);
-int PMPI_Info_get_valuelen(MPI_Info info, const char *key, int *valuelen, int *flag) { return FORWARD(445, (intptr_t)info, (intptr_t)key, (intptr_t)valuelen, (intptr_t)flag); }
+int PMPI_Info_get_valuelen(MPI_Info info, const char *key, int *valuelen, int *flag) { return (PUT(0, info), PUT(1, key), PUT(2, valuelen), PUT(3, flag), gompi_enter(445)); }
 ALIAS(MPI_Info_get_valuelen);
-int PMPI_Info_set(MPI_Info info, const char *key, const char *value) { return FORWARD(446, (intptr_t)info, (intptr_t)key, (intptr_t)value); }
+int PMPI_Info_set(MPI_Info info, const char *key, const char *value) { return (PUT(0, info), PUT(1, key), PUT(2, value), gompi_enter(446)); }
 ALIAS(MPI_Info_set);
-int PMPI_Add_error_class(int *errorclass) { return FORWARD(447, (intptr_t)errorclass); }
+int PMPI_Add_error_class(int *errorclass) { return (PUT(0, errorclass), gompi_enter(447)); }
 ALIAS(MPI_Add_error_class);
-int PMPI_Add_error_code(int errorclass, int *errorcode) { return FORWARD(448, (intptr_t)errorclass, (intptr_t)errorcode); }
+int PMPI_Add_error_code(int errorclass, int *errorcode) { return (PUT(0, errorclass), PUT(1, errorcode), gompi_enter(448)); }
 ALIAS(MPI_Add_error_code);
-int PMPI_Add_error_string(int errorcode, const char *string) { return FORWARD(449, (intptr_t)errorcode, (intptr_t)string); }
+int PMPI_Add_error_string(int errorcode, const char *string) { return (PUT(0, errorcode), PUT(1, string), gompi_enter(449)); }
 ALIAS(MPI_Add_error_string);
-int PMPI_Comm_call_errhandler(MPI_Comm comm, int errorcode) { return FORWARD(450, (intptr_t)comm, (intptr_t)errorcode); }
+int PMPI_Comm_call_errhandler(MPI_Comm comm, int errorcode) { return (PUT(0, comm), PUT(1, errorcode), gompi_enter(450)); }
 ALIAS(MPI_Comm_call_errhandler);
-int PMPI_Comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler) { return FORWARD(451, (intptr_t)comm_errhandler_fn, (intptr_t)errhandler); }
+int PMPI_Comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler) { return (PUT(0, comm_errhandler_fn), PUT(1, errhandler), gompi_enter(451)); }
 ALIAS(MPI_Comm_create_errhandler);
-int PMPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *errhandler) { return FORWARD(452, (intptr_t)comm, (intptr_t)errhandler); }
+int PMPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *errhandler) { return (PUT(0, comm), PUT(1, errhandler), gompi_enter(452)); }
 ALIAS(MPI_Comm_get_errhandler);
-int PMPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler) { return FORWARD(453, (intptr_t)comm, (intptr_t)errhandler); }
+int PMPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler) { return (PUT(0, comm), PUT(1, errhandler), gompi_enter(453)); }
 ALIAS(MPI_Comm_set_errhandler);
-int PMPI_Errhandler_free(MPI_Errhandler *errhandler) { return FORWARD(454, (intptr_t)errhandler); }
+int PMPI_Errhandler_free(MPI_Errhandler *errhandler) { return (PUT(0, errhandler), gompi_enter(454)); }
 ALIAS(MPI_Errhandler_free);
-int PMPI_Error_class(int errorcode, int *errorclass) { return FORWARD(455, (intptr_t)errorcode, (intptr_t)errorclass); }
+int PMPI_Error_class(int errorcode, int *errorclass) { return (PUT(0, errorcode), PUT(1, errorclass), gompi_enter(455)); }
 ALIAS(MPI_Error_class);
-int PMPI_Error_string(int errorcode, char *string, int *resultlen) { return FORWARD(456, (intptr_t)errorcode, (intptr_t)string, (intptr_t)resultlen); }
+int PMPI_Error_string(int errorcode, char *string, int *resultlen) { return (PUT(0, errorcode), PUT(1, string), PUT(2, resultlen), gompi_enter(456)); }
 ALIAS(MPI_Error_string);
-int PMPI_Remove_error_class(int errorclass) { return FORWARD(457, (intptr_t)errorclass); }
+int PMPI_Remove_error_class(int errorclass) { return (PUT(0, errorclass), gompi_enter(457)); }
 ALIAS(MPI_Remove_error_class);
-int PMPI_Remove_error_code(int errorcode) { return FORWARD(458, (intptr_t)errorcode); }
+int PMPI_Remove_error_code(int errorcode) { return (PUT(0, errorcode), gompi_enter(458)); }
 ALIAS(MPI_Remove_error_code);
-int PMPI_Remove_error_string(int errorcode) { return FORWARD(459, (intptr_t)errorcode); }
+int PMPI_Remove_error_string(int errorcode) { return (PUT(0, errorcode), gompi_enter(459)); }
 ALIAS(MPI_Remove_error_string);
-int PMPI_Win_call_errhandler(MPI_Win win, int errorcode) { return FORWARD(460, (intptr_t)win, (intptr_t)errorcode); }
+int PMPI_Win_call_errhandler(MPI_Win win, int errorcode) { return (PUT(0, win), PUT(1, errorcode), gompi_enter(460)); }
 ALIAS(MPI_Win_call_errhandler);
-int PMPI_Win_create_errhandler(MPI_Win_errhandler_function *win_errhandler_fn, MPI_Errhandler *errhandler) { return FORWARD(461, (intptr_t)win_errhandler_fn, (intptr_t)errhandler); }
+int PMPI_Win_create_errhandler(MPI_Win_errhandler_function *win_errhandler_fn, MPI_Errhandler *errhandler) { return (PUT(0, win_errhandler_fn), PUT(1, errhandler), gompi_enter(461)); }
 ALIAS(MPI_Win_create_errhandler);
-int PMPI_Win_get_errhandler(MPI_Win win, MPI_Errhandler *errhandler) { return FORWARD(462, (intptr_t)win, (intptr_t)errhandler); }
+int PMPI_Win_get_errhandler(MPI_Win win, MPI_Errhandler *errhandler) { return (PUT(0, win), PUT(1, errhandler), gompi_enter(462)); }
 ALIAS(MPI_Win_get_errhandler);
-int PMPI_Win_set_errhandler(MPI_Win win, MPI_Errhandler errhandler) { return FORWARD(463, (intptr_t)win, (intptr_t)errhandler); }
+int PMPI_Win_set_errhandler(MPI_Win win, MPI_Errhandler errhandler) { return (PUT(0, win), PUT(1, errhandler), gompi_enter(463)); }
 ALIAS(MPI_Win_set_errhandler);
 MPI_Comm PMPI_Comm_fromint(int comm) { return (MPI_Comm)(intptr_t)comm; }
 ALIAS(MPI_Comm_fromint);
@@ -966,375 +968,375 @@ MPI_Win PMPI_Win_fromint(int win) { return (MPI_Win)(intptr_t)win; }
 ALIAS(MPI_Win_fromint);
 int PMPI_Win_toint(MPI_Win win) { return (int)(intptr_t)win; }
 ALIAS(MPI_Win_toint);
-int PMPI_Address(void *location, MPI_Aint *address) { return FORWARD(486, (intptr_t)location, (intptr_t)address); }
+int PMPI_Address(void *location, MPI_Aint *address) { return (PUT(0, location), PUT(1, address), gompi_enter(486)); }
 ALIAS(MPI_Address);
-int PMPI_Errhandler_create(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler) { return FORWARD(487, (intptr_t)comm_errhandler_fn, (intptr_t)errhandler); }
+int PMPI_Errhandler_create(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler) { return (PUT(0, comm_errhandler_fn), PUT(1, errhandler), gompi_enter(487)); }
 ALIAS(MPI_Errhandler_create);
-int PMPI_Errhandler_get(MPI_Comm comm, MPI_Errhandler *errhandler) { return FORWARD(488, (intptr_t)comm, (intptr_t)errhandler); }
+int PMPI_Errhandler_get(MPI_Comm comm, MPI_Errhandler *errhandler) { return (PUT(0, comm), PUT(1, errhandler), gompi_enter(488)); }
 ALIAS(MPI_Errhandler_get);
-int PMPI_Errhandler_set(MPI_Comm comm, MPI_Errhandler errhandler) { return FORWARD(489, (intptr_t)comm, (intptr_t)errhandler); }
+int PMPI_Errhandler_set(MPI_Comm comm, MPI_Errhandler errhandler) { return (PUT(0, comm), PUT(1, errhandler), gompi_enter(489)); }
 ALIAS(MPI_Errhandler_set);
-int PMPI_Type_extent(MPI_Datatype datatype, MPI_Aint *extent) { return FORWARD(490, (intptr_t)datatype, (intptr_t)extent); }
+int PMPI_Type_extent(MPI_Datatype datatype, MPI_Aint *extent) { return (PUT(0, datatype), PUT(1, extent), gompi_enter(490)); }
 ALIAS(MPI_Type_extent);
-int PMPI_Type_hindexed(int count, int blocklengths[], MPI_Aint displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(491, (intptr_t)count, (intptr_t)blocklengths, (intptr_t)displacements, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_hindexed(int count, int blocklengths[], MPI_Aint displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklengths), PUT(2, displacements), PUT(3, oldtype), PUT(4, newtype), gompi_enter(491)); }
 ALIAS(MPI_Type_hindexed);
-int PMPI_Type_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { return FORWARD(492, (intptr_t)count, (intptr_t)blocklength, (intptr_t)stride, (intptr_t)oldtype, (intptr_t)newtype); }
+int PMPI_Type_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklength), PUT(2, stride), PUT(3, oldtype), PUT(4, newtype), gompi_enter(492)); }
 ALIAS(MPI_Type_hvector);
-int PMPI_Type_lb(MPI_Datatype datatype, MPI_Aint *displacement) { return FORWARD(493, (intptr_t)datatype, (intptr_t)displacement); }
+int PMPI_Type_lb(MPI_Datatype datatype, MPI_Aint *displacement) { return (PUT(0, datatype), PUT(1, displacement), gompi_enter(493)); }
 ALIAS(MPI_Type_lb);
-int PMPI_Type_struct(int count, int blocklengths[], MPI_Aint displacements[], MPI_Datatype types[], MPI_Datatype *newtype) { return FORWARD(494, (intptr_t)count, (intptr_t)blocklengths, (intptr_t)displacements, (intptr_t)types, (intptr_t)newtype); }
+int PMPI_Type_struct(int count, int blocklengths[], MPI_Aint displacements[], MPI_Datatype types[], MPI_Datatype *newtype) { return (PUT(0, count), PUT(1, blocklengths), PUT(2, displacements), PUT(3, types), PUT(4, newtype), gompi_enter(494)); }
 ALIAS(MPI_Type_struct);
-int PMPI_Type_ub(MPI_Datatype datatype, MPI_Aint *displacement) { return FORWARD(495, (intptr_t)datatype, (intptr_t)displacement); }
+int PMPI_Type_ub(MPI_Datatype datatype, MPI_Aint *displacement) { return (PUT(0, datatype), PUT(1, displacement), gompi_enter(495)); }
 ALIAS(MPI_Type_ub);
-int PMPI_Close_port(const char *port_name) { return FORWARD(496, (intptr_t)port_name); }
+int PMPI_Close_port(const char *port_name) { return (PUT(0, port_name), gompi_enter(496)); }
 ALIAS(MPI_Close_port);
-int PMPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm) { return FORWARD(497, (intptr_t)port_name, (intptr_t)info, (intptr_t)root, (intptr_t)comm, (intptr_t)newcomm); }
+int PMPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm) { return (PUT(0, port_name), PUT(1, info), PUT(2, root), PUT(3, comm), PUT(4, newcomm), gompi_enter(497)); }
 ALIAS(MPI_Comm_accept);
-int PMPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm) { return FORWARD(498, (intptr_t)port_name, (intptr_t)info, (intptr_t)root, (intptr_t)comm, (intptr_t)newcomm); }
+int PMPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm) { return (PUT(0, port_name), PUT(1, info), PUT(2, root), PUT(3, comm), PUT(4, newcomm), gompi_enter(498)); }
 ALIAS(MPI_Comm_connect);
-int PMPI_Comm_disconnect(MPI_Comm *comm) { return FORWARD(499, (intptr_t)comm); }
+int PMPI_Comm_disconnect(MPI_Comm *comm) { return (PUT(0, comm), gompi_enter(499)); }
 ALIAS(MPI_Comm_disconnect);
-int PMPI_Comm_get_parent(MPI_Comm *parent) { return FORWARD(500, (intptr_t)parent); }
+int PMPI_Comm_get_parent(MPI_Comm *parent) { return (PUT(0, parent), gompi_enter(500)); }
 ALIAS(MPI_Comm_get_parent);
-int PMPI_Comm_join(int fd, MPI_Comm *intercomm) { return FORWARD(501, (intptr_t)fd, (intptr_t)intercomm); }
+int PMPI_Comm_join(int fd, MPI_Comm *intercomm) { return (PUT(0, fd), PUT(1, intercomm), gompi_enter(501)); }
 ALIAS(MPI_Comm_join);
-int PMPI_Comm_spawn(const char *command, char *argv[], int maxprocs, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *intercomm, int errcodes[]) { return FORWARD(502, (intptr_t)command, (intptr_t)argv, (intptr_t)maxprocs, (intptr_t)info, (intptr_t)root, (intptr_t)comm, (intptr_t)intercomm, (intptr_t)errcodes); }
+int PMPI_Comm_spawn(const char *command, char *argv[], int maxprocs, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *intercomm, int errcodes[]) { return (PUT(0, command), PUT(1, argv), PUT(2, maxprocs), PUT(3, info), PUT(4, root), PUT(5, comm), PUT(6, intercomm), PUT(7, errcodes), gompi_enter(502)); }
 ALIAS(MPI_Comm_spawn);
-int PMPI_Comm_spawn_multiple(int count, char *commands[], char **argv[], const int maxprocs[], const MPI_Info info[], int root, MPI_Comm comm, MPI_Comm *intercomm, int errcodes[]) { return FORWARD(503, (intptr_t)count, (intptr_t)commands, (intptr_t)argv, (intptr_t)maxprocs, (intptr_t)info, (intptr_t)root, (intptr_t)comm, (intptr_t)intercomm, (intptr_t)errcodes); }
+int PMPI_Comm_spawn_multiple(int count, char *commands[], char **argv[], const int maxprocs[], const MPI_Info info[], int root, MPI_Comm comm, MPI_Comm *intercomm, int errcodes[]) { return (PUT(0, count), PUT(1, commands), PUT(2, argv), PUT(3, maxprocs), PUT(4, info), PUT(5, root), PUT(6, comm), PUT(7, intercomm), PUT(8, errcodes), gompi_enter(503)); }
 ALIAS(MPI_Comm_spawn_multiple);
-int PMPI_Lookup_name(const char *service_name, MPI_Info info, char *port_name) { return FORWARD(504, (intptr_t)service_name, (intptr_t)info, (intptr_t)port_name); }
+int PMPI_Lookup_name(const char *service_name, MPI_Info info, char *port_name) { return (PUT(0, service_name), PUT(1, info), PUT(2, port_name), gompi_enter(504)); }
 ALIAS(MPI_Lookup_name);
-int PMPI_Open_port(MPI_Info info, char *port_name) { return FORWARD(505, (intptr_t)info, (intptr_t)port_name); }
+int PMPI_Open_port(MPI_Info info, char *port_name) { return (PUT(0, info), PUT(1, port_name), gompi_enter(505)); }
 ALIAS(MPI_Open_port);
-int PMPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name) { return FORWARD(506, (intptr_t)service_name, (intptr_t)info, (intptr_t)port_name); }
+int PMPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name) { return (PUT(0, service_name), PUT(1, info), PUT(2, port_name), gompi_enter(506)); }
 ALIAS(MPI_Publish_name);
-int PMPI_Unpublish_name(const char *service_name, MPI_Info info, const char *port_name) { return FORWARD(507, (intptr_t)service_name, (intptr_t)info, (intptr_t)port_name); }
+int PMPI_Unpublish_name(const char *service_name, MPI_Info info, const char *port_name) { return (PUT(0, service_name), PUT(1, info), PUT(2, port_name), gompi_enter(507)); }
 ALIAS(MPI_Unpublish_name);
-int PMPI_File_call_errhandler(MPI_File fh, int errorcode) { return FORWARD(508, (intptr_t)fh, (intptr_t)errorcode); }
+int PMPI_File_call_errhandler(MPI_File fh, int errorcode) { return (PUT(0, fh), PUT(1, errorcode), gompi_enter(508)); }
 ALIAS(MPI_File_call_errhandler);
-int PMPI_File_close(MPI_File *fh) { return FORWARD(509, (intptr_t)fh); }
+int PMPI_File_close(MPI_File *fh) { return (PUT(0, fh), gompi_enter(509)); }
 ALIAS(MPI_File_close);
-int PMPI_File_create_errhandler(MPI_File_errhandler_function *file_errhandler_fn, MPI_Errhandler *errhandler) { return FORWARD(510, (intptr_t)file_errhandler_fn, (intptr_t)errhandler); }
+int PMPI_File_create_errhandler(MPI_File_errhandler_function *file_errhandler_fn, MPI_Errhandler *errhandler) { return (PUT(0, file_errhandler_fn), PUT(1, errhandler), gompi_enter(510)); }
 ALIAS(MPI_File_create_errhandler);
-int PMPI_File_delete(const char *filename, MPI_Info info) { return FORWARD(511, (intptr_t)filename, (intptr_t)info); }
+int PMPI_File_delete(const char *filename, MPI_Info info) { return (PUT(0, filename), PUT(1, info), gompi_enter(511)); }
 ALIAS(MPI_File_delete);
-int PMPI_File_get_amode(MPI_File fh, int *amode) { return FORWARD(512, (intptr_t)fh, (intptr_t)amode); }
+int PMPI_File_get_amode(MPI_File fh, int *amode) { return (PUT(0, fh), PUT(1, amode), gompi_enter(512)); }
 ALIAS(MPI_File_get_amode);
-int PMPI_File_get_atomicity(MPI_File fh, int *flag) { return FORWARD(513, (intptr_t)fh, (intptr_t)flag); }
+int PMPI_File_get_atomicity(MPI_File fh, int *flag) { return (PUT(0, fh), PUT(1, flag), gompi_enter(513)); }
 ALIAS(MPI_File_get_atomicity);
-int PMPI_File_get_byte_offset(MPI_File fh, MPI_Offset offset, MPI_Offset *disp) { return FORWARD(514, (intptr_t)fh, (intptr_t)offset, (intptr_t)disp); }
+int PMPI_File_get_byte_offset(MPI_File fh, MPI_Offset offset, MPI_Offset *disp) { return (PUT(0, fh), PUT(1, offset), PUT(2, disp), gompi_enter(514)); }
 ALIAS(MPI_File_get_byte_offset);
-int PMPI_File_get_errhandler(MPI_File file, MPI_Errhandler *errhandler) { return FORWARD(515, (intptr_t)file, (intptr_t)errhandler); }
+int PMPI_File_get_errhandler(MPI_File file, MPI_Errhandler *errhandler) { return (PUT(0, file), PUT(1, errhandler), gompi_enter(515)); }
 ALIAS(MPI_File_get_errhandler);
-int PMPI_File_get_group(MPI_File fh, MPI_Group *group) { return FORWARD(516, (intptr_t)fh, (intptr_t)group); }
+int PMPI_File_get_group(MPI_File fh, MPI_Group *group) { return (PUT(0, fh), PUT(1, group), gompi_enter(516)); }
 ALIAS(MPI_File_get_group);
-int PMPI_File_get_info(MPI_File fh, MPI_Info *info_used) { return FORWARD(517, (intptr_t)fh, (intptr_t)info_used); }
+int PMPI_File_get_info(MPI_File fh, MPI_Info *info_used) { return (PUT(0, fh), PUT(1, info_used), gompi_enter(517)); }
 ALIAS(MPI_File_get_info);
-int PMPI_File_get_position(MPI_File fh, MPI_Offset *offset) { return FORWARD(518, (intptr_t)fh, (intptr_t)offset); }
+int PMPI_File_get_position(MPI_File fh, MPI_Offset *offset) { return (PUT(0, fh), PUT(1, offset), gompi_enter(518)); }
 ALIAS(MPI_File_get_position);
-int PMPI_File_get_position_shared(MPI_File fh, MPI_Offset *offset) { return FORWARD(519, (intptr_t)fh, (intptr_t)offset); }
+int PMPI_File_get_position_shared(MPI_File fh, MPI_Offset *offset) { return (PUT(0, fh), PUT(1, offset), gompi_enter(519)); }
 ALIAS(MPI_File_get_position_shared);
-int PMPI_File_get_size(MPI_File fh, MPI_Offset *size) { return FORWARD(520, (intptr_t)fh, (intptr_t)size); }
+int PMPI_File_get_size(MPI_File fh, MPI_Offset *size) { return (PUT(0, fh), PUT(1, size), gompi_enter(520)); }
 ALIAS(MPI_File_get_size);
-int PMPI_File_get_type_extent(MPI_File fh, MPI_Datatype datatype, MPI_Aint *extent) { return FORWARD(521, (intptr_t)fh, (intptr_t)datatype, (intptr_t)extent); }
+int PMPI_File_get_type_extent(MPI_File fh, MPI_Datatype datatype, MPI_Aint *extent) { return (PUT(0, fh), PUT(1, datatype), PUT(2, extent), gompi_enter(521)); }
 ALIAS(MPI_File_get_type_extent);
-int PMPI_File_get_type_extent_c(MPI_File fh, MPI_Datatype datatype, MPI_Count *extent) { return FORWARD(522, (intptr_t)fh, (intptr_t)datatype, (intptr_t)extent); }
+int PMPI_File_get_type_extent_c(MPI_File fh, MPI_Datatype datatype, MPI_Count *extent) { return (PUT(0, fh), PUT(1, datatype), PUT(2, extent), gompi_enter(522)); }
 ALIAS(MPI_File_get_type_extent_c);
-int PMPI_File_get_view(MPI_File fh, MPI_Offset *disp, MPI_Datatype *etype, MPI_Datatype *filetype, char *datarep) { return FORWARD(523, (intptr_t)fh, (intptr_t)disp, (intptr_t)etype, (intptr_t)filetype, (intptr_t)datarep); }
+int PMPI_File_get_view(MPI_File fh, MPI_Offset *disp, MPI_Datatype *etype, MPI_Datatype *filetype, char *datarep) { return (PUT(0, fh), PUT(1, disp), PUT(2, etype), PUT(3, filetype), PUT(4, datarep), gompi_enter(523)); }
 ALIAS(MPI_File_get_view);
-int PMPI_File_iread(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(524, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, request), gompi_enter(524)); }
 ALIAS(MPI_File_iread);
-int PMPI_File_iread_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(525, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, request), gompi_enter(525)); }
 ALIAS(MPI_File_iread_c);
-int PMPI_File_iread_all(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(526, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_all(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, request), gompi_enter(526)); }
 ALIAS(MPI_File_iread_all);
-int PMPI_File_iread_all_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(527, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_all_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, request), gompi_enter(527)); }
 ALIAS(MPI_File_iread_all_c);
-int PMPI_File_iread_at(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(528, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_at(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, request), gompi_enter(528)); }
 ALIAS(MPI_File_iread_at);
-int PMPI_File_iread_at_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(529, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_at_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, request), gompi_enter(529)); }
 ALIAS(MPI_File_iread_at_c);
-int PMPI_File_iread_at_all(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(530, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_at_all(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, request), gompi_enter(530)); }
 ALIAS(MPI_File_iread_at_all);
-int PMPI_File_iread_at_all_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(531, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_at_all_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, request), gompi_enter(531)); }
 ALIAS(MPI_File_iread_at_all_c);
-int PMPI_File_iread_shared(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(532, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_shared(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, request), gompi_enter(532)); }
 ALIAS(MPI_File_iread_shared);
-int PMPI_File_iread_shared_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(533, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iread_shared_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, request), gompi_enter(533)); }
 ALIAS(MPI_File_iread_shared_c);
-int PMPI_File_iwrite(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(534, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, request), gompi_enter(534)); }
 ALIAS(MPI_File_iwrite);
-int PMPI_File_iwrite_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(535, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, request), gompi_enter(535)); }
 ALIAS(MPI_File_iwrite_c);
-int PMPI_File_iwrite_all(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(536, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_all(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, request), gompi_enter(536)); }
 ALIAS(MPI_File_iwrite_all);
-int PMPI_File_iwrite_all_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(537, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_all_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, request), gompi_enter(537)); }
 ALIAS(MPI_File_iwrite_all_c);
-int PMPI_File_iwrite_at(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(538, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_at(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, request), gompi_enter(538)); }
 ALIAS(MPI_File_iwrite_at);
-int PMPI_File_iwrite_at_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(539, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_at_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, request), gompi_enter(539)); }
 ALIAS(MPI_File_iwrite_at_c);
-int PMPI_File_iwrite_at_all(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(540, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_at_all(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, request), gompi_enter(540)); }
 ALIAS(MPI_File_iwrite_at_all);
-int PMPI_File_iwrite_at_all_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(541, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_at_all_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, request), gompi_enter(541)); }
 ALIAS(MPI_File_iwrite_at_all_c);
-int PMPI_File_iwrite_shared(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(542, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_shared(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, request), gompi_enter(542)); }
 ALIAS(MPI_File_iwrite_shared);
-int PMPI_File_iwrite_shared_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return FORWARD(543, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)request); }
+int PMPI_File_iwrite_shared_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Request *request) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, request), gompi_enter(543)); }
 ALIAS(MPI_File_iwrite_shared_c);
-int PMPI_File_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info, MPI_File *fh) { return FORWARD(544, (intptr_t)comm, (intptr_t)filename, (intptr_t)amode, (intptr_t)info, (intptr_t)fh); }
+int PMPI_File_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info, MPI_File *fh) { return (PUT(0, comm), PUT(1, filename), PUT(2, amode), PUT(3, info), PUT(4, fh), gompi_enter(544)); }
 ALIAS(MPI_File_open);
-int PMPI_File_preallocate(MPI_File fh, MPI_Offset size) { return FORWARD(545, (intptr_t)fh, (intptr_t)size); }
+int PMPI_File_preallocate(MPI_File fh, MPI_Offset size) { return (PUT(0, fh), PUT(1, size), gompi_enter(545)); }
 ALIAS(MPI_File_preallocate);
-int PMPI_File_read(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(546, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(546)); }
 ALIAS(MPI_File_read);
-int PMPI_File_read_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(547, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(547)); }
 ALIAS(MPI_File_read_c);
-int PMPI_File_read_all(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(548, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_all(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(548)); }
 ALIAS(MPI_File_read_all);
-int PMPI_File_read_all_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(549, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_all_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(549)); }
 ALIAS(MPI_File_read_all_c);
-int PMPI_File_read_all_begin(MPI_File fh, void *buf, int count, MPI_Datatype datatype) { return FORWARD(550, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_read_all_begin(MPI_File fh, void *buf, int count, MPI_Datatype datatype) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), gompi_enter(550)); }
 ALIAS(MPI_File_read_all_begin);
-int PMPI_File_read_all_begin_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(551, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_read_all_begin_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), gompi_enter(551)); }
 ALIAS(MPI_File_read_all_begin_c);
-int PMPI_File_read_all_end(MPI_File fh, void *buf, MPI_Status *status) { return FORWARD(552, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
+int PMPI_File_read_all_end(MPI_File fh, void *buf, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, status), gompi_enter(552)); }
 ALIAS(MPI_File_read_all_end);
-int PMPI_File_read_at(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(553, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_at(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, status), gompi_enter(553)); }
 ALIAS(MPI_File_read_at);
-int PMPI_File_read_at_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(554, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_at_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, status), gompi_enter(554)); }
 ALIAS(MPI_File_read_at_c);
-int PMPI_File_read_at_all(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(555, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_at_all(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, status), gompi_enter(555)); }
 ALIAS(MPI_File_read_at_all);
-int PMPI_File_read_at_all_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(556, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_at_all_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, status), gompi_enter(556)); }
 ALIAS(MPI_File_read_at_all_c);
-int PMPI_File_read_at_all_begin(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype) { return FORWARD(557, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_read_at_all_begin(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), gompi_enter(557)); }
 ALIAS(MPI_File_read_at_all_begin);
-int PMPI_File_read_at_all_begin_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(558, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_read_at_all_begin_c(MPI_File fh, MPI_Offset offset, void *buf, MPI_Count count, MPI_Datatype datatype) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), gompi_enter(558)); }
 ALIAS(MPI_File_read_at_all_begin_c);
-int PMPI_File_read_at_all_end(MPI_File fh, void *buf, MPI_Status *status) { return FORWARD(559, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
+int PMPI_File_read_at_all_end(MPI_File fh, void *buf, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, status), gompi_enter(559)); }
 ALIAS(MPI_File_read_at_all_end);
-int PMPI_File_read_ordered(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(560, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_ordered(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(560)); }
 ALIAS(MPI_File_read_ordered);
-int PMPI_File_read_ordered_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(561, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_ordered_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(561)); }
 ALIAS(MPI_File_read_ordered_c);
-int PMPI_File_read_ordered_begin(MPI_File fh, void *buf, int count, MPI_Datatype datatype) { return FORWARD(562, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_read_ordered_begin(MPI_File fh, void *buf, int count, MPI_Datatype datatype) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), gompi_enter(562)); }
 ALIAS(MPI_File_read_ordered_begin);
-int PMPI_File_read_ordered_begin_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(563, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_read_ordered_begin_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), gompi_enter(563)); }
 ALIAS(MPI_File_read_ordered_begin_c);
-int PMPI_File_read_ordered_end(MPI_File fh, void *buf, MPI_Status *status) { return FORWARD(564, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
+int PMPI_File_read_ordered_end(MPI_File fh, void *buf, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, status), gompi_enter(564)); }
 ALIAS(MPI_File_read_ordered_end);
-int PMPI_File_read_shared(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(565, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_shared(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(565)); }
 ALIAS(MPI_File_read_shared);
-int PMPI_File_read_shared_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(566, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_read_shared_c(MPI_File fh, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(566)); }
 ALIAS(MPI_File_read_shared_c);
-int PMPI_File_seek(MPI_File fh, MPI_Offset offset, int whence) { return FORWARD(567, (intptr_t)fh, (intptr_t)offset, (intptr_t)whence); }
+int PMPI_File_seek(MPI_File fh, MPI_Offset offset, int whence) { return (PUT(0, fh), PUT(1, offset), PUT(2, whence), gompi_enter(567)); }
 ALIAS(MPI_File_seek);
-int PMPI_File_seek_shared(MPI_File fh, MPI_Offset offset, int whence) { return FORWARD(568, (intptr_t)fh, (intptr_t)offset, (intptr_t)whence); }
+int PMPI_File_seek_shared(MPI_File fh, MPI_Offset offset, int whence) { return (PUT(0, fh), PUT(1, offset), PUT(2, whence), gompi_enter(568)); }
 ALIAS(MPI_File_seek_shared);
-int PMPI_File_set_atomicity(MPI_File fh, int flag) { return FORWARD(569, (intptr_t)fh, (intptr_t)flag); }
+int PMPI_File_set_atomicity(MPI_File fh, int flag) { return (PUT(0, fh), PUT(1, flag), gompi_enter(569)); }
 ALIAS(MPI_File_set_atomicity);
-int PMPI_File_set_errhandler(MPI_File file, MPI_Errhandler errhandler) { return FORWARD(570, (intptr_t)file, (intptr_t)errhandler); }
+int PMPI_File_set_errhandler(MPI_File file, MPI_Errhandler errhandler) { return (PUT(0, file), PUT(1, errhandler), gompi_enter(570)); }
 ALIAS(MPI_File_set_errhandler);
-int PMPI_File_set_info(MPI_File fh, MPI_Info info) { return FORWARD(571, (intptr_t)fh, (intptr_t)info); }
+int PMPI_File_set_info(MPI_File fh, MPI_Info info) { return (PUT(0, fh), PUT(1, info), gompi_enter(571)); }
 ALIAS(MPI_File_set_info);
-int PMPI_File_set_size(MPI_File fh, MPI_Offset size) { return FORWARD(572, (intptr_t)fh, (intptr_t)size); }
+int PMPI_File_set_size(MPI_File fh, MPI_Offset size) { return (PUT(0, fh), PUT(1, size), gompi_enter(572)); }
 ALIAS(MPI_File_set_size);
-int PMPI_File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype, const char *datarep, MPI_Info info) { return FORWARD(573, (intptr_t)fh, (intptr_t)disp, (intptr_t)etype, (intptr_t)filetype, (intptr_t)datarep, (intptr_t)info); }
+int PMPI_File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype, const char *datarep, MPI_Info info) { return (PUT(0, fh), PUT(1, disp), PUT(2, etype), PUT(3, filetype), PUT(4, datarep), PUT(5, info), gompi_enter(573)); }
 ALIAS(MPI_File_set_view);
-int PMPI_File_sync(MPI_File fh) { return FORWARD(574, (intptr_t)fh); }
+int PMPI_File_sync(MPI_File fh) { return (PUT(0, fh), gompi_enter(574)); }
 ALIAS(MPI_File_sync);
-int PMPI_File_write(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(575, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(575)); }
 ALIAS(MPI_File_write);
-int PMPI_File_write_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(576, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(576)); }
 ALIAS(MPI_File_write_c);
-int PMPI_File_write_all(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(577, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_all(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(577)); }
 ALIAS(MPI_File_write_all);
-int PMPI_File_write_all_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(578, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_all_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(578)); }
 ALIAS(MPI_File_write_all_c);
-int PMPI_File_write_all_begin(MPI_File fh, const void *buf, int count, MPI_Datatype datatype) { return FORWARD(579, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_write_all_begin(MPI_File fh, const void *buf, int count, MPI_Datatype datatype) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), gompi_enter(579)); }
 ALIAS(MPI_File_write_all_begin);
-int PMPI_File_write_all_begin_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(580, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_write_all_begin_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), gompi_enter(580)); }
 ALIAS(MPI_File_write_all_begin_c);
-int PMPI_File_write_all_end(MPI_File fh, const void *buf, MPI_Status *status) { return FORWARD(581, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
+int PMPI_File_write_all_end(MPI_File fh, const void *buf, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, status), gompi_enter(581)); }
 ALIAS(MPI_File_write_all_end);
-int PMPI_File_write_at(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(582, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_at(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, status), gompi_enter(582)); }
 ALIAS(MPI_File_write_at);
-int PMPI_File_write_at_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(583, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_at_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, status), gompi_enter(583)); }
 ALIAS(MPI_File_write_at_c);
-int PMPI_File_write_at_all(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(584, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_at_all(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, status), gompi_enter(584)); }
 ALIAS(MPI_File_write_at_all);
-int PMPI_File_write_at_all_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(585, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_at_all_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), PUT(5, status), gompi_enter(585)); }
 ALIAS(MPI_File_write_at_all_c);
-int PMPI_File_write_at_all_begin(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype) { return FORWARD(586, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_write_at_all_begin(MPI_File fh, MPI_Offset offset, const void *buf, int count, MPI_Datatype datatype) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), gompi_enter(586)); }
 ALIAS(MPI_File_write_at_all_begin);
-int PMPI_File_write_at_all_begin_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(587, (intptr_t)fh, (intptr_t)offset, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_write_at_all_begin_c(MPI_File fh, MPI_Offset offset, const void *buf, MPI_Count count, MPI_Datatype datatype) { return (PUT(0, fh), PUT(1, offset), PUT(2, buf), PUT(3, count), PUT(4, datatype), gompi_enter(587)); }
 ALIAS(MPI_File_write_at_all_begin_c);
-int PMPI_File_write_at_all_end(MPI_File fh, const void *buf, MPI_Status *status) { return FORWARD(588, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
+int PMPI_File_write_at_all_end(MPI_File fh, const void *buf, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, status), gompi_enter(588)); }
 ALIAS(MPI_File_write_at_all_end);
-int PMPI_File_write_ordered(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(589, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_ordered(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(589)); }
 ALIAS(MPI_File_write_ordered);
-int PMPI_File_write_ordered_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(590, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_ordered_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(590)); }
 ALIAS(MPI_File_write_ordered_c);
-int PMPI_File_write_ordered_begin(MPI_File fh, const void *buf, int count, MPI_Datatype datatype) { return FORWARD(591, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_write_ordered_begin(MPI_File fh, const void *buf, int count, MPI_Datatype datatype) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), gompi_enter(591)); }
 ALIAS(MPI_File_write_ordered_begin);
-int PMPI_File_write_ordered_begin_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype) { return FORWARD(592, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype); }
+int PMPI_File_write_ordered_begin_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), gompi_enter(592)); }
 ALIAS(MPI_File_write_ordered_begin_c);
-int PMPI_File_write_ordered_end(MPI_File fh, const void *buf, MPI_Status *status) { return FORWARD(593, (intptr_t)fh, (intptr_t)buf, (intptr_t)status); }
+int PMPI_File_write_ordered_end(MPI_File fh, const void *buf, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, status), gompi_enter(593)); }
 ALIAS(MPI_File_write_ordered_end);
-int PMPI_File_write_shared(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(594, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_shared(MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(594)); }
 ALIAS(MPI_File_write_shared);
-int PMPI_File_write_shared_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return FORWARD(595, (intptr_t)fh, (intptr_t)buf, (intptr_t)count, (intptr_t)datatype, (intptr_t)status); }
+int PMPI_File_write_shared_c(MPI_File fh, const void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Status *status) { return (PUT(0, fh), PUT(1, buf), PUT(2, count), PUT(3, datatype), PUT(4, status), gompi_enter(595)); }
 ALIAS(MPI_File_write_shared_c);
-int PMPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state) { return FORWARD(596, (intptr_t)datarep, (intptr_t)read_conversion_fn, (intptr_t)write_conversion_fn, (intptr_t)dtype_file_extent_fn, (intptr_t)extra_state); }
+int PMPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state) { return (PUT(0, datarep), PUT(1, read_conversion_fn), PUT(2, write_conversion_fn), PUT(3, dtype_file_extent_fn), PUT(4, extra_state), gompi_enter(596)); }
 ALIAS(MPI_Register_datarep);
-int PMPI_Register_datarep_c(const char *datarep, MPI_Datarep_conversion_function_c *read_conversion_fn, MPI_Datarep_conversion_function_c *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state) { return FORWARD(597, (intptr_t)datarep, (intptr_t)read_conversion_fn, (intptr_t)write_conversion_fn, (intptr_t)dtype_file_extent_fn, (intptr_t)extra_state); }
+int PMPI_Register_datarep_c(const char *datarep, MPI_Datarep_conversion_function_c *read_conversion_fn, MPI_Datarep_conversion_function_c *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state) { return (PUT(0, datarep), PUT(1, read_conversion_fn), PUT(2, write_conversion_fn), PUT(3, dtype_file_extent_fn), PUT(4, extra_state), gompi_enter(597)); }
 ALIAS(MPI_Register_datarep_c);
-int PMPI_Parrived(MPI_Request request, int partition, int *flag) { return FORWARD(598, (intptr_t)request, (intptr_t)partition, (intptr_t)flag); }
+int PMPI_Parrived(MPI_Request request, int partition, int *flag) { return (PUT(0, request), PUT(1, partition), PUT(2, flag), gompi_enter(598)); }
 ALIAS(MPI_Parrived);
-int PMPI_Pready(int partition, MPI_Request request) { return FORWARD(599, (intptr_t)partition, (intptr_t)request); }
+int PMPI_Pready(int partition, MPI_Request request) { return (PUT(0, partition), PUT(1, request), gompi_enter(599)); }
 ALIAS(MPI_Pready);
-int PMPI_Pready_list(int length, const int partitions[], MPI_Request request) { return FORWARD(600, (intptr_t)length, (intptr_t)partitions, (intptr_t)request); }
+int PMPI_Pready_list(int length, const int partitions[], MPI_Request request) { return (PUT(0, length), PUT(1, partitions), PUT(2, request), gompi_enter(600)); }
 ALIAS(MPI_Pready_list);
-int PMPI_Pready_range(int partition_low, int partition_high, MPI_Request request) { return FORWARD(601, (intptr_t)partition_low, (intptr_t)partition_high, (intptr_t)request); }
+int PMPI_Pready_range(int partition_low, int partition_high, MPI_Request request) { return (PUT(0, partition_low), PUT(1, partition_high), PUT(2, request), gompi_enter(601)); }
 ALIAS(MPI_Pready_range);
-int PMPI_Precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(602, (intptr_t)buf, (intptr_t)partitions, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, buf), PUT(1, partitions), PUT(2, count), PUT(3, datatype), PUT(4, dest), PUT(5, tag), PUT(6, comm), PUT(7, info), PUT(8, request), gompi_enter(602)); }
 ALIAS(MPI_Precv_init);
-int PMPI_Psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return FORWARD(603, (intptr_t)buf, (intptr_t)partitions, (intptr_t)count, (intptr_t)datatype, (intptr_t)dest, (intptr_t)tag, (intptr_t)comm, (intptr_t)info, (intptr_t)request); }
+int PMPI_Psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request) { return (PUT(0, buf), PUT(1, partitions), PUT(2, count), PUT(3, datatype), PUT(4, dest), PUT(5, tag), PUT(6, comm), PUT(7, info), PUT(8, request), gompi_enter(603)); }
 ALIAS(MPI_Psend_init);
-int PMPI_Group_from_session_pset(MPI_Session session, const char *pset_name, MPI_Group *newgroup) { return FORWARD(604, (intptr_t)session, (intptr_t)pset_name, (intptr_t)newgroup); }
+int PMPI_Group_from_session_pset(MPI_Session session, const char *pset_name, MPI_Group *newgroup) { return (PUT(0, session), PUT(1, pset_name), PUT(2, newgroup), gompi_enter(604)); }
 ALIAS(MPI_Group_from_session_pset);
-int PMPI_Session_attach_buffer(MPI_Session session, void *buffer, int size) { return FORWARD(605, (intptr_t)session, (intptr_t)buffer, (intptr_t)size); }
+int PMPI_Session_attach_buffer(MPI_Session session, void *buffer, int size) { return (PUT(0, session), PUT(1, buffer), PUT(2, size), gompi_enter(605)); }
 ALIAS(MPI_Session_attach_buffer);
-int PMPI_Session_attach_buffer_c(MPI_Session session, void *buffer, MPI_Count size) { return FORWARD(606, (intptr_t)session, (intptr_t)buffer, (intptr_t)size); }
+int PMPI_Session_attach_buffer_c(MPI_Session session, void *buffer, MPI_Count size) { return (PUT(0, session), PUT(1, buffer), PUT(2, size), gompi_enter(606)); }
 ALIAS(MPI_Session_attach_buffer_c);
-int PMPI_Session_call_errhandler(MPI_Session session, int errorcode) { return FORWARD(607, (intptr_t)session, (intptr_t)errorcode); }
+int PMPI_Session_call_errhandler(MPI_Session session, int errorcode) { return (PUT(0, session), PUT(1, errorcode), gompi_enter(607)); }
 ALIAS(MPI_Session_call_errhandler);
-int PMPI_Session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn, MPI_Errhandler *errhandler) { return FORWARD(608, (intptr_t)session_errhandler_fn, (intptr_t)errhandler); }
+int PMPI_Session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn, MPI_Errhandler *errhandler) { return (PUT(0, session_errhandler_fn), PUT(1, errhandler), gompi_enter(608)); }
 ALIAS(MPI_Session_create_errhandler);
-int PMPI_Session_detach_buffer(MPI_Session session, void *buffer_addr, int *size) { return FORWARD(609, (intptr_t)session, (intptr_t)buffer_addr, (intptr_t)size); }
+int PMPI_Session_detach_buffer(MPI_Session session, void *buffer_addr, int *size) { return (PUT(0, session), PUT(1, buffer_addr), PUT(2, size), gompi_enter(609)); }
 ALIAS(MPI_Session_detach_buffer);
-int PMPI_Session_detach_buffer_c(MPI_Session session, void *buffer_addr, MPI_Count *size) { return FORWARD(610, (intptr_t)session, (intptr_t)buffer_addr, (intptr_t)size); }
+int PMPI_Session_detach_buffer_c(MPI_Session session, void *buffer_addr, MPI_Count *size) { return (PUT(0, session), PUT(1, buffer_addr), PUT(2, size), gompi_enter(610)); }
 ALIAS(MPI_Session_detach_buffer_c);
-int PMPI_Session_finalize(MPI_Session *session) { return FORWARD(611, (intptr_t)session); }
+int PMPI_Session_finalize(MPI_Session *session) { return (PUT(0, session), gompi_enter(611)); }
 ALIAS(MPI_Session_finalize);
-int PMPI_Session_flush_buffer(MPI_Session session) { return FORWARD(612, (intptr_t)session); }
+int PMPI_Session_flush_buffer(MPI_Session session) { return (PUT(0, session), gompi_enter(612)); }
 ALIAS(MPI_Session_flush_buffer);
-int PMPI_Session_get_errhandler(MPI_Session session, MPI_Errhandler *errhandler) { return FORWARD(613, (intptr_t)session, (intptr_t)errhandler); }
+int PMPI_Session_get_errhandler(MPI_Session session, MPI_Errhandler *errhandler) { return (PUT(0, session), PUT(1, errhandler), gompi_enter(613)); }
 ALIAS(MPI_Session_get_errhandler);
-int PMPI_Session_get_info(MPI_Session session, MPI_Info *info_used) { return FORWARD(614, (intptr_t)session, (intptr_t)info_used); }
+int PMPI_Session_get_info(MPI_Session session, MPI_Info *info_used) { return (PUT(0, session), PUT(1, info_used), gompi_enter(614)); }
 ALIAS(MPI_Session_get_info);
-int PMPI_Session_get_nth_pset(MPI_Session session, MPI_Info info, int n, int *pset_len, char *pset_name) { return FORWARD(615, (intptr_t)session, (intptr_t)info, (intptr_t)n, (intptr_t)pset_len, (intptr_t)pset_name); }
+int PMPI_Session_get_nth_pset(MPI_Session session, MPI_Info info, int n, int *pset_len, char *pset_name) { return (PUT(0, session), PUT(1, info), PUT(2, n), PUT(3, pset_len), PUT(4, pset_name), gompi_enter(615)); }
 ALIAS(MPI_Session_get_nth_pset);
-int PMPI_Session_get_num_psets(MPI_Session session, MPI_Info info, int *npset_names) { return FORWARD(616, (intptr_t)session, (intptr_t)info, (intptr_t)npset_names); }
+int PMPI_Session_get_num_psets(MPI_Session session, MPI_Info info, int *npset_names) { return (PUT(0, session), PUT(1, info), PUT(2, npset_names), gompi_enter(616)); }
 ALIAS(MPI_Session_get_num_psets);
-int PMPI_Session_get_pset_info(MPI_Session session, const char *pset_name, MPI_Info *info) { return FORWARD(617, (intptr_t)session, (intptr_t)pset_name, (intptr_t)info); }
+int PMPI_Session_get_pset_info(MPI_Session session, const char *pset_name, MPI_Info *info) { return (PUT(0, session), PUT(1, pset_name), PUT(2, info), gompi_enter(617)); }
 ALIAS(MPI_Session_get_pset_info);
-int PMPI_Session_iflush_buffer(MPI_Session session, MPI_Request *request) { return FORWARD(618, (intptr_t)session, (intptr_t)request); }
+int PMPI_Session_iflush_buffer(MPI_Session session, MPI_Request *request) { return (PUT(0, session), PUT(1, request), gompi_enter(618)); }
 ALIAS(MPI_Session_iflush_buffer);
-int PMPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session) { return FORWARD(619, (intptr_t)info, (intptr_t)errhandler, (intptr_t)session); }
+int PMPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session) { return (PUT(0, info), PUT(1, errhandler), PUT(2, session), gompi_enter(619)); }
 ALIAS(MPI_Session_init);
-int PMPI_Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler) { return FORWARD(620, (intptr_t)session, (intptr_t)errhandler); }
+int PMPI_Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler) { return (PUT(0, session), PUT(1, errhandler), gompi_enter(620)); }
 ALIAS(MPI_Session_set_errhandler);
-int PMPI_T_category_changed(int *update_number) { return FORWARD(621, (intptr_t)update_number); }
+int PMPI_T_category_changed(int *update_number) { return (PUT(0, update_number), gompi_enter(621)); }
 ALIAS(MPI_T_category_changed);
-int PMPI_T_category_get_categories(int cat_index, int len, int indices[]) { return FORWARD(622, (intptr_t)cat_index, (intptr_t)len, (intptr_t)indices); }
+int PMPI_T_category_get_categories(int cat_index, int len, int indices[]) { return (PUT(0, cat_index), PUT(1, len), PUT(2, indices), gompi_enter(622)); }
 ALIAS(MPI_T_category_get_categories);
-int PMPI_T_category_get_cvars(int cat_index, int len, int indices[]) { return FORWARD(623, (intptr_t)cat_index, (intptr_t)len, (intptr_t)indices); }
+int PMPI_T_category_get_cvars(int cat_index, int len, int indices[]) { return (PUT(0, cat_index), PUT(1, len), PUT(2, indices), gompi_enter(623)); }
 ALIAS(MPI_T_category_get_cvars);
-int PMPI_T_category_get_events(int cat_index, int len, int indices[]) { return FORWARD(624, (intptr_t)cat_index, (intptr_t)len, (intptr_t)indices); }
+int PMPI_T_category_get_events(int cat_index, int len, int indices[]) { return (PUT(0, cat_index), PUT(1, len), PUT(2, indices), gompi_enter(624)); }
 ALIAS(MPI_T_category_get_events);
-int PMPI_T_category_get_index(const char *name, int *cat_index) { return FORWARD(625, (intptr_t)name, (intptr_t)cat_index); }
+int PMPI_T_category_get_index(const char *name, int *cat_index) { return (PUT(0, name), PUT(1, cat_index), gompi_enter(625)); }
 ALIAS(MPI_T_category_get_index);
-int PMPI_T_category_get_info(int cat_index, char *name, int *name_len, char *desc, int *desc_len, int *num_cvars, int *num_pvars, int *num_categories) { return FORWARD(626, (intptr_t)cat_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)num_cvars, (intptr_t)num_pvars, (intptr_t)num_categories); }
+int PMPI_T_category_get_info(int cat_index, char *name, int *name_len, char *desc, int *desc_len, int *num_cvars, int *num_pvars, int *num_categories) { return (PUT(0, cat_index), PUT(1, name), PUT(2, name_len), PUT(3, desc), PUT(4, desc_len), PUT(5, num_cvars), PUT(6, num_pvars), PUT(7, num_categories), gompi_enter(626)); }
 ALIAS(MPI_T_category_get_info);
-int PMPI_T_category_get_num(int *num_cat) { return FORWARD(627, (intptr_t)num_cat); }
+int PMPI_T_category_get_num(int *num_cat) { return (PUT(0, num_cat), gompi_enter(627)); }
 ALIAS(MPI_T_category_get_num);
-int PMPI_T_category_get_num_events(int cat_index, int *num_events) { return FORWARD(628, (intptr_t)cat_index, (intptr_t)num_events); }
+int PMPI_T_category_get_num_events(int cat_index, int *num_events) { return (PUT(0, cat_index), PUT(1, num_events), gompi_enter(628)); }
 ALIAS(MPI_T_category_get_num_events);
-int PMPI_T_category_get_pvars(int cat_index, int len, int indices[]) { return FORWARD(629, (intptr_t)cat_index, (intptr_t)len, (intptr_t)indices); }
+int PMPI_T_category_get_pvars(int cat_index, int len, int indices[]) { return (PUT(0, cat_index), PUT(1, len), PUT(2, indices), gompi_enter(629)); }
 ALIAS(MPI_T_category_get_pvars);
-int PMPI_T_cvar_get_index(const char *name, int *cvar_index) { return FORWARD(630, (intptr_t)name, (intptr_t)cvar_index); }
+int PMPI_T_cvar_get_index(const char *name, int *cvar_index) { return (PUT(0, name), PUT(1, cvar_index), gompi_enter(630)); }
 ALIAS(MPI_T_cvar_get_index);
-int PMPI_T_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope) { return FORWARD(631, (intptr_t)cvar_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)verbosity, (intptr_t)datatype, (intptr_t)enumtype, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)bind, (intptr_t)scope); }
+int PMPI_T_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope) { return (PUT(0, cvar_index), PUT(1, name), PUT(2, name_len), PUT(3, verbosity), PUT(4, datatype), PUT(5, enumtype), PUT(6, desc), PUT(7, desc_len), PUT(8, bind), PUT(9, scope), gompi_enter(631)); }
 ALIAS(MPI_T_cvar_get_info);
-int PMPI_T_cvar_get_num(int *num_cvar) { return FORWARD(632, (intptr_t)num_cvar); }
+int PMPI_T_cvar_get_num(int *num_cvar) { return (PUT(0, num_cvar), gompi_enter(632)); }
 ALIAS(MPI_T_cvar_get_num);
-int PMPI_T_cvar_handle_alloc(int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count) { return FORWARD(633, (intptr_t)cvar_index, (intptr_t)obj_handle, (intptr_t)handle, (intptr_t)count); }
+int PMPI_T_cvar_handle_alloc(int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count) { return (PUT(0, cvar_index), PUT(1, obj_handle), PUT(2, handle), PUT(3, count), gompi_enter(633)); }
 ALIAS(MPI_T_cvar_handle_alloc);
-int PMPI_T_cvar_handle_free(MPI_T_cvar_handle *handle) { return FORWARD(634, (intptr_t)handle); }
+int PMPI_T_cvar_handle_free(MPI_T_cvar_handle *handle) { return (PUT(0, handle), gompi_enter(634)); }
 ALIAS(MPI_T_cvar_handle_free);
-int PMPI_T_cvar_read(MPI_T_cvar_handle handle, void *buf) { return FORWARD(635, (intptr_t)handle, (intptr_t)buf); }
+int PMPI_T_cvar_read(MPI_T_cvar_handle handle, void *buf) { return (PUT(0, handle), PUT(1, buf), gompi_enter(635)); }
 ALIAS(MPI_T_cvar_read);
-int PMPI_T_cvar_write(MPI_T_cvar_handle handle, const void *buf) { return FORWARD(636, (intptr_t)handle, (intptr_t)buf); }
+int PMPI_T_cvar_write(MPI_T_cvar_handle handle, const void *buf) { return (PUT(0, handle), PUT(1, buf), gompi_enter(636)); }
 ALIAS(MPI_T_cvar_write);
-int PMPI_T_enum_get_info(MPI_T_enum enumtype, int *num, char *name, int *name_len) { return FORWARD(637, (intptr_t)enumtype, (intptr_t)num, (intptr_t)name, (intptr_t)name_len); }
+int PMPI_T_enum_get_info(MPI_T_enum enumtype, int *num, char *name, int *name_len) { return (PUT(0, enumtype), PUT(1, num), PUT(2, name), PUT(3, name_len), gompi_enter(637)); }
 ALIAS(MPI_T_enum_get_info);
-int PMPI_T_enum_get_item(MPI_T_enum enumtype, int index, int *value, char *name, int *name_len) { return FORWARD(638, (intptr_t)enumtype, (intptr_t)index, (intptr_t)value, (intptr_t)name, (intptr_t)name_len); }
+int PMPI_T_enum_get_item(MPI_T_enum enumtype, int index, int *value, char *name, int *name_len) { return (PUT(0, enumtype), PUT(1, index), PUT(2, value), PUT(3, name), PUT(4, name_len), gompi_enter(638)); }
 ALIAS(MPI_T_enum_get_item);
-int PMPI_T_event_callback_get_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info *info_used) { return FORWARD(639, (intptr_t)event_registration, (intptr_t)cb_safety, (intptr_t)info_used); }
+int PMPI_T_event_callback_get_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info *info_used) { return (PUT(0, event_registration), PUT(1, cb_safety), PUT(2, info_used), gompi_enter(639)); }
 ALIAS(MPI_T_event_callback_get_info);
-int PMPI_T_event_callback_set_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info) { return FORWARD(640, (intptr_t)event_registration, (intptr_t)cb_safety, (intptr_t)info); }
+int PMPI_T_event_callback_set_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info) { return (PUT(0, event_registration), PUT(1, cb_safety), PUT(2, info), gompi_enter(640)); }
 ALIAS(MPI_T_event_callback_set_info);
-int PMPI_T_event_copy(MPI_T_event_instance event_instance, void *buffer) { return FORWARD(641, (intptr_t)event_instance, (intptr_t)buffer); }
+int PMPI_T_event_copy(MPI_T_event_instance event_instance, void *buffer) { return (PUT(0, event_instance), PUT(1, buffer), gompi_enter(641)); }
 ALIAS(MPI_T_event_copy);
-int PMPI_T_event_get_index(const char *name, int *event_index) { return FORWARD(642, (intptr_t)name, (intptr_t)event_index); }
+int PMPI_T_event_get_index(const char *name, int *event_index) { return (PUT(0, name), PUT(1, event_index), gompi_enter(642)); }
 ALIAS(MPI_T_event_get_index);
-int PMPI_T_event_get_info(int event_index, char *name, int *name_len, int *verbosity, MPI_Datatype datatypes[], MPI_Aint displacements[], int *num_elements, MPI_T_enum *enumtype, MPI_Info *info, char *desc, int *desc_len, int *bind) { return FORWARD(643, (intptr_t)event_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)verbosity, (intptr_t)datatypes, (intptr_t)displacements, (intptr_t)num_elements, (intptr_t)enumtype, (intptr_t)info, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)bind); }
+int PMPI_T_event_get_info(int event_index, char *name, int *name_len, int *verbosity, MPI_Datatype datatypes[], MPI_Aint displacements[], int *num_elements, MPI_T_enum *enumtype, MPI_Info *info, char *desc, int *desc_len, int *bind) { return (PUT(0, event_index), PUT(1, name), PUT(2, name_len), PUT(3, verbosity), PUT(4, datatypes), PUT(5, displacements), PUT(6, num_elements), PUT(7, enumtype), PUT(8, info), PUT(9, desc), PUT(10, desc_len), PUT(11, bind), gompi_enter(643)); }
 ALIAS(MPI_T_event_get_info);
-int PMPI_T_event_get_num(int *num_events) { return FORWARD(644, (intptr_t)num_events); }
+int PMPI_T_event_get_num(int *num_events) { return (PUT(0, num_events), gompi_enter(644)); }
 ALIAS(MPI_T_event_get_num);
-int PMPI_T_event_get_source(MPI_T_event_instance event_instance, int *source_index) { return FORWARD(645, (intptr_t)event_instance, (intptr_t)source_index); }
+int PMPI_T_event_get_source(MPI_T_event_instance event_instance, int *source_index) { return (PUT(0, event_instance), PUT(1, source_index), gompi_enter(645)); }
 ALIAS(MPI_T_event_get_source);
-int PMPI_T_event_get_timestamp(MPI_T_event_instance event_instance, MPI_Count *event_timestamp) { return FORWARD(646, (intptr_t)event_instance, (intptr_t)event_timestamp); }
+int PMPI_T_event_get_timestamp(MPI_T_event_instance event_instance, MPI_Count *event_timestamp) { return (PUT(0, event_instance), PUT(1, event_timestamp), gompi_enter(646)); }
 ALIAS(MPI_T_event_get_timestamp);
-int PMPI_T_event_handle_alloc(int event_index, void *obj_handle, MPI_Info info, MPI_T_event_registration *event_registration) { return FORWARD(647, (intptr_t)event_index, (intptr_t)obj_handle, (intptr_t)info, (intptr_t)event_registration); }
+int PMPI_T_event_handle_alloc(int event_index, void *obj_handle, MPI_Info info, MPI_T_event_registration *event_registration) { return (PUT(0, event_index), PUT(1, obj_handle), PUT(2, info), PUT(3, event_registration), gompi_enter(647)); }
 ALIAS(MPI_T_event_handle_alloc);
-int PMPI_T_event_handle_free(MPI_T_event_registration event_registration, void *user_data, MPI_T_event_free_cb_function free_cb_function) { return FORWARD(648, (intptr_t)event_registration, (intptr_t)user_data, (intptr_t)free_cb_function); }
+int PMPI_T_event_handle_free(MPI_T_event_registration event_registration, void *user_data, MPI_T_event_free_cb_function free_cb_function) { return (PUT(0, event_registration), PUT(1, user_data), PUT(2, free_cb_function), gompi_enter(648)); }
 ALIAS(MPI_T_event_handle_free);
-int PMPI_T_event_handle_get_info(MPI_T_event_registration event_registration, MPI_Info *info_used) { return FORWARD(649, (intptr_t)event_registration, (intptr_t)info_used); }
+int PMPI_T_event_handle_get_info(MPI_T_event_registration event_registration, MPI_Info *info_used) { return (PUT(0, event_registration), PUT(1, info_used), gompi_enter(649)); }
 ALIAS(MPI_T_event_handle_get_info);
-int PMPI_T_event_handle_set_info(MPI_T_event_registration event_registration, MPI_Info info) { return FORWARD(650, (intptr_t)event_registration, (intptr_t)info); }
+int PMPI_T_event_handle_set_info(MPI_T_event_registration event_registration, MPI_Info info) { return (PUT(0, event_registration), PUT(1, info), gompi_enter(650)); }
 ALIAS(MPI_T_event_handle_set_info);
-int PMPI_T_event_read(MPI_T_event_instance event_instance, int element_index, void *buffer) { return FORWARD(651, (intptr_t)event_instance, (intptr_t)element_index, (intptr_t)buffer); }
+int PMPI_T_event_read(MPI_T_event_instance event_instance, int element_index, void *buffer) { return (PUT(0, event_instance), PUT(1, element_index), PUT(2, buffer), gompi_enter(651)); }
 ALIAS(MPI_T_event_read);
-int PMPI_T_event_register_callback(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info, void *user_data, MPI_T_event_cb_function event_cb_function) { return FORWARD(652, (intptr_t)event_registration, (intptr_t)cb_safety, (intptr_t)info, (intptr_t)user_data, (intptr_t)event_cb_function); }
+int PMPI_T_event_register_callback(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info, void *user_data, MPI_T_event_cb_function event_cb_function) { return (PUT(0, event_registration), PUT(1, cb_safety), PUT(2, info), PUT(3, user_data), PUT(4, event_cb_function), gompi_enter(652)); }
 ALIAS(MPI_T_event_register_callback);
-int PMPI_T_event_set_dropped_handler(MPI_T_event_registration event_registration, MPI_T_event_dropped_cb_function dropped_cb_function) { return FORWARD(653, (intptr_t)event_registration, (intptr_t)dropped_cb_function); }
+int PMPI_T_event_set_dropped_handler(MPI_T_event_registration event_registration, MPI_T_event_dropped_cb_function dropped_cb_function) { return (PUT(0, event_registration), PUT(1, dropped_cb_function), gompi_enter(653)); }
 ALIAS(MPI_T_event_set_dropped_handler);
-int PMPI_T_finalize(void) { return FORWARD(654, 0); }
+int PMPI_T_finalize(void) { return (gompi_enter(654)); }
 ALIAS(MPI_T_finalize);
-int PMPI_T_init_thread(int required, int *provided) { return FORWARD(655, (intptr_t)required, (intptr_t)provided); }
+int PMPI_T_init_thread(int required, int *provided) { return (PUT(0, required), PUT(1, provided), gompi_enter(655)); }
 ALIAS(MPI_T_init_thread);
-int PMPI_T_pvar_get_index(const char *name, int var_class, int *pvar_index) { return FORWARD(656, (intptr_t)name, (intptr_t)var_class, (intptr_t)pvar_index); }
+int PMPI_T_pvar_get_index(const char *name, int var_class, int *pvar_index) { return (PUT(0, name), PUT(1, var_class), PUT(2, pvar_index), gompi_enter(656)); }
 ALIAS(MPI_T_pvar_get_index);
-int PMPI_T_pvar_get_info(int pvar_index, char *name, int *name_len, int *verbosity, int *var_class, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly, int *continuous, int *atomic) { return FORWARD(657, (intptr_t)pvar_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)verbosity, (intptr_t)var_class, (intptr_t)datatype, (intptr_t)enumtype, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)bind, (intptr_t)readonly, (intptr_t)continuous, (intptr_t)atomic); }
+int PMPI_T_pvar_get_info(int pvar_index, char *name, int *name_len, int *verbosity, int *var_class, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly, int *continuous, int *atomic) { return (PUT(0, pvar_index), PUT(1, name), PUT(2, name_len), PUT(3, verbosity), PUT(4, var_class), PUT(5, datatype), PUT(6, enumtype), PUT(7, desc), PUT(8, desc_len), PUT(9, bind), PUT(10, readonly), PUT(11, continuous), PUT(12, atomic), gompi_enter(657)); }
 ALIAS(MPI_T_pvar_get_info);
-int PMPI_T_pvar_get_num(int *num_pvar) { return FORWARD(658, (intptr_t)num_pvar); }
+int PMPI_T_pvar_get_num(int *num_pvar) { return (PUT(0, num_pvar), gompi_enter(658)); }
 ALIAS(MPI_T_pvar_get_num);
-int PMPI_T_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj_handle, MPI_T_pvar_handle *handle, int *count) { return FORWARD(659, (intptr_t)session, (intptr_t)pvar_index, (intptr_t)obj_handle, (intptr_t)handle, (intptr_t)count); }
+int PMPI_T_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj_handle, MPI_T_pvar_handle *handle, int *count) { return (PUT(0, session), PUT(1, pvar_index), PUT(2, obj_handle), PUT(3, handle), PUT(4, count), gompi_enter(659)); }
 ALIAS(MPI_T_pvar_handle_alloc);
-int PMPI_T_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle) { return FORWARD(660, (intptr_t)session, (intptr_t)handle); }
+int PMPI_T_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle) { return (PUT(0, session), PUT(1, handle), gompi_enter(660)); }
 ALIAS(MPI_T_pvar_handle_free);
-int PMPI_T_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) { return FORWARD(661, (intptr_t)session, (intptr_t)handle, (intptr_t)buf); }
+int PMPI_T_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) { return (PUT(0, session), PUT(1, handle), PUT(2, buf), gompi_enter(661)); }
 ALIAS(MPI_T_pvar_read);
-int PMPI_T_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) { return FORWARD(662, (intptr_t)session, (intptr_t)handle, (intptr_t)buf); }
+int PMPI_T_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) { return (PUT(0, session), PUT(1, handle), PUT(2, buf), gompi_enter(662)); }
 ALIAS(MPI_T_pvar_readreset);
-int PMPI_T_pvar_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { return FORWARD(663, (intptr_t)session, (intptr_t)handle); }
+int PMPI_T_pvar_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { return (PUT(0, session), PUT(1, handle), gompi_enter(663)); }
 ALIAS(MPI_T_pvar_reset);
-int PMPI_T_pvar_session_create(MPI_T_pvar_session *session) { return FORWARD(664, (intptr_t)session); }
+int PMPI_T_pvar_session_create(MPI_T_pvar_session *session) { return (PUT(0, session), gompi_enter(664)); }
 ALIAS(MPI_T_pvar_session_create);
-int PMPI_T_pvar_session_free(MPI_T_pvar_session *session) { return FORWARD(665, (intptr_t)session); }
+int PMPI_T_pvar_session_free(MPI_T_pvar_session *session) { return (PUT(0, session), gompi_enter(665)); }
 ALIAS(MPI_T_pvar_session_free);
-int PMPI_T_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { return FORWARD(666, (intptr_t)session, (intptr_t)handle); }
+int PMPI_T_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { return (PUT(0, session), PUT(1, handle), gompi_enter(666)); }
 ALIAS(MPI_T_pvar_start);
-int PMPI_T_pvar_stop(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { return FORWARD(667, (intptr_t)session, (intptr_t)handle); }
+int PMPI_T_pvar_stop(MPI_T_pvar_session session, MPI_T_pvar_handle handle) { return (PUT(0, session), PUT(1, handle), gompi_enter(667)); }
 ALIAS(MPI_T_pvar_stop);
-int PMPI_T_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf) { return FORWARD(668, (intptr_t)session, (intptr_t)handle, (intptr_t)buf); }
+int PMPI_T_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf) { return (PUT(0, session), PUT(1, handle), PUT(2, buf), gompi_enter(668)); }
 ALIAS(MPI_T_pvar_write);
-int PMPI_T_source_get_info(int source_index, char *name, int *name_len, char *desc, int *desc_len, MPI_T_source_order *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info) { return FORWARD(669, (intptr_t)source_index, (intptr_t)name, (intptr_t)name_len, (intptr_t)desc, (intptr_t)desc_len, (intptr_t)ordering, (intptr_t)ticks_per_second, (intptr_t)max_ticks, (intptr_t)info); }
+int PMPI_T_source_get_info(int source_index, char *name, int *name_len, char *desc, int *desc_len, MPI_T_source_order *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info) { return (PUT(0, source_index), PUT(1, name), PUT(2, name_len), PUT(3, desc), PUT(4, desc_len), PUT(5, ordering), PUT(6, ticks_per_second), PUT(7, max_ticks), PUT(8, info), gompi_enter(669)); }
 ALIAS(MPI_T_source_get_info);
-int PMPI_T_source_get_num(int *num_sources) { return FORWARD(670, (intptr_t)num_sources); }
+int PMPI_T_source_get_num(int *num_sources) { return (PUT(0, num_sources), gompi_enter(670)); }
 ALIAS(MPI_T_source_get_num);
-int PMPI_T_source_get_timestamp(int source_index, MPI_Count *timestamp) { return FORWARD(671, (intptr_t)source_index, (intptr_t)timestamp); }
+int PMPI_T_source_get_timestamp(int source_index, MPI_Count *timestamp) { return (PUT(0, source_index), PUT(1, timestamp), gompi_enter(671)); }
 ALIAS(MPI_T_source_get_timestamp);

@@ -106,8 +106,8 @@ func New(host Host) *Library {
 	return l
 }
 
-// frame holds a call's arguments, each widened to 64 bits. It is only as long as the call needs.
-type frame [16]int64
+// frame holds a call's arguments, each widened to 64 bits.
+type frame [13]int64
 
 // function is one entry of the generated table.
 type function struct {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gompi/gompi/cabi/internal/abi"
@@ -81,26 +82,26 @@ func (t *text) section(s abi.Section) {
 }
 
 // shim returns the C functions. Each widens its arguments into an array of
-// integers and passes Go the address of that array and its own number.
+// integers and enters Go with its own number.
 func (p *program) shim() []byte {
 	var t text
 	t.line("// %s\n\n//go:build cgo && linux\n\n#include \"native.h\"\n", notice)
+	most := slices.MaxFunc(p.Functions, func(a, b abi.Function) int { return len(a.Params) - len(b.Params) })
+	t.line("_Static_assert(MOST_ARGUMENTS == %d, \"MPI_%s\");\n", len(most.Params), most.Name)
 	for id, f := range p.Functions {
 		if p.native[f.Name] {
 			continue
 		}
-		var names, widened []string
-		for _, param := range f.Params {
+		var names []string
+		body := "("
+		for i, param := range f.Params {
 			names = append(names, param.Name)
-			widened = append(widened, "(intptr_t)"+param.Name)
+			body += fmt.Sprintf("PUT(%d, %s), ", i, param.Name)
 		}
-		if widened == nil {
-			widened = []string{"0"}
-		}
-		body := fmt.Sprintf("FORWARD(%d, %s)", id, strings.Join(widened, ", "))
+		body += fmt.Sprintf("gompi_enter(%d))", id)
 		switch {
 		case isConversion(f):
-			body = fmt.Sprintf("(%s)%s", f.Result.Declare(""), widened[0])
+			body = fmt.Sprintf("(%s)(intptr_t)%s", f.Result.Declare(""), names[0])
 		case p.shortcut[f.Name]:
 			body = fmt.Sprintf("try_%s(%s) ? MPI_SUCCESS : %s", f.Name, strings.Join(names, ", "), body)
 		}
