@@ -130,14 +130,20 @@ func Main(f func(world *Comm) error, opts ...Option) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	job := world.core().Job
+	job, returned := world.core().Job, false
+	if f == nil {
+		job.AbortFor(errors.New("mpi: Main: the function is nil"))
+	}
 	defer func() {
 		if cause := recover(); cause != nil {
 			fmt.Fprintf(os.Stderr, "panic: %v\n\n%s", cause, debug.Stack())
 			job.Abort(2, "panic: %v", cause)
+		} else if !returned { // the others would wait for this rank for ever
+			job.AbortFor(errors.New("mpi: Main: the function ended its goroutine without returning"))
 		}
 	}()
-	if err = f(world); err == nil && !job.Finalizing() {
+	err = f(world)
+	if returned = true; err == nil && !job.Finalizing() {
 		if err = world.Finalize(); errors.Is(err, ErrProcFailed) {
 			err = nil // f did without that rank
 		}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -27,6 +28,8 @@ var programs = map[string]func(*mpi.Comm) error{
 	"sleep":  receiveWhileAsleep,
 	"alone":  alone,
 	"panic":  func(*mpi.Comm) error { panic("out of cheese") },
+	"goexit": func(*mpi.Comm) error { runtime.Goexit(); return nil },
+	"nil":    nil,
 	"fatal":  func(c *mpi.Comm) error { _ = mpi.Send(c, []int{1}, 7, 0); return nil },
 }
 
@@ -203,6 +206,8 @@ func TestFailuresNameTheirCause(t *testing.T) {
 		code               int
 	}{
 		{"panic", "A=1", "panic: out of cheese", 2},
+		{"goexit", "A=1", "without returning", 1},
+		{"nil", "A=1", "the function is nil", 1},
 		{"fatal", "A=1", "Send on rank", 1},
 		{"alone", "GOMPI_UNEXPECTED_LIMIT=lots", `GOMPI_UNEXPECTED_LIMIT="lots"`, 1},
 	} {
