@@ -27,6 +27,8 @@ import (
 // maxRanks refuses worlds that one process cannot hold.
 const maxRanks = 4096
 
+var errGoexit = errors.New("its goroutine ended without returning, as after t.Fatal")
+
 // Option changes how a job runs.
 type Option struct{ apply func(*config) }
 
@@ -52,7 +54,8 @@ func Setting(name, value string) Option {
 // all have returned.
 //
 // The first error, panic or Abort fails the test, naming the rank, and makes
-// the other ranks' calls return an error.
+// the other ranks' calls return an error. So does t.Fatal in f, and t.Skip skips
+// the test.
 //
 // The checks of gompirun --check are on, unless [NoChecks] is given, and what
 // they find fails the test. So does a deadlock, with a report of who waits for
@@ -65,7 +68,9 @@ func Run(t testing.TB, ranks int, f func(world *mpi.Comm) error, opts ...Option)
 		deadline, _ := timed.Deadline()
 		opts = append(slices.Clip(opts), Option{func(c *config) { c.deadline = deadline }})
 	}
-	if err := run(ranks, f, opts); err != nil {
+	if err := run(ranks, f, opts); errors.Is(err, errGoexit) && t.Skipped() {
+		t.SkipNow()
+	} else if err != nil {
 		t.Fatalf("mpitest: %v", err)
 	}
 }
@@ -136,7 +141,7 @@ func (c *config) settings() (setting.Settings, error) {
 func (w *world) runRank(rank int, boot bootstrap.Client, settings setting.Settings, f func(*mpi.Comm) error) {
 	w.goroutines[rank].Store(int64(diag.Self()))
 	defer w.returned[rank].Store(true)
-	err := errors.New("its goroutine ended without returning, as after t.Fatal")
+	err := errGoexit
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())

@@ -38,6 +38,29 @@ func TestFirstFailureEndsTheJob(t *testing.T) {
 	}
 }
 
+// skipper is a test that only records how it ends.
+type skipper struct {
+	testing.TB
+	ending string
+}
+
+func (s *skipper) Skipped() bool         { return true }
+func (s *skipper) SkipNow()              { s.ending = "skipped" }
+func (s *skipper) Fatalf(string, ...any) { s.ending = "failed" }
+
+func TestSkipInARankSkipsTheTest(t *testing.T) {
+	s := &skipper{TB: t}
+	Run(s, 2, func(c *mpi.Comm) error {
+		if c.Rank() == 1 {
+			runtime.Goexit() // as t.Skip does
+		}
+		return c.Barrier()
+	})
+	if s.ending != "skipped" {
+		t.Errorf("the test ended as %q", s.ending)
+	}
+}
+
 func TestBadOptionsAreNamed(t *testing.T) {
 	for want, opts := range map[string][]Option{
 		"no setting called GOMPI_LANE": {Setting("GOMPI_LANE", "tcp")},
