@@ -99,7 +99,7 @@ func TestSchedulesAtScale(t *testing.T) {
 			if got < want || got > want+slack {
 				t.Errorf("%d bytes left the busiest node, want %d", got, want)
 			}
-			top := collectives.Topology{Ranks: len(placed), Nodes: nodes, Reducers: nodes}
+			top := collectives.Topology{Ranks: ranks, Nodes: ranks / perNode, Reducers: nodes}
 			tuning := must(collectives.DefaultTuning().Force(c.algorithm.String()))
 			e := must(tuning.Choose(top, collectives.Work{Operation: collectives.Operation(c.kind.Family()), Bytes: size}))
 			if !e.Ruled || got > e.Egress+slack {
