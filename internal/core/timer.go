@@ -100,8 +100,8 @@ func (j *Job) alignClock(epoch time.Time) (offset time.Duration, err error) {
 		return time.Duration(word.at(0))
 	}
 	origin := time.Duration(epoch.UnixNano()) // rank 0's epoch, on this node's clock
-	switch first := slices.Index(nodes, nodes[me]); {
-	case me == 0:
+	switch first := slices.Index(nodes, nodes[me]); me {
+	case 0:
 		for node := 1; slices.Contains(nodes, node); node++ {
 			peer := slices.Index(nodes, node)
 			send(peer, origin)
@@ -110,7 +110,7 @@ func (j *Job) alignClock(epoch time.Time) (offset time.Duration, err error) {
 				send(peer, now())
 			}
 		}
-	case me == first:
+	case first:
 		origin = recv(0)
 		exchanges := make([]diag.Exchange, clockExchanges)
 		for i := range exchanges {
