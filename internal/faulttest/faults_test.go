@@ -30,12 +30,13 @@ var (
 func TestFaults(t *testing.T) {
 	var mu sync.Mutex
 	var slowest time.Duration
+	var slowestPlan plan
 	outcomes := map[string]int{}
 	t.Cleanup(func() {
 		for _, outcome := range slices.Sorted(maps.Keys(outcomes)) {
 			t.Logf("%4d %s", outcomes[outcome], outcome)
 		}
-		t.Logf("the longest time from a kill to a survivor's first error was %v", slowest)
+		t.Logf("the longest time from a kill to a survivor's first error was %v, with seed %d (at the %s)", slowest, slowestPlan.seed, slowestPlan.moment)
 	})
 	for seed := *firstSeed; seed < *firstSeed+*runs; seed++ {
 		p := newPlan(seed)
@@ -55,8 +56,8 @@ func TestFaults(t *testing.T) {
 			defer mu.Unlock()
 			outcomes[fmt.Sprintf("%s: %s", p.fault, outcome)]++
 			for _, details := range j.events["error"] {
-				if at, _ := strconv.ParseInt(details[0], 10, 64); p.fault == kill && p.keepGoing {
-					slowest = max(slowest, time.Unix(0, at).Sub(struck))
+				if at, _ := strconv.ParseInt(details[0], 10, 64); p.fault == kill && p.keepGoing && time.Unix(0, at).Sub(struck) > slowest {
+					slowest, slowestPlan = time.Unix(0, at).Sub(struck), p
 				}
 			}
 		})

@@ -45,7 +45,7 @@ func victimMain(seed uint64) {
 	say(ticket.Rank, "pid", os.Getpid())
 	mpi.Main(func(world *mpi.Comm) error {
 		say(world.Rank(), "ready")
-		err := endure(world, seed, newPlan(seed).recovers)
+		err := endure(world, newPlan(seed))
 		if err != nil && !isFault(err) {
 			fmt.Fprintln(os.Stderr, err)
 			world.Abort(codeWrong)
@@ -60,7 +60,11 @@ func isFault(err error) bool {
 
 // endure takes steps until all have seen enoughFile. It ends by printing a digest
 // of all that the ranks have decided together.
-func endure(world *mpi.Comm, seed uint64, recovers bool) error {
+func endure(world *mpi.Comm, p plan) error {
+	stepsLeft := 1
+	if p.fault == reset {
+		stepsLeft = 5 // so that one of them needs the connection
+	}
 	c, decisions, shaken := world, fnv.New64a(), false
 	agree := func(mine bool) (all bool, err error) {
 		all, err = c.Agree(mine)
@@ -74,9 +78,11 @@ func endure(world *mpi.Comm, seed uint64, recovers bool) error {
 		}
 	}
 	for number := uint64(0); ; number++ {
-		_, missing := os.Stat(enoughFile)
-		err := step(c, seed, number)
-		if note(err); err != nil && (!recovers || !isFault(err)) {
+		if _, err := os.Stat(enoughFile); err == nil {
+			stepsLeft--
+		}
+		err := step(c, p.seed, number)
+		if note(err); err != nil && (!p.recovers || !isFault(err)) {
 			return err
 		} else if err != nil {
 			_ = c.Revoke()
@@ -84,10 +90,13 @@ func endure(world *mpi.Comm, seed uint64, recovers bool) error {
 		ok, err := agree(err == nil)
 		enough := false
 		if ok && err == nil {
-			enough, err = agree(missing == nil)
+			enough, err = agree(stepsLeft <= 0)
 		}
-		switch note(err); {
-		case err != nil && !recovers:
+		if note(err); !ok {
+			note(errors.New("another rank's step failed"))
+		}
+		switch {
+		case err != nil && !p.recovers:
 			return err
 		case err == nil && enough:
 			say(world.Rank(), "lost", join(world.Failed()))
