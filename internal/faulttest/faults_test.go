@@ -177,6 +177,8 @@ func (p plan) judgeSurvivors(j *job, breaksLinks bool) (outcome string) {
 	switch {
 	case story == nil || p.fault == reset && len(leftOut) > 1:
 		t.Errorf("%d ranks finished, and %d were left out", len(done), len(leftOut))
+	case p.fault == reset && p.inUse && j.events["lost"][p.victim][0] == join(nil):
+		t.Error("the reset went unnoticed")
 	case len(j.events["error"]) == 0:
 		return "finished with no error"
 	case !breaksLinks && p.dead() == nil:

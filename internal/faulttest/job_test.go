@@ -83,6 +83,7 @@ func start(t *testing.T, cluster *testnet.Cluster, flags []string, program strin
 		j.cmd = cluster.Head.Command(gompirun, args...)
 	}
 	j.cmd.Dir = j.dir
+	j.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // the ranks would go on for ever
 	j.cmd.Env = append(j.cmd.Environ(), "TMPDIR="+j.dir)
 	pipe, err := j.cmd.StdoutPipe()
 	check(err)

@@ -58,6 +58,7 @@ type plan struct {
 	victim, second      int
 	lanes               string
 	portable            bool
+	inUse               bool // a reset waits for a connection that is past its handshake
 	keepGoing, recovers bool
 }
 
@@ -80,6 +81,7 @@ func newPlan(seed uint64) plan {
 	p.victim = random.IntN(p.ranks)
 	p.second = (p.victim + 1 + random.IntN(p.ranks-1)) % p.ranks
 	p.recovers = p.keepGoing || random.IntN(2) == 0
+	p.inUse = random.IntN(5) > 0
 	return p
 }
 

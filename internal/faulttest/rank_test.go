@@ -39,7 +39,7 @@ func victimMain(seed uint64) {
 	signal.Notify(resets, syscall.SIGUSR1)
 	go func() {
 		<-resets
-		resetOneConnection(seed)
+		resetOneConnection(newPlan(seed))
 		say(ticket.Rank, "reset")
 	}()
 	say(ticket.Rank, "pid", os.Getpid())
@@ -134,16 +134,16 @@ func join(ranks []int) string {
 // resetOneConnection aborts one of this process's TCP connections, once it has
 // any. Connecting to no address does that and keeps the descriptor, so both ends
 // see what a reset from the network looks like.
-func resetOneConnection(seed uint64) {
+func resetOneConnection(p plan) {
 	for ; ; time.Sleep(time.Millisecond) {
 		connected := slices.DeleteFunc(tabulate(256, func(fd int) int { return fd }), func(fd int) bool {
-			peer, _ := unix.Getpeername(fd)
-			_, local := peer.(*unix.SockaddrUnix)
-			return peer == nil || local
+			const established, pastHandshake = 1, 1000
+			info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+			return err != nil || info.State != established || p.inUse && info.Bytes_received < pastHandshake
 		})
 		if len(connected) > 0 {
 			nowhere := unix.RawSockaddr{Family: unix.AF_UNSPEC}
-			_, _, _ = unix.Syscall(unix.SYS_CONNECT, uintptr(connected[seed%uint64(len(connected))]), uintptr(unsafe.Pointer(&nowhere)), unsafe.Sizeof(nowhere))
+			_, _, _ = unix.Syscall(unix.SYS_CONNECT, uintptr(connected[p.seed%uint64(len(connected))]), uintptr(unsafe.Pointer(&nowhere)), unsafe.Sizeof(nowhere))
 			return
 		}
 	}
