@@ -220,3 +220,29 @@ func TestCallOfSeveralRoundsIsRefusedWhole(t *testing.T) {
 		})
 	}
 }
+
+// The root finishes a Bcast that the other rank never enters, so no collective
+// fails half-way. What it left in shared memory must not reach the next communicator.
+func TestCancelledCollectiveLeavesNothingForALaterCommunicator(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	mpitest.Run(t, 2, func(world *mpi.Comm) error {
+		c := must(world.Dup())
+		succeed(c.Barrier())
+		succeed(c.Barrier())
+		if c.Rank() == 1 {
+			succeed(mpi.Bcast(c, []int{1}, 1))
+		}
+		succeed(world.Barrier())
+		if c.Rank() == 0 {
+			failsWith(mpi.Bcast(c.WithContext(ctx), []int{0}, 1), context.Canceled)
+		}
+		succeed(c.Free())
+		succeed(world.Barrier())
+
+		c, data := must(world.Dup()), []int{2 * world.Rank()}
+		succeed(mpi.Bcast(c, data, 1))
+		same("the data", data, []int{2})
+		return c.Free()
+	}, mpitest.NoChecks())
+}

@@ -16,7 +16,7 @@ import (
 // costs one message for each rank and no system call.
 //
 // The first word counts those who have left, and the second is set for good when
-// a rank quits a mapped call.
+// a rank quits a mapped call. The third says how far the first to leave had come.
 type segment struct {
 	lane.Segment
 	owner  int    // world rank
@@ -26,7 +26,8 @@ type segment struct {
 	base uint64
 }
 
-// spoiled is added to the count by a rank that leaves a collective unfinished.
+// spoiled is added to the count by a rank that leaves a collective unfinished,
+// here or on another rank.
 const spoiled = 1 << 32
 
 // keptSegments bounds the unused segments that a rank owns, and those it maps.
@@ -42,6 +43,15 @@ type segments struct {
 // a segment, which is aligned to a page.
 func word(b []byte, off int) *uint64 { return (*uint64)(unsafe.Pointer(&b[off : off+8][0])) }
 
+func (s *segment) reached() *uint64 { return word(s.Bytes, 16) }
+
+// inStep is for a rank that leaves, and reports whether it has finished the same
+// collectives as the first to leave. A root may finish one that another rank, being
+// cancelled, never enters; its flags and counts would then meet the next stream.
+func (s *segment) inStep() bool {
+	return atomic.CompareAndSwapUint64(s.reached(), 0, s.base+1) || atomic.LoadUint64(s.reached()) == s.base+1
+}
+
 // reclaim frees the retired segments that will not be used again, and takes one
 // for the given number of ranks if it can.
 func (e *Engine) reclaim(locals int) (found *segment) {
@@ -54,6 +64,7 @@ func (e *Engine) reclaim(locals int) (found *segment) {
 		case left < spoiled && s.locals == locals && found == nil:
 			found = s
 			atomic.StoreUint64(word(s.Bytes, 0), 0)
+			atomic.StoreUint64(s.reached(), 0)
 		case left < spoiled && kept < keptSegments:
 			kept++
 			continue
@@ -149,7 +160,7 @@ func (s *Stream) leave() {
 	}
 	s.seat = seat{}
 	owns := in.owner == s.team.World[s.team.Rank]
-	if s.broken != nil {
+	if s.broken != nil || !in.inStep() {
 		atomic.AddUint64(word(in.Bytes, 0), 1+spoiled)
 		if owns {
 			e.Memory.Free(in.Segment)
