@@ -1,6 +1,8 @@
 package core
 
 import (
+	"errors"
+
 	"github.com/gompi/gompi/internal/datatype"
 	"github.com/gompi/gompi/internal/errs"
 	"github.com/gompi/gompi/internal/reduce"
@@ -40,7 +42,9 @@ func (c *Comm) collect(name string, call *schedule.Call) error {
 			b.cancel(b.request)
 			c.w.Await(b.request, nil)
 		}
-		err = b.request.Err
+		if err = b.request.Err; err != nil && t.Isolated && errors.Is(err, errs.Unsupported) {
+			err = c.blameDeath(err)
+		}
 	}
 	b.Forget()
 	t.busy = c.held

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/gompi/gompi/internal/bootstrap"
 	"github.com/gompi/gompi/internal/errs"
@@ -108,6 +109,22 @@ func (j *Job) Death(rank int) error {
 		}
 	}
 	return nil
+}
+
+// blameDeath returns the death of a member in place of err, if the launcher
+// announces one soon. A node's ranks lack common memory when the one that made it
+// dies within Init. It releases the worker's lock meanwhile.
+func (c *Comm) blameDeath(err error) error {
+	c.w.Unlock()
+	defer c.w.Lock()
+	for began := time.Now(); time.Since(began) < firstCauseGrace; time.Sleep(time.Millisecond) {
+		for _, rank := range c.members() {
+			if death := c.Job.Death(rank); death != nil {
+				return death
+			}
+		}
+	}
+	return err
 }
 
 // lastWords bounds the steps in which a lost peer's last messages are taken in,

@@ -19,6 +19,9 @@ const (
 	// meetPatience is how long a rank tries to reach a socket that is bound but
 	// not listening.
 	meetPatience = 30 * time.Second
+	// meetHangUps is how often a rank starts over because the one that was handing
+	// out the file has died.
+	meetHangUps = 3
 )
 
 // meet returns the node's memory file. The first rank to bind the abstract
@@ -27,6 +30,7 @@ const (
 func meet(job *bootstrap.Job, name string, create func() (int, error)) (fd int, stop func(), err error) {
 	address := &net.UnixAddr{Name: name, Net: "unix"}
 	stop = func() {}
+	hangUps := 0
 	for deadline := time.Now().Add(meetPatience); ; time.Sleep(100 * time.Microsecond) {
 		listener, err := net.ListenUnix("unix", address)
 		if err == nil {
@@ -40,8 +44,11 @@ func meet(job *bootstrap.Job, name string, create func() (int, error)) (fd int, 
 		}
 		conn, err := net.DialUnix("unix", nil, address)
 		if err == nil {
-			fd, err = receive(job, conn)
-			return fd, stop, err
+			if fd, err = receive(job, conn); err == nil || hangUps == meetHangUps {
+				return fd, stop, err
+			}
+			hangUps++
+			continue
 		}
 		if !errors.Is(err, unix.ECONNREFUSED) && !errors.Is(err, unix.EAGAIN) || time.Now().After(deadline) {
 			return -1, stop, fmt.Errorf("meeting the node's ranks: %w", err)

@@ -1,0 +1,31 @@
+package shm
+
+import (
+	"crypto/rand"
+	"net"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gompi/gompi/internal/bootstrap"
+)
+
+func TestMeetingOutlivesItsHost(t *testing.T) {
+	name := "@gompi-test-" + rand.Text()
+	host, err := net.Listen("unix", name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	go func() { // as a rank that dies with a guest at the door
+		conn, err := host.Accept()
+		if host.Close(); err == nil {
+			conn.Close()
+		}
+	}()
+	fd, stop, err := meet(&bootstrap.Job{Size: 1, Node: []int{0}}, name, func() (int, error) { return unix.MemfdCreate("test", unix.MFD_CLOEXEC) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	stop()
+	unix.Close(fd)
+}
