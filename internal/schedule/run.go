@@ -38,6 +38,7 @@ type phase uint8
 const (
 	scripting phase = iota // between the steps of a script, or at the end of anything
 	seating                // waiting for the ticket to the segment
+	refusing               // waiting to hear that the node's ranks, which share no memory, are alive
 	opening                // waiting until the bank may be written
 	comparing              // waiting for the node's cards
 	preparing              // waiting for the Mapping
@@ -77,7 +78,8 @@ func (x *run) enter(o *Operation) {
 	case !x.plan.usesSegment():
 		x.launch()
 	case x.team.Isolated:
-		x.Break(errs.New(errs.Unsupported, "the %v algorithm needs the ranks of each node to share memory; set GOMPI_LANES without shm", x.plan.algorithm))
+		x.phase = refusing
+		x.callRoll()
 	case x.segment == nil:
 		x.phase = seating
 		x.requestSeat()
@@ -120,6 +122,8 @@ func (x *run) advance() (moved, done bool) {
 		switch x.phase {
 		case seating:
 			x.takeSeat()
+		case refusing:
+			x.Break(errs.New(errs.Unsupported, "the %v algorithm needs the ranks of each node to share memory; set GOMPI_LANES without shm", x.plan.algorithm))
 		case opening:
 			if !x.open() {
 				return moved, false
@@ -207,6 +211,21 @@ func (x *run) requestSeat() {
 	x.sit(in)
 	for _, rank := range node[1:] {
 		x.post(t, true, x.envelope(t, rank, true, datatype.Of(in.appendTicket(x.ticket[:0]))))
+	}
+}
+
+// callRoll exchanges an empty message with each rank of the node. One that dies
+// while it hands out the node's memory leaves the others without it, and then its
+// death is the error to give.
+func (x *run) callRoll() {
+	x.useTracks(1)
+	t := x.tracks[0]
+	t.channel = segmentTag
+	for _, rank := range x.team.node() {
+		if rank != x.team.Rank {
+			x.post(t, true, x.envelope(t, rank, true, datatype.Buffer{}))
+			x.post(t, false, x.envelope(t, rank, false, datatype.Buffer{}))
+		}
 	}
 }
 
