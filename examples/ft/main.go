@@ -24,6 +24,9 @@ func main() {
 	name := flag.String("class", "S", "problem size: S, W or A")
 	flag.Parse()
 	mpi.Main(func(world *mpi.Comm) error {
+		if flag.NArg() > 0 {
+			return fmt.Errorf("unexpected %q: name the class with -class", flag.Arg(0))
+		}
 		c, ok := classes()[strings.ToUpper(*name)]
 		if !ok {
 			return fmt.Errorf("unknown class %q: choose S, W or A", *name)
