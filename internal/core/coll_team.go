@@ -44,7 +44,7 @@ func (j *jobCollectives) keepOperation(o *collective) {
 	}
 }
 
-const tuningKey = "tuning"
+const termsKey = "collectives"
 
 // readTuning applies the settings, before the job's first fence. It returns a
 // digest of them, or nil if they are the default.
@@ -70,15 +70,30 @@ func (j *Job) readTuning() (digest []byte, err error) {
 	if err := j.collectives.tuning.Write(hash); err != nil {
 		return nil, err
 	}
-	digest = hash.Sum(nil)
-	if j.Info.Rank == 0 {
-		err = j.Boot.Put(tuningKey, digest)
+	return hash.Sum(nil), nil
+}
+
+// publishTerms returns what all ranks must have in common to choose the same
+// algorithms: a byte that says whether nodes work in shared memory, and the
+// tuning's digest. Rank 0 publishes its own.
+func (j *Job) publishTerms() ([]byte, error) {
+	digest, err := j.readTuning()
+	terms := append([]byte{0}, digest...)
+	if len(j.Info.Hosts) > 1 && j.mayShare() { // the ranks of a lone node see for themselves
+		terms[0] = 1
 	}
-	return digest, err
+	if err == nil && j.Info.Rank == 0 {
+		err = j.Boot.Put(termsKey, terms)
+	}
+	return terms, err
+}
+
+func (j *Job) mayShare() bool {
+	return j.Settings.Allows("shm") && !j.Settings.Portable && runtime.GOOS == "linux"
 }
 
 // openCollectives follows the job's first fence.
-func (j *Job) openCollectives(digest []byte) error {
+func (j *Job) openCollectives(terms []byte) error {
 	j.collectives.queues = make(map[*queue]struct{})
 	j.collectives.engine = schedule.Engine{
 		Port: schedule.WorkerPort{Worker: j.Worker}, Device: newDeviceExecutor(j.Worker), FirstReducer: j.Info.Size,
@@ -87,10 +102,11 @@ func (j *Job) openCollectives(digest []byte) error {
 	if shared := j.Worker.Shared(); shared != nil {
 		j.collectives.engine.Memory = shared
 	}
-	if digest == nil || j.Info.Rank == 0 {
-		return nil
-	}
-	if theirs, err := j.Boot.Get(0, tuningKey); err != nil || !bytes.Equal(theirs, digest) {
+	switch theirs, err := j.Boot.Get(0, termsKey); {
+	case err != nil || len(theirs) == 0: // rank 0 has died, which later calls report
+	case theirs[0] != terms[0]:
+		return fmt.Errorf("only one of ranks 0 and %d may use the shm lane; set GOMPI_LANES and GOMPI_PORTABLE so that all or none do", j.Info.Rank)
+	case !bytes.Equal(theirs, terms):
 		return fmt.Errorf("GOMPI_ALGORITHM or the file in GOMPI_TUNING differs between ranks 0 and %d", j.Info.Rank)
 	}
 	return nil
@@ -167,8 +183,7 @@ func (c *Comm) sharing(l *schedule.Layout) (shared, isolated bool) {
 	if l.Nodes() == 1 {
 		return works, false
 	}
-	s := &c.Job.Settings
-	shared = memory != nil || s.Allows("shm") && !s.Portable && runtime.GOOS == "linux"
+	shared = memory != nil || c.Job.mayShare()
 	return shared, shared && !works
 }
 

@@ -71,7 +71,7 @@ func Init() (*Job, error) {
 // Open starts a rank. It returns once every rank has called it.
 func Open(boot bootstrap.Client, settings setting.Settings) (*Job, error) {
 	j := &Job{Boot: boot, Info: boot.Job(), Settings: settings}
-	tuning, err := j.readTuning()
+	terms, err := j.publishTerms()
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func Open(boot bootstrap.Client, settings setting.Settings) (*Job, error) {
 		return nil, err
 	}
 	j.Worker.NoMapping = !settings.Allows("cuda")
-	if err := j.openCollectives(tuning); err != nil {
+	if err := j.openCollectives(terms); err != nil {
 		return nil, errors.Join(err, j.Worker.Close())
 	}
 	j.openDiagnosis()
