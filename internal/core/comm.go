@@ -137,9 +137,6 @@ func (c *Comm) WithContext(ctx context.Context) *Comm {
 	return &Comm{state: c.state, ctx: ctx, stop: ctx.Done()}
 }
 
-// Ctx returns the context of this view, or nil.
-func (c *Comm) Ctx() context.Context { return c.ctx }
-
 // AtFree adds work for Free, which does it under the worker's lock. The caller
 // holds that lock too.
 func (c *Comm) AtFree(f func()) { c.atFree = append(c.atFree, f) }

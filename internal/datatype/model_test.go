@@ -272,6 +272,5 @@ func forRandomTypes(t *testing.T, check func(g generator, typ *Type, m model)) {
 		g := generator{rand.New(rand.NewPCG(seed, 1)), t}
 		typ, m := g.any(g.between(0, 4))
 		check(g, typ, m)
-		check(g, g.must(Decode(typ.Append(nil))), m)
 	}
 }

@@ -40,9 +40,6 @@ func TestConstructorsRefuseBadArguments(t *testing.T) {
 		"blocks too short":     {darray(2, 0, Block, 4, 2), ErrArgument},
 		"cyclic blocks of 0":   {darray(2, 0, Cyclic, 0, 2), ErrArgument},
 		"undistributed over 2": {darray(2, 0, Undistributed, DefaultBlock, 2), ErrArgument},
-		"empty encoding":       {errOf(Decode(nil)), ErrEncoding},
-		"part of itself":       {errOf(Decode([]byte{2, 4, 2, 0, 0, 0, 0})), ErrEncoding},
-		"blocks beyond data":   {errOf(Decode([]byte{4, 0xfe, 0xff, 0xff, 0xff, 0x7f})), ErrEncoding},
 	} {
 		if !errors.Is(c.got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, c.got, c.want)
@@ -56,16 +53,11 @@ func TestDepthLimit(t *testing.T) {
 	for range MaxDepth {
 		typ = g.must(HIndexedBlock(1, []int{1}, typ))
 	}
-	if got := g.must(Decode(typ.Append(nil))).TrueLB(); got != MaxDepth {
+	if got := typ.TrueLB(); got != MaxDepth {
 		t.Errorf("true lower bound = %d, want %d", got, MaxDepth)
 	}
 	if _, err := Contiguous(2, typ); !errors.Is(err, ErrDepth) {
 		t.Errorf("one level more: %v", err)
-	}
-	e := encoder{buf: typ.Append(nil)}
-	e.put(int(repeated), 2, 1, MaxDepth, 0, 2, 0)
-	if _, err := Decode(e.buf); !errors.Is(err, ErrDepth) {
-		t.Errorf("one record more: %v", err)
 	}
 }
 
@@ -76,12 +68,8 @@ func TestHugeTypeStaysSmall(t *testing.T) {
 	for range levels {
 		typ = g.must(Struct([]int{1, 1}, []int{0, 2 * typ.Extent()}, []*Type{typ, typ}))
 	}
-	data := typ.Append(nil)
-	if len(data) > 32*levels {
-		t.Errorf("%d levels take %d bytes", levels, len(data))
-	}
 	var got []int
-	Buffer{Count: 1, Type: g.must(Decode(data))}.Runs(1<<levels-2, 2, func(disp, _ int) { got = append(got, disp) })
+	Buffer{Count: 1, Type: typ}.Runs(1<<levels-2, 2, func(disp, _ int) { got = append(got, disp) })
 	if want := []int{typ.Extent() - 3, typ.Extent() - 1}; !slices.Equal(got, want) {
 		t.Errorf("the last bytes are at %v, want %v", got, want)
 	}

@@ -72,9 +72,6 @@ func (w *Worker) step(lanes uint8) (moved bool) {
 	return moved
 }
 
-// Moves counts the steps of progress in which something moved.
-func (w *Worker) Moves() uint64 { return w.moves }
-
 // condition is the Task behind Until.
 type condition struct {
 	w   *Worker
