@@ -8,11 +8,13 @@ package launcher
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"time"
 
+	"github.com/gompi/gompi/internal/bootstrap"
 	"github.com/gompi/gompi/launcher/internal/agent"
 	"github.com/gompi/gompi/launcher/internal/control"
 )
@@ -57,10 +59,9 @@ type Job struct {
 	VirtualNodes int
 	// BindCores binds each rank to a core.
 	BindCores bool
-	// Reducers lists hosts that each run one in-network aggregator: the calling
-	// executable, with ReducerArgs as its arguments.
-	Reducers    string
-	ReducerArgs []string
+	// Reducers lists hosts that each run one in-network aggregator. Only
+	// gompirun holds one, so in another program the job fails.
+	Reducers string
 
 	// SSH is the command, with its options, that reaches other hosts. The
 	// default is ssh, or srun inside a Slurm allocation.
@@ -172,6 +173,8 @@ func Init() {
 		err = agent.Main(true, args[0])
 	case os.Args[1] == builderFlag && len(args) > 0:
 		err = builderMain(args[0], args[1:])
+	case os.Args[1] == bootstrap.ReducerFlag:
+		err = errors.New("only gompirun can start reducers")
 	default:
 		return
 	}

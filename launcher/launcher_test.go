@@ -172,3 +172,12 @@ func TestWhichHostIsThisOne(t *testing.T) {
 		t.Error("another user needs ssh, even here")
 	}
 }
+
+// A reducer is a copy of the caller, whose main must not run again.
+func TestReducersNeedGompirun(t *testing.T) {
+	var out bytes.Buffer
+	err := Run(t.Context(), Job{Programs: []Program{{Args: []string{"sleep", "600"}, Ranks: 1}}, Reducers: "localhost", Stderr: &out})
+	if err == nil || !strings.Contains(out.String(), "only gompirun can start reducers") {
+		t.Errorf("got %v after %q", err, &out)
+	}
+}

@@ -46,7 +46,7 @@ func (r *run) resolveApps(ctx context.Context, built *builds) error {
 		r.apps = append(r.apps, app)
 	}
 	// A reducer must agree with the ranks on their settings.
-	r.apps = append(r.apps, control.App{Args: append([]string{"gompi-reducer"}, r.job.ReducerArgs...), Env: r.apps[0].Env, LaunchDir: cwd, Self: true})
+	r.apps = append(r.apps, control.App{Args: []string{"gompi-reducer", bootstrap.ReducerFlag}, Env: r.apps[0].Env, LaunchDir: cwd, Self: true})
 	return nil
 }
 

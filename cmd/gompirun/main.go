@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gompi/gompi/internal/bootstrap"
 	"github.com/gompi/gompi/launcher"
 )
 
@@ -21,11 +22,11 @@ const (
 )
 
 func main() {
-	launcher.Init()
-	if len(os.Args) == 2 && os.Args[1] == reducerFlag {
+	if len(os.Args) == 2 && os.Args[1] == bootstrap.ReducerFlag {
 		reducerMain()
 		return
 	}
+	launcher.Init()
 	err := run(os.Args[1:])
 	if err == nil {
 		return

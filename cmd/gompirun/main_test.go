@@ -23,11 +23,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	launcher.Init()
 	if filepath.Base(os.Args[0]) == "gompi-reducer" {
 		main()
 		return
 	}
+	launcher.Init()
 	testscript.Main(m, map[string]func(){"gompirun": main, "rank": rankMain, "patient": patientMain, "timeline": timelineMain})
 }
 

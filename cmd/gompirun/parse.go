@@ -91,7 +91,7 @@ func (c *command) readJob(flags *cli.Context) {
 		job.PerNode, job.WrapHosts = c.count(flags, "ppn"), true
 	}
 	job.VirtualNodes = c.count(flags, "virtual-nodes")
-	job.Reducers, job.ReducerArgs = c.text(flags, "reducers"), []string{reducerFlag}
+	job.Reducers = c.text(flags, "reducers")
 	job.BindCores = c.choice(flags, "bind-to", "none", "core") == "core"
 	job.Preload = flags.Bool("preload-binary")
 	job.KeepGoing = flags.Bool("keep-going")

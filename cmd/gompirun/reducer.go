@@ -9,14 +9,11 @@ import (
 	"github.com/gompi/gompi/internal/setting"
 )
 
-// reducerFlag is the only argument of a gompirun that is to be a reducer.
-const reducerFlag = "--gompi-reducer"
-
 // reducerMain runs until the agent ends it, which it does when the ranks have ended.
 func reducerMain() {
 	client, err := bootstrap.Join()
 	if err == nil && client.Job().Rank < client.Job().Size {
-		err = fmt.Errorf("%s is for gompirun's own use; see --reducers", reducerFlag)
+		err = fmt.Errorf("%s is for gompirun's own use; see --reducers", bootstrap.ReducerFlag)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "gompirun:", err)

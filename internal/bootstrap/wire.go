@@ -22,6 +22,9 @@ const (
 	WireVersion = 1
 )
 
+// ReducerFlag is the only argument of a gompirun that is to be a reducer.
+const ReducerFlag = "--gompi-reducer"
+
 // Ticket is what a process needs to join a job as a rank.
 type Ticket struct {
 	Rank    int
