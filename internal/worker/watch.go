@@ -21,7 +21,7 @@ func (w *Worker) Attend() (spins int, alone bool) {
 		w.progress()
 	}
 	busy := w.polling || w.troubled || w.unflushed || len(w.tasks)+len(w.backlog)+len(w.parked) > 0 || w.transfers.active()
-	return w.pace.spins, !busy
+	return 4 * w.pace.looks, !busy
 }
 
 // Watch waits a moment for a word in shared memory to reach a value, and reports
