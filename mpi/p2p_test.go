@@ -16,7 +16,7 @@ import (
 )
 
 // protocolSizes straddle every switch between protocols.
-var protocolSizes = []int{0, 1, 24, 25, 2048, 16 << 10, 16<<10 + 1, 32 << 10, 32<<10 + 1, 64<<10 + 1, 256 << 10, 256<<10 + 1, 1<<20 + 3}
+var protocolSizes = []int{0, 1, 24, 25, 2048, 16 << 10, 16<<10 + 1, 32<<10 + 1, 64 << 10, 64<<10 + 1, 256 << 10, 256<<10 + 1, 1<<20 + 3}
 
 // signal and expect order two ranks with an empty message.
 func signal(c *mpi.Comm, to int) error { return mpi.Send[byte](c, nil, to, 9999) }

@@ -8,10 +8,11 @@ import (
 	"github.com/gompi/gompi/tagmatch"
 )
 
-// Most nonblocking receives get exactly what they ask for, in the order of
-// asking. Those from Expect therefore wait in a plain list, with no Request and
-// outside the matcher, and are posted in earnest only when something else
-// happens. The list is in use only while no receive is posted.
+// Most nonblocking receives get exactly what they ask for. Those from Expect
+// therefore do without a Request. They wait in a plain list while messages come
+// in their order, and otherwise in a matcher of their own. They are posted in
+// earnest only when something else happens. Of the list, that matcher and
+// Worker.posted, at most one is in use at a time.
 
 const (
 	maxExpected = 256
@@ -38,10 +39,14 @@ type expectation struct {
 	peer    int
 }
 
+func (e *expectation) envelope() tagmatch.Envelope {
+	return tagmatch.Envelope{Context: e.context, Source: e.receipt.Source, Tag: e.receipt.Tag}
+}
+
 type expectations struct {
 	expected  []expectation // empty once all are met
 	met       int           // how many of them are
-	fulfilled *Request      // spares for post, which need no zeroing
+	unordered tagmatch.Receives[expectation]
 }
 
 // CanExpect reports whether a new receive is sure to have to wait.
@@ -50,11 +55,11 @@ func (w *Worker) CanExpect() bool { return w.unexpected.Len() == 0 && !w.trouble
 // Expect starts a receive whose Receipt already says what is expected: Source,
 // Tag, Sig, and Bytes at base. CanExpect must hold.
 //
-// If exactly such a message comes before anyone waits for Op, the worker sets
-// Done and leaves Op nil. Otherwise Op finishes like any other request. It is
-// set by PostExpected at the latest.
+// If exactly such a message comes first, the worker sets Done and leaves Op nil.
+// Otherwise it sets Op, in PostExpected at the latest, and Op finishes like any
+// other request.
 func (w *Worker) Expect(rank int, context uint64, base unsafe.Pointer, receipt *Receipt) {
-	if n := len(w.expected); n < cap(w.expected) && w.posted.Len() == 0 {
+	if n := len(w.expected); n < cap(w.expected) && w.posted.Len()|w.unordered.Len() == 0 {
 		w.expected = w.expected[:n+1]
 		e := &w.expected[n]
 		e.receipt, e.base, e.context, e.peer = receipt, base, context, rank
@@ -65,9 +70,13 @@ func (w *Worker) Expect(rank int, context uint64, base unsafe.Pointer, receipt *
 
 func (w *Worker) expectSlowly(e expectation) {
 	switch {
-	case w.posted.Len() > 0 || len(w.expected)-w.met >= maxExpected:
-		w.PostExpected()
+	case w.posted.Len() > 0:
 		w.post(e)
+	case w.unordered.Len() > 0:
+		w.unordered.Add(e.envelope(), e)
+	case len(w.expected)-w.met >= maxExpected:
+		w.expected = append(w.expected, e)
+		w.disorder()
 	case w.met > len(w.expected)/2:
 		n := copy(w.expected, w.expected[w.met:])
 		clear(w.expected[n:])
@@ -77,9 +86,11 @@ func (w *Worker) expectSlowly(e expectation) {
 	}
 }
 
+func (w *Worker) expecting() bool { return len(w.expected)|w.unordered.Len() != 0 }
+
 // PostExpected gives every pending receive from Expect its Op.
 func (w *Worker) PostExpected() {
-	if len(w.expected) > 0 {
+	if w.expecting() {
 		w.postExpected()
 	}
 }
@@ -87,6 +98,21 @@ func (w *Worker) PostExpected() {
 func (w *Worker) postExpected() {
 	for _, e := range w.expected[w.met:] {
 		w.post(e)
+	}
+	w.forgetExpected()
+	for w.unordered.Len() > 0 {
+		for ticket, e := range w.unordered.All() {
+			w.unordered.Remove(ticket)
+			w.post(e)
+			break
+		}
+	}
+}
+
+// disorder moves the list into the matcher.
+func (w *Worker) disorder() {
+	for _, e := range w.expected[w.met:] {
+		w.unordered.Add(e.envelope(), e)
 	}
 	w.forgetExpected()
 }
@@ -97,49 +123,83 @@ func (w *Worker) forgetExpected() {
 }
 
 func (w *Worker) post(e expectation) {
-	r, receipt := w.fulfilled, e.receipt
-	if r != nil {
-		w.fulfilled, r.next = r.next, nil
-		w.spares--
-	} else {
-		r = w.NewRequest()
-		r.Call = "Irecv"
-	}
-	r.Buffer.Base, r.Buffer.Count = e.base, receipt.Bytes
+	r := w.requestFor(e)
+	r.phase, r.ticket = posted, w.posted.Add(e.envelope(), r)
+}
+
+func (w *Worker) requestFor(e expectation) *Request {
+	r, receipt := w.NewRequest(), e.receipt
+	r.Call, r.Buffer.Base, r.Buffer.Count = "Irecv", e.base, receipt.Bytes
 	r.Context, r.Peer, r.Source, r.Tag, r.Sig = e.context, e.peer, int(receipt.Source), int(receipt.Tag), receipt.Sig
 	r.Status.Source, r.Status.Tag = r.Source, r.Tag
-	r.receipt, receipt.Op = receipt, r
-	r.phase, r.ticket = posted, w.posted.Add(tagmatch.Envelope{Context: e.context, Source: receipt.Source, Tag: receipt.Tag}, r)
+	receipt.Op = r
+	return r
 }
 
-// meetsFirst stores a message if it is just what the first expectation wants.
-func (w *Worker) meetsFirst(p *peer, h *lane.Header, payload []byte) bool {
-	e := &w.expected[w.met]
-	r := e.receipt
-	if h.A != e.context || h.B != packEnvelope(r.Source, r.Tag) || h.Sig != r.Sig || int(h.C) != r.Bytes || len(payload) != r.Bytes {
-		return false
+// meetExpected offers the first piece of an eager message to the expectations.
+// It reports whether one has stored all of it. If not, it returns the request of
+// the one that matches, if any does.
+func (w *Worker) meetExpected(p *peer, h *lane.Header, payload []byte) (r *Request, stored bool) {
+	var e expectation
+	if len(w.expected) > 0 && w.expected[w.met].envelope() == envelopeOf(h) {
+		e = w.expected[w.met]
+		w.firstMet()
+	} else {
+		if len(w.expected) > 0 {
+			w.disorder()
+		}
+		var ok bool
+		if e, ok = w.unordered.Take(envelopeOf(h)); !ok {
+			return nil, false
+		}
 	}
-	copy(unsafe.Slice((*byte)(e.base), r.Bytes), payload)
-	w.firstMet(p, r)
-	return true
+	size := e.receipt.Bytes
+	if h.Sig != e.receipt.Sig || int(h.C) != size || len(payload) != size {
+		return w.requestFor(e), false
+	}
+	copy(unsafe.Slice((*byte)(e.base), size), payload)
+	w.fulfil(p, e.receipt)
+	return nil, true
 }
 
-func (w *Worker) firstMet(p *peer, r *Receipt) {
-	p.owed += charge(r.Bytes)
-	release.Store32(&r.Done, 1)
+func (w *Worker) firstMet() {
 	if w.met++; w.met == len(w.expected) {
 		w.forgetExpected()
 	}
+}
+
+func (w *Worker) fulfil(p *peer, r *Receipt) {
+	p.owed += charge(r.Bytes)
+	release.Store32(&r.Done, 1)
 	if p.owed >= w.window/4 {
 		w.returnCredit(p)
 	}
 }
 
-// AwaitExpected takes messages straight out of the lanes for as long as they
-// come soon and as expected. It returns with the receipt done, or its Op set.
+// AwaitExpected waits a moment for a receive from Expect, without releasing the
+// lock. It returns with the receipt done, or its Op set.
 func (w *Worker) AwaitExpected(awaited *Receipt) {
+	if len(w.expected) > 0 && w.undisturbed() {
+		w.takeExpected(awaited)
+	}
+	pending := func() bool { return awaited.Done == 0 && awaited.Op == nil }
+	for idle := 0; pending() && idle <= w.pace.spins && !w.polling && w.wanted.Load() == 0; idle++ {
+		if w.polls++; w.progress() {
+			idle = -1
+		} else {
+			release.Pause()
+		}
+	}
+	if pending() {
+		w.PostExpected()
+	}
+}
+
+// takeExpected takes messages straight out of the lanes for as long as they come
+// soon and in the order of the list.
+func (w *Worker) takeExpected(awaited *Receipt) {
 	w.moves++
-	for quiet := w.undisturbed(); quiet && awaited.Done == 0; {
+	for awaited.Done == 0 {
 		e := &w.expected[w.met]
 		p, r := w.peers[e.peer], e.receipt
 		if p == nil || p.front == nil || r.Bytes > p.piece {
@@ -155,26 +215,7 @@ func (w *Worker) AwaitExpected(awaited *Receipt) {
 				break
 			}
 		}
-		w.firstMet(p, r)
+		w.firstMet()
+		w.fulfil(p, r)
 	}
-	if awaited.Done == 0 {
-		w.PostExpected()
-	}
-}
-
-// fulfil ends a posted receive from Expect, if this is the message that it expects.
-func (w *Worker) fulfil(r *Request, h *lane.Header, payload []byte) bool {
-	if h.Sig != r.Sig || len(payload) != r.Buffer.Count || int(h.C) != len(payload) {
-		return false
-	}
-	copy(unsafe.Slice((*byte)(r.Buffer.Base), len(payload)), payload)
-	receipt := r.receipt
-	receipt.Op = nil
-	release.Store32(&receipt.Done, 1)
-	if w.spares < maxSpares {
-		r.Buffer.Base, r.receipt = nil, nil
-		r.next, w.fulfilled = w.fulfilled, r
-		w.spares++
-	}
-	return true
 }

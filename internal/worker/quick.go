@@ -42,7 +42,7 @@ func (w *Worker) undisturbed() bool {
 // and signature, and fills buf exactly.
 func (w *Worker) TryRecv(rank int, context uint64, source, tag int, sig uint32, buf []byte) bool {
 	p := w.peers[rank]
-	if p == nil || p.front == nil || len(buf) > p.piece || len(w.expected) > 0 || !w.undisturbed() {
+	if p == nil || p.front == nil || len(buf) > p.piece || w.expecting() || !w.undisturbed() {
 		return false
 	}
 	p.wanted(context, int32(source), int32(tag), len(buf), sig)

@@ -85,20 +85,17 @@ func (w *Worker) arriveEager(p *peer, h *lane.Header, payload []byte) bool {
 	if h.C > maxEager || len(payload) > size || p.inbound.size != 0 {
 		return false
 	}
-	if len(w.expected) > 0 {
-		if w.meetsFirst(p, h, payload) {
-			return true
-		}
-		w.postExpected()
-	}
 	e := envelopeOf(h)
-	if r, ok := w.posted.Take(e); ok {
-		if p.owed += charge(size); p.owed >= w.window/4 {
-			w.returnCredit(p)
-		}
-		if r.receipt != nil && w.fulfil(r, h, payload) {
-			return true
-		}
+	var r *Request
+	if !w.expecting() {
+		r, _ = w.posted.Take(e)
+	} else if matched, stored := w.meetExpected(p, h, payload); stored {
+		return true
+	} else {
+		r = matched
+	}
+	if r != nil {
+		w.refund(p, size)
 		r.Peer, r.Matched = p.rank, p.arrivals
 		accept(r, int(e.Source), int(e.Tag), size, h.Sig)
 		w.store(r, payload, 0)

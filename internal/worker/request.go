@@ -64,7 +64,6 @@ type Request struct {
 	next     *Request
 	waiters  *waiter
 	transfer *transfer
-	receipt  *Receipt // set while the request may end by fulfil
 	ticket   tagmatch.Ticket
 }
 
@@ -152,7 +151,7 @@ type chain struct{ r, alarm *Request }
 // Chain finishes alarm, a request that is not posted, when r finishes. An alarm
 // may hang on many requests, and must be unchained before it is released.
 func (w *Worker) Chain(r, alarm *Request) {
-	r.chained, r.receipt = true, nil
+	r.chained = true
 	w.chains = append(w.chains, chain{r, alarm})
 }
 

@@ -26,7 +26,7 @@ const (
 	// copyCost is the nanoseconds per byte of one extra copy in memory.
 	copyCost = 0.05
 	// minEager keeps programs working that count on modest sends being buffered.
-	minEager = 32 << 10
+	minEager = 64 << 10
 	// Costs per byte are learned apart for each band of sizes, because caches
 	// make them differ. Band i ends at 64 KiB << 2i, and the last never.
 	bandCount = 6

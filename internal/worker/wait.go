@@ -78,7 +78,6 @@ func (w *Worker) Wait(r *Request) {
 // Await makes progress until r has finished, and returns true, or until cancel
 // is closed. It releases the lock in between.
 func (w *Worker) Await(r *Request, cancel <-chan struct{}) bool {
-	r.receipt = nil
 	if r.done == 0 && !w.polling {
 		w.spin(r, cancel)
 	}
@@ -198,7 +197,6 @@ func (w *Worker) Signal(r *Request, done chan struct{}) {
 		close(done)
 		return
 	}
-	r.receipt = nil
 	w.enlist(&waiter{wake: done, closes: true}, r)
 }
 
