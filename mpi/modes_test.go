@@ -174,6 +174,7 @@ func TestAContextWithdrawsBothHalvesOfIsendrecv(t *testing.T) {
 				if found || err != nil {
 					return errors.Join(errors.New("a withdrawn message is still here"), err)
 				}
+				succeed(signal(c, 0)) // only now may the next round offer its messages
 				continue
 			}
 			// after cancels the exchange, once rank 1 has done a half of it or at once.
@@ -195,6 +196,7 @@ func TestAContextWithdrawsBothHalvesOfIsendrecv(t *testing.T) {
 			failsWith(after(true, 2, 1, 1), "none was received")
 			failsWith(after(true, 1, 1, 3), "none was sent")
 			succeed(signal(c, 1))
+			succeed(expect(c, 1))
 		}
 		return nil
 	})

@@ -44,7 +44,7 @@ var (
 	shm    = mockShared{mock: mockLane{name: "shm", route: lane.Route{Message: cost(200, 0.1)}}}
 	noShm  = mockShared{mock: mockLane{name: "shm", err: errors.New("on another node")}}
 	tcp    = mockLane{name: "tcp", route: lane.Route{Message: cost(5000, 0.3)}}
-	direct = mockRegistrar{mockLane{name: "rdma", route: lane.Route{Message: cost(6000, 0.4), Remote: cost(3000, 0.12), Direct: true}}}
+	direct = mockRegistrar{mockLane{name: "rdma", route: lane.Route{Message: cost(6000, 0.4), Remote: cost(12000, 0.12), Direct: true}}}
 	remote = mockRegistrar{mockLane{name: "rdma", route: lane.Route{Message: cost(6000, 0.4), Remote: cost(12000, 0.3)}}}
 )
 
