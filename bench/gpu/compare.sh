@@ -32,6 +32,6 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 "$gompi/bin/gompirun" -np "$ranks" "$benchmark" gompi
 "$gompi/bin/gompirun" -np "$ranks" "$work/gompicc" "gompi, C"
 "$gompi/bin/gompirun" -np "$ranks" --virtual-nodes 2 "$benchmark" "gompi, 2 nodes"
-ompi "Open MPI, ob1" --mca pml ob1 --mca btl self,smcuda
-ompi "Open MPI, UCX" --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=self,sm,cuda
+ompi "Open MPI, ob1" --mca pml ob1
+ompi "Open MPI, UCX" --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any
 python3 "$twins/gloo.py" "$ranks"
