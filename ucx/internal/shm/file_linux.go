@@ -159,7 +159,7 @@ func holders(mapping []byte, size int) *uint32 { return word32(mapping[roundUp(s
 
 func (d *fileDomain) alloc(size int) (lane.Segment, error) {
 	var system unix.Sysinfo_t
-	if unix.Sysinfo(&system) == nil && uint64(size) > (uint64(system.Totalram)+uint64(system.Totalswap))*uint64(system.Unit) {
+	if unix.Sysinfo(&system) == nil && uint64(size) > (system.Totalram+system.Totalswap)*uint64(system.Unit) {
 		return lane.Segment{}, errs.New(errs.NoMemory, "a shared segment of %d bytes is more than this host has", size)
 	}
 	d.mu.Lock()
