@@ -136,13 +136,13 @@ func (j *Job) Abort(code int, format string, args ...any) {
 	runtime.Goexit()
 }
 
-// firstCauseGrace is how long a rank that fails because another has died lets
-// the launcher notice that death, which is the cause worth reporting.
+// firstCauseGrace is how long a rank that may be failing because another has died
+// lets the launcher notice that death, which is the cause worth reporting.
 const firstCauseGrace = 500 * time.Millisecond
 
 // AbortFor is Abort for an error that the program did not handle.
 func (j *Job) AbortFor(err error) {
-	if errors.Is(err, errs.ProcFailed) && j.Info.Commons == nil {
+	if (errors.Is(err, errs.ProcFailed) || errors.Is(err, errs.Revoked)) && j.Info.Commons == nil {
 		time.Sleep(firstCauseGrace)
 	}
 	j.Abort(1, "%v", err)

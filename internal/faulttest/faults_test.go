@@ -144,6 +144,8 @@ func (p plan) judge(j *job, code int) (outcome string) {
 		return "ended, naming the host"
 	case breaksLinks && !p.recovers && code == 1 && strings.Contains(text, "aborted: mpi: ") && strings.Contains(text, mpi.ErrProcFailed.Error()):
 		return "ended with ErrProcFailed"
+	case breaksLinks && !p.recovers && code == 1 && strings.Contains(text, "aborted: mpi: ") && strings.Contains(text, "it called Revoke"):
+		return "ended with ErrRevoked" // a rank whose window failed revoked it, and another reported first
 	case code != 0 || p.fault == freeze || len(dead) > 0 && !p.keepGoing && p.moment != ending:
 		t.Errorf("the exit code is %d", code)
 	default:

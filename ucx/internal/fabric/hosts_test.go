@@ -137,8 +137,13 @@ func TestResetIsBroken(t *testing.T) {
 }
 
 func TestSilenceIsBrokenButAFullPeerIsNot(t *testing.T) {
+	t.Run("linux", func(t *testing.T) { silenceAndFullPeer(t, fabric.Options{}) })
+	t.Run("portable", func(t *testing.T) { silenceAndFullPeer(t, fabric.Options{Portable: true}) })
+}
+
+func silenceAndFullPeer(t *testing.T, o fabric.Options) {
 	c := testnet.Start(t, testnet.Options{Hosts: 3})
-	j := lanetest.Start(t, across(c, tcp.New, fabric.Options{}), 3)
+	j := lanetest.Start(t, across(c, tcp.New, o), 3)
 	r := j.Ranks[0]
 	probe(r.Lane).SetWatchdog(300 * time.Millisecond)
 	j.Connect(0, 1)

@@ -158,7 +158,7 @@ func (l *Link) attach(a arrival) {
 	l.rails, l.dialled = append(l.rails, r), true
 	r.startGauge()
 	m.poller.add(r)
-	if m.system.linux && !r.path.loopback() {
+	if hasLinux && !r.path.loopback() { // on the portable path too: it has no other way to end a hang
 		m.watchdog.watch(r.fd)
 	}
 	l.describeRoute()
