@@ -170,7 +170,11 @@ func (pl *plan) pick(size int, contiguous, keyed, explore bool) method {
 	}
 	// Twice in a row, because the first finds the caches as the winner left them.
 	b.picks++
-	if turn := method(b.picks / retryEvery % uint32(methodCount)); b.picks%retryEvery < 2 && times[turn] < 4*times[best] {
+	period := uint32(retryEvery)
+	if b.picks < 2*retryEvery { // first figures suffer from fresh pages and from start-up
+		period /= 8
+	}
+	if turn := method(b.picks / period % uint32(methodCount)); b.picks%period < 2 && times[turn] < 4*times[best] {
 		return turn
 	}
 	return best
