@@ -38,8 +38,17 @@ func moveLong(dst, src unsafe.Pointer, n int) {
 	}
 }
 
+// Lines that are a multiple of setStride apart compete for the few ways of one or
+// two cache sets. Many misses under way at once then evict each other's lines
+// before they are used, so such a grid is quicker with a call for every run.
+const setStride = 2 << 10
+
 // moveGrid copies count runs of length bytes.
 func moveGrid(dst, src unsafe.Pointer, dstStride, srcStride, count, length int) {
+	if dstStride%setStride == 0 || srcStride%setStride == 0 {
+		moveRuns(dst, src, dstStride, srcStride, count, length)
+		return
+	}
 	switch length {
 	case 1:
 		moveWords[uint8](dst, src, dstStride, srcStride, count)
@@ -58,9 +67,13 @@ func moveGrid(dst, src unsafe.Pointer, dstStride, srcStride, count, length int) 
 	case 32:
 		moveEach[[32]byte](dst, src, dstStride, srcStride, count)
 	default:
-		for i := range count {
-			move(unsafe.Add(dst, i*dstStride), unsafe.Add(src, i*srcStride), length)
-		}
+		moveRuns(dst, src, dstStride, srcStride, count, length)
+	}
+}
+
+func moveRuns(dst, src unsafe.Pointer, dstStride, srcStride, count, length int) {
+	for i := range count {
+		move(unsafe.Add(dst, i*dstStride), unsafe.Add(src, i*srcStride), length)
 	}
 }
 
