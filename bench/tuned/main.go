@@ -5,6 +5,8 @@
 //
 // It emulates 4 hosts of 4 ranks with network namespaces, each host's egress
 // shaped to 1 Gbit/s. One job tunes, and a second races the algorithms afresh.
+// The hosts share the machine's cores, and which algorithm wins depends on which
+// ranks share one, so ranks are bound to give both jobs the same cluster.
 // It needs Linux, root, sshd and tc.
 package main
 
@@ -32,9 +34,10 @@ const (
 func main() {
 	bin := flag.String("bin", "build/bin", "`folder` that holds gompirun and gompi")
 	collective := flag.String("collective", "allreduce", "`name` of the collective")
+	binding := flag.String("bind-to", "core", "gompirun's `binding`: core or none")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, *bin, *collective)
+	err := run(ctx, *bin, *collective, *binding)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "tuned:", err)
@@ -42,7 +45,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, bin, collective string) (err error) {
+func run(ctx context.Context, bin, collective, binding string) (err error) {
 	if bin, err = filepath.Abs(bin); err != nil {
 		return err
 	}
@@ -59,7 +62,7 @@ func run(ctx context.Context, bin, collective string) (err error) {
 
 	gompi := func(tuning string, args ...string) ([]byte, error) {
 		cmd := cluster.Head.CommandContext(ctx, filepath.Join(bin, "gompirun"),
-			append([]string{"-H", cluster.HostList(ranksPerHost), filepath.Join(bin, "gompi")}, args...)...)
+			append([]string{"--bind-to", binding, "-H", cluster.HostList(ranksPerHost), filepath.Join(bin, "gompi")}, args...)...)
 		cmd.Env, cmd.Stderr = append(cmd.Environ(), "GOMPI_ALGORITHM=", "GOMPI_TUNING="+tuning), os.Stderr
 		return cmd.Output()
 	}
