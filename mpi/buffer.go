@@ -87,11 +87,13 @@ func untypedOf[T any](s []T) untyped {
 	return untyped{unsafe.Pointer(unsafe.SliceData(s)), len(s) * int(unsafe.Sizeof(*p)), p}
 }
 
-// wrapRequest relies on a Request being a core.Request and nothing else.
-func wrapRequest(r *core.Request) *Request {
-	const _ = -(unsafe.Sizeof(Request{}) - unsafe.Sizeof(*r)) // compiles only for equal sizes
-	return (*Request)(unsafe.Pointer(r))
+// wrapHandle and handlesOf rely on a Request being a core.Handle and nothing else.
+func wrapHandle(h *core.Handle) *Request {
+	const _ = -(unsafe.Sizeof(Request{}) - unsafe.Sizeof(*h)) // compiles only for equal sizes
+	return (*Request)(unsafe.Pointer(h))
 }
+
+func handlesOf(rs []*Request) core.Handles { return *(*core.Handles)(unsafe.Pointer(&rs)) }
 
 func sizeOf[T any]() int {
 	var p *T

@@ -27,11 +27,11 @@ func (k *collective) run(c *Comm, name string) error {
 }
 
 func (k *collective) start(c *Comm, name string) *Request {
-	r := new(Request)
+	r, inner := newRequest()
 	if k.err != nil {
-		r.inner.Refuse(c.core(), name, c.core().Fail(name, k.err))
+		inner.Refuse(c.core(), name, c.core().Fail(name, k.err))
 	} else {
-		c.core().StartCollective(name, &k.Call, &r.inner)
+		c.core().StartCollective(name, &k.Call, inner)
 	}
 	return r
 }

@@ -20,8 +20,9 @@ func (c *Comm) Dup() (*Comm, error) { return c.made("Dup")(c.core().Dup()) }
 
 // Idup starts a [Comm.Dup].
 func (c *Comm) Idup() *Future[*Comm] {
-	f := new(Future[*Comm])
-	d := c.core().Idup(&f.request.inner)
+	r, inner := newRequest()
+	f := &Future[*Comm]{request: r}
+	d := c.core().Idup(inner)
 	f.finish = func(*Status) (*Comm, error) { return wrap(d), nil }
 	return f
 }

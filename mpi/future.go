@@ -5,7 +5,7 @@ import "sync"
 // Future is a nonblocking operation that yields a value. Its methods may be
 // repeated, from any goroutine.
 type Future[T any] struct {
-	request Request
+	request *Request
 	// finish makes the value, once the request has succeeded.
 	finish func(*Status) (T, error)
 
@@ -35,5 +35,5 @@ func (f *Future[T]) Request() *Request {
 	if f == nil {
 		return nil
 	}
-	return &f.request
+	return f.request
 }

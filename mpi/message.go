@@ -57,7 +57,7 @@ func Imrecv[T any](m *Message, buf []T) *Request {
 	if err != nil {
 		return ended(c, t.Call, err)
 	}
-	r := new(Request)
-	c.core().Irecv(&t, &r.inner)
+	r, inner := newRequest()
+	c.core().Irecv(&t, inner)
 	return r
 }

@@ -1,6 +1,8 @@
 package mpi
 
 import (
+	"errors"
+
 	"github.com/gompi/gompi/internal/core"
 	"github.com/gompi/gompi/internal/errs"
 )
@@ -25,8 +27,8 @@ func bsend[T any](c *Comm, call string, buf []T, dst, tag int) error {
 
 // ended returns a request that has finished with err.
 func ended(c *Comm, call string, err error) *Request {
-	r := new(Request)
-	r.inner.Refuse(c.core(), call, err)
+	r, inner := newRequest()
+	inner.Refuse(c.core(), call, err)
 	return r
 }
 
@@ -74,8 +76,8 @@ func Isendrecv[T any](c *Comm, send []T, dst, sendTag int, recv []T, src, recvTa
 	if overlap(out.Buffer, in.Buffer) {
 		return ended(c, call, c.core().FailWith(call, dst, sendTag, errs.New(errs.Buffer, "the send and receive slices overlap")))
 	}
-	r := new(Request)
-	c.core().Isendrecv(&out, &in, &r.inner)
+	r, inner := newRequest()
+	c.core().Isendrecv(&out, &in, inner)
 	return r
 }
 
@@ -86,8 +88,8 @@ func IsendrecvReplace[T any](c *Comm, buf []T, dst, sendTag, src, recvTag int) *
 	if err := prepareBoth(c, &out, &in, buf, buf); err != nil {
 		return ended(c, call, err)
 	}
-	r := new(Request)
-	c.core().IsendrecvReplace(&out, &in, &r.inner)
+	r, inner := newRequest()
+	c.core().IsendrecvReplace(&out, &in, inner)
 	return r
 }
 
@@ -134,8 +136,13 @@ func WaitSome(rs ...*Request) ([]int, error) {
 // requests left to report and none of them has finished.
 func TestSome(rs ...*Request) (indices []int, done bool, err error) { return someOf(rs, false) }
 
-func someOf(rs requests, wait bool) ([]int, bool, error) {
-	found, active := core.Some(len(rs), rs.at, wait, len(rs), nil)
-	err := core.WaitAll(len(found), func(i int) *core.Request { return rs.at(found[i]) })
-	return found, len(found) > 0 || !active, err
+func someOf(rs []*Request, wait bool) ([]int, bool, error) {
+	found, active := handlesOf(rs).Some(wait, len(rs), nil)
+	var failures []error
+	for _, i := range found {
+		if _, err := rs[i].Wait(); err != nil {
+			failures = append(failures, err)
+		}
+	}
+	return found, len(found) > 0 || !active, errors.Join(failures...)
 }

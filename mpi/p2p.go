@@ -124,8 +124,8 @@ func Sendrecv[T any](c *Comm, send []T, dst, sendTag int, recv []T, src, recvTag
 // Errors come from the request.
 func Isend[T any](c *Comm, buf []T, dst, tag int) *Request {
 	if data, sig, ok := untypedOf(buf).plain(c); ok {
-		if r := c.core().QuickIsend(data, dst, tag, sig, nil); r != nil {
-			return wrapRequest(r)
+		if h := c.core().IsendHandle(data, dst, tag, sig); h != nil {
+			return wrapHandle(h)
 		}
 	}
 	return start(c, &core.Transfer{Call: "Isend", Peer: dst, Tag: tag}, buf, false)
@@ -140,21 +140,21 @@ func Issend[T any](c *Comm, buf []T, dst, tag int) *Request {
 // must not be touched until the request has finished. Errors come from the request.
 func Irecv[T any](c *Comm, buf []T, src, tag int) *Request {
 	if data, sig, ok := untypedOf(buf).plain(c); ok {
-		if r := c.core().QuickIrecv(data, src, tag, sig, uint32(sizeOf[T]()), nil); r != nil {
-			return wrapRequest(r)
+		if h := c.core().IrecvHandle(data, src, tag, sig, uint32(sizeOf[T]())); h != nil {
+			return wrapHandle(h)
 		}
 	}
 	return start(c, &core.Transfer{Call: "Irecv", Peer: src, Tag: tag}, buf, true)
 }
 
 func start[T any](c *Comm, t *core.Transfer, buf []T, receive bool) *Request {
-	r := new(Request)
+	r, inner := newRequest()
 	if err := prepare(c, t, buf); err != nil {
-		r.inner.Refuse(c.core(), t.Call, err)
+		inner.Refuse(c.core(), t.Call, err)
 	} else if receive {
-		c.core().Irecv(t, &r.inner)
+		c.core().Irecv(t, inner)
 	} else {
-		c.core().Isend(t, &r.inner)
+		c.core().Isend(t, inner)
 	}
 	return r
 }

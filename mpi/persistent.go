@@ -19,11 +19,11 @@ type persistent interface {
 // Start starts the operation, whose last run must have finished. Errors come
 // from the request.
 func (p *Persistent) Start() *Request {
-	r := new(Request)
+	r, inner := newRequest()
 	if p == nil || p.inner == nil {
-		r.inner.Refuse(nil, "Start", errs.New(errs.Request, "it is nil"))
+		inner.Refuse(nil, "Start", errs.New(errs.Request, "it is nil"))
 	} else {
-		p.inner.Start(&r.inner)
+		p.inner.Start(inner)
 	}
 	return r
 }

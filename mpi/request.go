@@ -4,27 +4,34 @@ import "github.com/gompi/gompi/internal/core"
 
 // Request is a nonblocking operation. It is never reused, and its methods may be
 // repeated, from any goroutine. A nil Request counts as finished.
-type Request struct{ inner core.Request }
+type Request struct{ inner core.Handle }
 
-func (r *Request) core() *core.Request {
+// newRequest returns a request, and the zero core.Request that it stands for.
+func newRequest() (*Request, *core.Request) {
+	h, inner := core.NewHandle()
+	return wrapHandle(h), inner
+}
+
+func (r *Request) core() *core.Handle {
 	if r == nil {
-		return new(core.Request)
+		return new(core.Handle)
 	}
 	return &r.inner
 }
 
 // Wait returns when the operation has finished.
 func (r *Request) Wait() (Status, error) {
-	in := r.core()
-	status, err := in.Wait()
-	return statusOf(status, in.Elem()), err
+	status, elem, err := r.core().Wait()
+	return statusOf(status, elem), err
 }
 
 // Test reports whether the operation has finished, and if so how.
 func (r *Request) Test() (st Status, done bool, err error) {
-	in := r.core()
-	status, done, err := in.Test()
-	return statusOf(status, in.Elem()), done, err
+	if !(core.Handles{r.core()}).TestAll() {
+		return Status{Source: AnySource, Tag: AnyTag}, false, nil
+	}
+	st, err = r.Wait()
+	return st, true, err
 }
 
 // Done returns a channel that is closed when the operation has finished, for
@@ -35,22 +42,12 @@ func (r *Request) Done() <-chan struct{} { return r.core().Done() }
 // The request must still be waited for, and [Status.Cancelled] tells which happened.
 func (r *Request) Cancel() { r.core().Cancel() }
 
-// requests is a list as the core reads it.
-type requests []*Request
-
-func (rs requests) at(i int) *core.Request {
-	if rs[i] == nil {
-		return nil
-	}
-	return &rs[i].inner
-}
-
 // WaitAll waits for all the requests and joins their errors.
-func WaitAll(rs ...*Request) error { return core.WaitAll(len(rs), requests(rs).at) }
+func WaitAll(rs ...*Request) error { return handlesOf(rs).WaitAll() }
 
 // TestAll reports whether all the requests have finished, and if so joins their errors.
 func TestAll(rs ...*Request) (done bool, err error) {
-	if !core.TestAll(len(rs), requests(rs).at) {
+	if !handlesOf(rs).TestAll() {
 		return false, nil
 	}
 	return true, WaitAll(rs...)
@@ -67,9 +64,9 @@ func WaitAny(rs ...*Request) (int, Status, error) {
 // requests left to report and none of them has finished.
 func TestAny(rs ...*Request) (index int, st Status, done bool, err error) { return anyOf(rs, false) }
 
-func anyOf(rs requests, wait bool) (int, Status, bool, error) {
+func anyOf(rs []*Request, wait bool) (int, Status, bool, error) {
 	var one [1]int
-	found, active := core.Some(len(rs), rs.at, wait, 1, one[:0])
+	found, active := handlesOf(rs).Some(wait, 1, one[:0])
 	if len(found) == 0 {
 		return Undefined, Status{Source: AnySource, Tag: AnyTag}, !active, nil
 	}

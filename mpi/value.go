@@ -85,8 +85,8 @@ func IsendValue[T any](c *Comm, v T, dst, tag int) *Request {
 	if err := prepareValue(c, &t, v); err != nil {
 		return ended(c, t.Call, err)
 	}
-	r := new(Request)
-	c.core().Isend(&t, &r.inner)
+	r, inner := newRequest()
+	c.core().Isend(&t, inner)
 	return r
 }
 
@@ -137,16 +137,17 @@ func RecvValue[T any](c *Comm, src, tag int) (v T, st Status, err error) {
 func IrecvValue[T any](c *Comm, src, tag int) *Future[T] {
 	const call = "IrecvValue"
 	t := core.Transfer{Call: call, Peer: src, Tag: tag}
-	f, a := new(Future[T]), new(arrival[T])
+	r, inner := newRequest()
+	f, a := &Future[T]{request: r}, new(arrival[T])
 	if err := a.expect(c, &t); err != nil {
-		f.request.inner.Refuse(c.core(), call, err)
+		inner.Refuse(c.core(), call, err)
 		return f
 	}
 	f.finish = func(st *Status) (v T, err error) {
-		status, _ := f.request.inner.Outcome()
+		status, _ := inner.Outcome()
 		v, *st, err = a.open(c, call, status)
 		return v, err
 	}
-	c.core().Irecv(&t, &f.request.inner)
+	c.core().Irecv(&t, inner)
 	return f
 }

@@ -44,8 +44,8 @@ func IsendView[T any](c *Comm, v View[T], dst, tag int) *Request {
 	if err := prepareView(c, &t, v, false); err != nil {
 		return ended(c, t.Call, err)
 	}
-	r := new(Request)
-	c.core().Isend(&t, &r.inner)
+	r, inner := newRequest()
+	c.core().Isend(&t, inner)
 	return r
 }
 
@@ -55,8 +55,8 @@ func IrecvView[T any](c *Comm, v View[T], src, tag int) *Request {
 	if err := prepareView(c, &t, v, true); err != nil {
 		return ended(c, t.Call, err)
 	}
-	r := new(Request)
-	c.core().Irecv(&t, &r.inner)
+	r, inner := newRequest()
+	c.core().Irecv(&t, inner)
 	return r
 }
 

@@ -17,11 +17,11 @@ func (w *Win[T]) do(a *window.Access) error {
 }
 
 func (w *Win[T]) begin(a *window.Access) *Request {
-	r := new(Request)
+	r, inner := newRequest()
 	if err := w.core().Missing(a.Call); err != nil {
-		r.inner.Refuse(nil, a.Call, err)
+		inner.Refuse(nil, a.Call, err)
 	} else {
-		w.core().Begin(a, &r.inner)
+		w.core().Begin(a, inner)
 	}
 	return r
 }

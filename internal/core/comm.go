@@ -49,6 +49,8 @@ type state struct {
 	careful atomic.Bool
 	atFree  []func() // guarded by the worker's lock
 
+	models []*Request // guarded by the worker's lock
+
 	collectives *team // guarded by the worker's lock; nil until first used
 	faults      commFaults
 

@@ -1,29 +1,13 @@
 package core
 
-import "github.com/gompi/gompi/internal/datatype"
+import (
+	"github.com/gompi/gompi/internal/datatype"
+	"github.com/gompi/gompi/internal/worker"
+)
 
 // The calls here are short cuts for small messages in contiguous host memory,
 // with a real peer and tag. Each either succeeds as the general call would, or
 // does nothing, and then the face makes the general call. C may be nil.
-
-const (
-	// handleBatch is how many handles are allocated at once.
-	handleBatch = 32
-
-	// With a small heap, a stream of handles starts a collection every few
-	// milliseconds, which has no core to run on while ranks spin. After
-	// busyBatches the job keeps a block that it never touches, so that the
-	// collector lets that much more garbage gather between runs.
-	busyBatches  = 2048
-	headroomSize = 8 << 20
-)
-
-// handleSource is guarded by the worker's lock.
-type handleSource struct {
-	handles              *[handleBatch]Request
-	handlesLeft, batches uint
-	headroom             []byte
-}
 
 func (c *Comm) quick(peer, tag int) bool {
 	return c != nil && c.state != nil && c.stop == nil && uint(peer) < uint(len(c.peers)) && uint(tag) <= MaxTag && !c.careful.Load()
@@ -54,60 +38,80 @@ func (c *Comm) QuickRecv(buf []byte, src, tag int, sig uint32) bool {
 	return received
 }
 
-// handle returns r, or for nil a zero Request. It needs the worker's lock.
-func (j *Job) handle(r *Request) *Request {
-	if r != nil {
-		return r
+// QuickIsend is a short cut for Isend, with the zero Request r.
+func (c *Comm) QuickIsend(data []byte, dst, tag int, sig uint32, r *Request) bool {
+	if raceEnabled || !c.quick(dst, tag) {
+		return false
 	}
-	if j.handlesLeft == 0 {
-		j.newBatch()
+	w := c.w
+	w.Lock()
+	sent := w.TrySend(c.peers[dst], c.Context, c.rank, tag, sig, data)
+	if sent && w.Unflushed() {
+		r.comm = c
 	}
-	j.handlesLeft--
-	return &j.handles[(handleBatch-1-j.handlesLeft)%handleBatch]
+	w.Unlock()
+	return sent
 }
 
-func (j *Job) newBatch() {
-	j.handles, j.handlesLeft = new([handleBatch]Request), handleBatch
-	if j.batches++; j.batches == busyBatches && j.Info.Commons == nil {
-		j.headroom = make([]byte, headroomSize)
+// QuickIrecv is a short cut for Irecv of bytes that match any signature, with the zero Request r.
+func (c *Comm) QuickIrecv(buf []byte, src, tag int, r *Request) bool {
+	if raceEnabled || !c.quick(src, tag) {
+		return false
 	}
+	w := c.w
+	w.Lock()
+	can := w.CanExpect()
+	if can {
+		r.comm, r.role = c, receiving
+		r.receipt.Bytes, r.receipt.Source, r.receipt.Tag = len(buf), int32(src), int32(tag)
+		e := w.Draft()
+		e.Holder, e.State, e.Base, e.Bytes = r, &r.receipt.Done, datatype.Of(buf).Base, len(buf)
+		c.address(e, src, tag, 0)
+		w.Expect(e)
+	}
+	w.Unlock()
+	return can
 }
 
-// QuickIsend is a short cut for Isend. It returns the handle, which is the zero
-// Request r or, if that is nil, a new one; or nil if it did nothing.
-func (c *Comm) QuickIsend(data []byte, dst, tag int, sig uint32, r *Request) *Request {
+// IsendHandle is a short cut for Isend. It returns nil if it did nothing.
+func (c *Comm) IsendHandle(data []byte, dst, tag int, sig uint32) *Handle {
 	if raceEnabled || !c.quick(dst, tag) {
 		return nil
 	}
 	w := c.w
 	w.Lock()
-	if !w.TrySend(c.peers[dst], c.Context, c.rank, tag, sig, data) {
-		w.Unlock()
-		return nil
-	}
-	r = c.Job.handle(r)
-	if r.comm = c; !w.Unflushed() {
-		r.receipt.Done = finished
+	var h *Handle
+	if w.TrySend(c.peers[dst], c.Context, c.rank, tag, sig, data) {
+		if w.Unflushed() {
+			h = c.Job.unflushedSend(c)
+		} else {
+			h = c.Job.handle()
+		}
 	}
 	w.Unlock()
-	return r
+	return h
 }
 
-// QuickIrecv is a short cut for Irecv, with r and the result as in QuickIsend.
-func (c *Comm) QuickIrecv(buf []byte, src, tag int, sig, elem uint32, r *Request) *Request {
-	if raceEnabled || !c.quick(src, tag) {
+// IrecvHandle is a short cut for Irecv. It returns nil if it did nothing.
+func (c *Comm) IrecvHandle(buf []byte, src, tag int, sig, elem uint32) *Handle {
+	if raceEnabled || !c.quick(src, tag) || src >= 1<<sourceBits || len(buf) >= 1<<sizeBits {
 		return nil
 	}
 	w := c.w
 	w.Lock()
-	if !w.CanExpect() {
-		w.Unlock()
-		return nil
+	var h *Handle
+	if w.CanExpect() {
+		h = c.Job.handle()
+		h.expect(c.model(elem), src, tag, len(buf))
+		e := w.Draft()
+		e.Holder, e.State, e.Base, e.Bytes = h, &h.state, datatype.Of(buf).Base, len(buf)
+		c.address(e, src, tag, sig)
+		w.Expect(e)
 	}
-	r = c.Job.handle(r)
-	r.comm, r.role, r.elem = c, receiving, elem
-	r.receipt.Bytes, r.receipt.Source, r.receipt.Tag, r.receipt.Sig = len(buf), int32(src), int32(tag), sig
-	w.Expect(c.peers[src], c.Context, datatype.Of(buf).Base, &r.receipt)
 	w.Unlock()
-	return r
+	return h
+}
+
+func (c *Comm) address(e *worker.Expectation, src, tag int, sig uint32) {
+	e.Context, e.Peer, e.Source, e.Tag, e.Sig = c.Context, int32(c.peers[src]), int32(src), int32(tag), sig
 }

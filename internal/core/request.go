@@ -8,26 +8,36 @@ import (
 	"github.com/gompi/gompi/internal/worker"
 )
 
-// Request is the program's handle on a nonblocking call. It is small, because
-// it is the one thing that such a call allocates. The engine's own request is
-// borrowed only until someone sees it finish; the handle keeps the outcome.
+// Request is a nonblocking call. The engine's own request is borrowed only until
+// someone sees it finish; this one keeps the outcome.
 //
 // The zero Request counts as finished.
 type Request struct {
-	comm  *Comm
-	extra *extra
-	// Source and Tag of the receipt are the peer and tag as asked for; in a
-	// finished receive, the message's.
-	receipt   worker.Receipt
+	comm      *Comm
+	extra     *extra
+	receipt   receipt
 	elem      uint32
-	reported  uint32
 	role      role
 	cancelled bool
 }
 
+type receipt struct {
+	// Op is the pending operation, or nil.
+	Op    *worker.Request
+	Bytes int
+	// Source and Tag are the peer and tag as asked for; in a finished receive, the message's.
+	Source, Tag int32
+	Sig         uint32
+	// Done is set last, with a release store.
+	Done uint32
+}
+
+// Posted implements worker.Expectant.
+func (r *Request) Posted(op *worker.Request) { r.receipt.Op = op }
+
 // finished is the Done of a request whose outcome is final, and can be read
 // without the lock.
-const finished = 1
+const finished = worker.Met
 
 type role uint8
 
@@ -95,12 +105,6 @@ func (c *Comm) watchContext(r *Request) {
 	})
 }
 
-// Comm returns the communicator of the call.
-func (r *Request) Comm() *Comm { return r.comm }
-
-// Elem returns the Elem of a receive's Transfer.
-func (r *Request) Elem() int { return int(r.elem) }
-
 func (r *Request) final() bool {
 	return atomic.LoadUint32(&r.receipt.Done) == finished || r.comm == nil
 }
@@ -163,7 +167,7 @@ func (r *Request) record(op *worker.Request) {
 // await needs the worker's lock.
 func (r *Request) await() {
 	if r.expected() {
-		r.comm.w.AwaitExpected(&r.receipt)
+		r.comm.w.AwaitExpected(&r.receipt.Done)
 	}
 	if op := r.receipt.Op; op != nil {
 		op.Waiting++

@@ -2,7 +2,6 @@ package core
 
 import (
 	"errors"
-	"sync/atomic"
 
 	"github.com/gompi/gompi/internal/worker"
 )
@@ -95,32 +94,6 @@ func test(n int, at func(int) *Request) (ended, pending int) {
 func TestAll(n int, at func(int) *Request) bool {
 	_, pending := test(n, at)
 	return pending == 0
-}
-
-// Some appends to found the indices of up to limit finished requests that no
-// call of Some has reported before, and marks them reported. With wait it
-// waits for at least one. Active is false if there is none left to report.
-func Some(n int, at func(int) *Request, wait bool, limit int, found []int) (_ []int, active bool) {
-	fresh := func(i int) *Request {
-		if r := at(i); r != nil && atomic.LoadUint32(&r.reported) == 0 {
-			return r
-		}
-		return nil
-	}
-	for before := len(found); ; {
-		ended, pending := test(n, fresh)
-		if ended == 0 && wait {
-			awaitAny(n, fresh)
-		}
-		for i := 0; i < n && len(found)-before < limit; i++ {
-			if r := fresh(i); r != nil && r.final() && atomic.CompareAndSwapUint32(&r.reported, 0, 1) {
-				found = append(found, i)
-			}
-		}
-		if len(found) > before || !wait || ended+pending == 0 {
-			return found, len(found) > before || pending > 0
-		}
-	}
 }
 
 // awaitAny returns once one of the requests has finished.

@@ -5,12 +5,6 @@
 // amd64 keeps stores in order, so a plain move is a release store. A locked
 // no-op on the stack is the cheapest full fence.
 
-TEXT ·Store32(SB), NOSPLIT, $0-12
-	MOVQ p+0(FP), AX
-	MOVL v+8(FP), BX
-	MOVL BX, (AX)
-	RET
-
 TEXT ·Store64(SB), NOSPLIT, $0-16
 	MOVQ p+0(FP), AX
 	MOVQ v+8(FP), BX

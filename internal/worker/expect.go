@@ -21,54 +21,70 @@ const (
 	burstPause = 12
 )
 
-// Receipt is where the holder of a nonblocking receive keeps its outcome.
-type Receipt struct {
-	// Op is the pending request, or nil.
-	Op          *Request
+// The worker sets one of these bits in the state of a receive from Expect, with a
+// release store, and never touches it again.
+const (
+	// Met says that exactly the expected message has been stored.
+	Met = 1 << iota
+	// Posted says that the Expectant has been given a Request.
+	Posted
+)
+
+// Expectant is the holder of a receive from Expect.
+type Expectant interface {
+	// Posted hands over the request that the receive has become. It runs under the lock.
+	Posted(op *Request)
+}
+
+// Expectation is a receive into contiguous host memory, from one peer with one tag.
+type Expectation struct {
+	Holder      Expectant
+	State       *uint32
+	Base        unsafe.Pointer
+	Context     uint64
 	Bytes       int
+	Peer        int32
 	Source, Tag int32
 	Sig         uint32
-	// Done is set last, with a release store.
-	Done uint32
 }
 
-type expectation struct {
-	receipt *Receipt
-	base    unsafe.Pointer
-	context uint64
-	peer    int
-}
-
-func (e *expectation) envelope() tagmatch.Envelope {
-	return tagmatch.Envelope{Context: e.context, Source: e.receipt.Source, Tag: e.receipt.Tag}
+func (e *Expectation) envelope() tagmatch.Envelope {
+	return tagmatch.Envelope{Context: e.Context, Source: e.Source, Tag: e.Tag}
 }
 
 type expectations struct {
-	expected  []expectation // empty once all are met
+	expected  []Expectation // empty once all are met
 	met       int           // how many of them are
-	unordered tagmatch.Receives[expectation]
+	unordered tagmatch.Receives[Expectation]
+	draft     Expectation
 }
 
 // CanExpect reports whether a new receive is sure to have to wait.
 func (w *Worker) CanExpect() bool { return w.unexpected.Len() == 0 && !w.troubled }
 
-// Expect starts a receive whose Receipt already says what is expected: Source,
-// Tag, Sig, and Bytes at base. CanExpect must hold.
-//
-// If exactly such a message comes first, the worker sets Done and leaves Op nil.
-// Otherwise it sets Op, in PostExpected at the latest, and Op finishes like any
-// other request.
-func (w *Worker) Expect(rank int, context uint64, base unsafe.Pointer, receipt *Receipt) {
+// Draft returns the place where the caller sets every field of a receive for
+// Expect. Most often that is already its place in the list.
+func (w *Worker) Draft() *Expectation {
 	if n := len(w.expected); n < cap(w.expected) && w.posted.Len()|w.unordered.Len() == 0 {
 		w.expected = w.expected[:n+1]
-		e := &w.expected[n]
-		e.receipt, e.base, e.context, e.peer = receipt, base, context, rank
-		return
+		return &w.expected[n]
 	}
-	w.expectSlowly(expectation{receipt, base, context, rank})
+	return &w.draft
 }
 
-func (w *Worker) expectSlowly(e expectation) {
+// Expect starts the receive from Draft. CanExpect must hold.
+//
+// If exactly such a message comes first, its state becomes Met. Otherwise it is
+// Posted, in PostExpected at the latest, and finishes like any other request.
+func (w *Worker) Expect(e *Expectation) {
+	if e == &w.draft {
+		w.expectSlowly()
+	}
+}
+
+func (w *Worker) expectSlowly() {
+	e := w.draft
+	w.draft.Holder, w.draft.State, w.draft.Base = nil, nil, nil
 	switch {
 	case w.posted.Len() > 0:
 		w.post(e)
@@ -88,7 +104,7 @@ func (w *Worker) expectSlowly(e expectation) {
 
 func (w *Worker) expecting() bool { return len(w.expected)|w.unordered.Len() != 0 }
 
-// PostExpected gives every pending receive from Expect its Op.
+// PostExpected gives every pending receive from Expect its Request.
 func (w *Worker) PostExpected() {
 	if w.expecting() {
 		w.postExpected()
@@ -122,25 +138,26 @@ func (w *Worker) forgetExpected() {
 	w.expected, w.met = w.expected[:0], 0
 }
 
-func (w *Worker) post(e expectation) {
+func (w *Worker) post(e Expectation) {
 	r := w.requestFor(e)
 	r.phase, r.ticket = posted, w.posted.Add(e.envelope(), r)
 }
 
-func (w *Worker) requestFor(e expectation) *Request {
-	r, receipt := w.NewRequest(), e.receipt
-	r.Call, r.Buffer.Base, r.Buffer.Count = "Irecv", e.base, receipt.Bytes
-	r.Context, r.Peer, r.Source, r.Tag, r.Sig = e.context, e.peer, int(receipt.Source), int(receipt.Tag), receipt.Sig
+func (w *Worker) requestFor(e Expectation) *Request {
+	r := w.NewRequest()
+	r.Call, r.Buffer.Base, r.Buffer.Count = "Irecv", e.Base, e.Bytes
+	r.Context, r.Peer, r.Source, r.Tag, r.Sig = e.Context, int(e.Peer), int(e.Source), int(e.Tag), e.Sig
 	r.Status.Source, r.Status.Tag = r.Source, r.Tag
-	receipt.Op = r
+	e.Holder.Posted(r)
+	release.Store32(e.State, *e.State|Posted)
 	return r
 }
 
-// meetExpected offers the first piece of an eager message to the expectations.
+// meetExpected offers the first piece of an eager message to the Expectations.
 // It reports whether one has stored all of it. If not, it returns the request of
 // the one that matches, if any does.
 func (w *Worker) meetExpected(p *peer, h *lane.Header, payload []byte) (r *Request, stored bool) {
-	var e expectation
+	var e Expectation
 	if len(w.expected) > 0 && w.expected[w.met].envelope() == envelopeOf(h) {
 		e = w.expected[w.met]
 		w.firstMet()
@@ -153,12 +170,12 @@ func (w *Worker) meetExpected(p *peer, h *lane.Header, payload []byte) (r *Reque
 			return nil, false
 		}
 	}
-	size := e.receipt.Bytes
-	if h.Sig != e.receipt.Sig || int(h.C) != size || len(payload) != size {
+	size := e.Bytes
+	if h.Sig != e.Sig || int(h.C) != size || len(payload) != size {
 		return w.requestFor(e), false
 	}
-	copy(unsafe.Slice((*byte)(e.base), size), payload)
-	w.fulfil(p, e.receipt)
+	copy(unsafe.Slice((*byte)(e.Base), size), payload)
+	w.fulfil(p, e.State, size)
 	return nil, true
 }
 
@@ -168,21 +185,20 @@ func (w *Worker) firstMet() {
 	}
 }
 
-func (w *Worker) fulfil(p *peer, r *Receipt) {
-	p.owed += charge(r.Bytes)
-	release.Store32(&r.Done, 1)
-	if p.owed >= w.window/4 {
+func (w *Worker) fulfil(p *peer, state *uint32, bytes int) {
+	release.Store32(state, *state|Met)
+	if p.owed += charge(bytes); p.owed >= w.window/4 {
 		w.returnCredit(p)
 	}
 }
 
 // AwaitExpected waits a moment for a receive from Expect, without releasing the
-// lock. It returns with the receipt done, or its Op set.
-func (w *Worker) AwaitExpected(awaited *Receipt) {
+// lock. It returns with the awaited state Met or Posted.
+func (w *Worker) AwaitExpected(awaited *uint32) {
 	if len(w.expected) > 0 && w.undisturbed() {
 		w.takeExpected(awaited)
 	}
-	pending := func() bool { return awaited.Done == 0 && awaited.Op == nil }
+	pending := func() bool { return *awaited&(Met|Posted) == 0 }
 	for idle := 0; pending() && idle <= w.pace.spins && !w.polling && w.wanted.Load() == 0; idle++ {
 		if w.polls++; w.progress() {
 			idle = -1
@@ -197,16 +213,16 @@ func (w *Worker) AwaitExpected(awaited *Receipt) {
 
 // takeExpected takes messages straight out of the lanes for as long as they come
 // soon and in the order of the list.
-func (w *Worker) takeExpected(awaited *Receipt) {
+func (w *Worker) takeExpected(awaited *uint32) {
 	w.moves++
-	for awaited.Done == 0 {
+	for *awaited&Met == 0 {
 		e := &w.expected[w.met]
-		p, r := w.peers[e.peer], e.receipt
-		if p == nil || p.front == nil || r.Bytes > p.piece {
+		p, state := w.peers[e.Peer], e.State
+		if p == nil || p.front == nil || e.Bytes > p.piece {
 			break
 		}
-		p.wanted(e.context, r.Source, r.Tag, r.Bytes, r.Sig)
-		buf := unsafe.Slice((*byte)(e.base), r.Bytes)
+		p.wanted(e.Context, e.Source, e.Tag, e.Bytes, e.Sig)
+		buf := unsafe.Slice((*byte)(e.Base), e.Bytes)
 		if !p.front.Take(&p.want, buf, 0) {
 			for i := 0; i < burstPause && len(w.expected)-w.met > 4 && w.pace.looks > 0; i++ {
 				release.Pause()
@@ -216,6 +232,6 @@ func (w *Worker) takeExpected(awaited *Receipt) {
 			}
 		}
 		w.firstMet()
-		w.fulfil(p, r)
+		w.fulfil(p, state, len(buf))
 	}
 }

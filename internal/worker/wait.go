@@ -150,6 +150,13 @@ func (w *Worker) giveWay() {
 	}
 }
 
+// Breathe lets threads that wait for this core have it. It needs no lock.
+func (w *Worker) Breathe() {
+	if w.job.Commons == nil && !w.job.Crowded {
+		yieldThread()
+	}
+}
+
 // Idle is for a caller that polls in a loop of its own and has found nothing.
 // Where ranks outnumber cores it lets the others run. It must not hold the lock.
 func (w *Worker) Idle() {

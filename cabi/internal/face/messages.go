@@ -23,7 +23,7 @@ func (l *Library) send(synchronous bool, b datatype.Buffer, peer, tag int, c *co
 	var r *request
 	if f.kind == nonblocking {
 		r = l.begin(f, &c.object)
-		quick = quick && c.core.QuickIsend(bytes, peer, tag, 0, &r.main) != nil
+		quick = quick && c.core.QuickIsend(bytes, peer, tag, 0, &r.main)
 	} else {
 		quick = quick && f.kind == blocking && c.core.QuickSend(bytes, peer, tag, 0)
 	}
@@ -50,7 +50,7 @@ func (l *Library) recv(b datatype.Buffer, peer, tag int, c *comm, f form) error 
 		return nil
 	case quick && f.kind == nonblocking:
 		r := l.begin(f, &c.object)
-		if c.core.QuickIrecv(bytes, peer, tag, 0, 0, &r.main) != nil {
+		if c.core.QuickIrecv(bytes, peer, tag, &r.main) {
 			return nil
 		}
 		l.requests.recycle(r)
