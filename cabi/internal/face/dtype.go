@@ -65,14 +65,6 @@ type data struct {
 	dtype handle
 }
 
-// plainBytes is the short way through buffer. It returns the size of a valid array of predefined scalars on the host, and otherwise 0.
-func (l *Library) plainBytes(d data) int {
-	if i := uint64(d.dtype - mpiDatatypeNull); i < uint64(namedTypes) && uint(d.count) < 1<<56 && d.base >= firstAddress && !device.Holds(d.base.pointer()) {
-		return d.count * int(l.scalarSizes[i])
-	}
-	return 0
-}
-
 // buffer checks d and returns it in the core's terms.
 func (l *Library) buffer(d data) (datatype.Buffer, error) {
 	if n := l.plainBytes(d); n > 0 {

@@ -105,26 +105,3 @@ func New(host Host) *Library {
 	}
 	return l
 }
-
-// frame holds a call's arguments, each widened to 64 bits.
-type frame [13]int64
-
-// function is one entry of the generated table.
-type function struct {
-	name     string
-	run      func(*Library, *frame) error // nil if unsupported
-	subject  subject
-	argument int // the one that names the subject
-}
-
-// Call runs the function with the given number on the frame at the given address, and returns its error code.
-func (l *Library) Call(number int, arguments uintptr) int {
-	f, a := &functions[number], at[frame](address(arguments))
-	if f.run == nil {
-		return l.raise(f, a, fail(mpiErrUnsupportedOperation, "gompi does not implement this call"))
-	}
-	if err := f.run(l, a); err != nil {
-		return l.raise(f, a, err)
-	}
-	return mpiSuccess
-}
