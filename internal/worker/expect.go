@@ -19,6 +19,8 @@ const (
 	// burstPause is how many pauses a receiver lets a sender of many messages
 	// get ahead by. Looking at the slot being written would stall the sender.
 	burstPause = 12
+	// postsPerYield receives are posted in about the time of one yield.
+	postsPerYield = 4
 )
 
 // The worker sets one of these bits in the state of a receive from Expect, with a
@@ -55,7 +57,8 @@ func (e *Expectation) envelope() tagmatch.Envelope {
 type expectations struct {
 	expected  []Expectation // empty once all are met
 	met       int           // how many of them are
-	unordered tagmatch.Receives[Expectation]
+	unordered tagmatch.Receives[*Expectation]
+	blanks    []*Expectation // for reuse in unordered
 	draft     Expectation
 }
 
@@ -83,24 +86,45 @@ func (w *Worker) Expect(e *Expectation) {
 }
 
 func (w *Worker) expectSlowly() {
-	e := w.draft
-	w.draft.Holder, w.draft.State, w.draft.Base = nil, nil, nil
-	switch {
+	switch e := &w.draft; {
 	case w.posted.Len() > 0:
 		w.post(e)
 	case w.unordered.Len() > 0:
-		w.unordered.Add(e.envelope(), e)
-	case len(w.expected)-w.met >= maxExpected:
-		w.expected = append(w.expected, e)
-		w.disorder()
+		w.addUnordered(e)
+	case w.expected == nil:
+		w.expected = append(make([]Expectation, 0, maxExpected), *e)
 	case w.met > len(w.expected)/2:
 		n := copy(w.expected, w.expected[w.met:])
 		clear(w.expected[n:])
-		w.expected, w.met = append(w.expected[:n], e), 0
+		w.expected, w.met = append(w.expected[:n], *e), 0
 	default:
-		w.expected = append(w.expected, e)
+		w.disorder()
+		w.addUnordered(e)
+	}
+	w.draft.forget()
+}
+
+func (w *Worker) addUnordered(e *Expectation) {
+	var to *Expectation
+	if n := len(w.blanks); n > 0 {
+		to, w.blanks = w.blanks[n-1], w.blanks[:n-1]
+	} else {
+		to = new(Expectation)
+	}
+	// Field by field, since a copy of the whole would wait for the stores that have just filled e.
+	to.Holder, to.State, to.Base, to.Context, to.Bytes = e.Holder, e.State, e.Base, e.Context, e.Bytes
+	to.Peer, to.Source, to.Tag, to.Sig = e.Peer, e.Source, e.Tag, e.Sig
+	w.unordered.Add(e.envelope(), to)
+}
+
+// retire takes back an entry that has left the matcher.
+func (w *Worker) retire(e *Expectation) {
+	if e.forget(); len(w.blanks) < maxSpares {
+		w.blanks = append(w.blanks, e)
 	}
 }
+
+func (e *Expectation) forget() { e.Holder, e.State, e.Base = nil, nil, nil }
 
 func (w *Worker) expecting() bool { return len(w.expected)|w.unordered.Len() != 0 }
 
@@ -112,14 +136,15 @@ func (w *Worker) PostExpected() {
 }
 
 func (w *Worker) postExpected() {
-	for _, e := range w.expected[w.met:] {
-		w.post(e)
+	for i := w.met; i < len(w.expected); i++ {
+		w.post(&w.expected[i])
 	}
 	w.forgetExpected()
 	for w.unordered.Len() > 0 {
 		for ticket, e := range w.unordered.All() {
 			w.unordered.Remove(ticket)
 			w.post(e)
+			w.retire(e)
 			break
 		}
 	}
@@ -127,8 +152,8 @@ func (w *Worker) postExpected() {
 
 // disorder moves the list into the matcher.
 func (w *Worker) disorder() {
-	for _, e := range w.expected[w.met:] {
-		w.unordered.Add(e.envelope(), e)
+	for i := w.met; i < len(w.expected); i++ {
+		w.addUnordered(&w.expected[i])
 	}
 	w.forgetExpected()
 }
@@ -138,12 +163,12 @@ func (w *Worker) forgetExpected() {
 	w.expected, w.met = w.expected[:0], 0
 }
 
-func (w *Worker) post(e Expectation) {
+func (w *Worker) post(e *Expectation) {
 	r := w.requestFor(e)
 	r.phase, r.ticket = posted, w.posted.Add(e.envelope(), r)
 }
 
-func (w *Worker) requestFor(e Expectation) *Request {
+func (w *Worker) requestFor(e *Expectation) *Request {
 	r := w.NewRequest()
 	r.Call, r.Buffer.Base, r.Buffer.Count = "Irecv", e.Base, e.Bytes
 	r.Context, r.Peer, r.Source, r.Tag, r.Sig = e.Context, int(e.Peer), int(e.Source), int(e.Tag), e.Sig
@@ -157,26 +182,30 @@ func (w *Worker) requestFor(e Expectation) *Request {
 // It reports whether one has stored all of it. If not, it returns the request of
 // the one that matches, if any does.
 func (w *Worker) meetExpected(p *peer, h *lane.Header, payload []byte) (r *Request, stored bool) {
-	var e Expectation
-	if len(w.expected) > 0 && w.expected[w.met].envelope() == envelopeOf(h) {
-		e = w.expected[w.met]
-		w.firstMet()
+	var e *Expectation
+	listed := len(w.expected) > 0 && w.expected[w.met].envelope() == envelopeOf(h)
+	if listed {
+		e = &w.expected[w.met]
 	} else {
 		if len(w.expected) > 0 {
 			w.disorder()
 		}
-		var ok bool
-		if e, ok = w.unordered.Take(envelopeOf(h)); !ok {
+		if e, _ = w.unordered.Take(envelopeOf(h)); e == nil {
 			return nil, false
 		}
 	}
-	size := e.Bytes
-	if h.Sig != e.Sig || int(h.C) != size || len(payload) != size {
-		return w.requestFor(e), false
+	if stored = h.Sig == e.Sig && int(h.C) == e.Bytes && len(payload) == e.Bytes; stored {
+		copy(unsafe.Slice((*byte)(e.Base), e.Bytes), payload)
+		w.fulfil(p, e.State, e.Bytes)
+	} else {
+		r = w.requestFor(e)
 	}
-	copy(unsafe.Slice((*byte)(e.Base), size), payload)
-	w.fulfil(p, e.State, size)
-	return nil, true
+	if listed {
+		w.firstMet()
+	} else {
+		w.retire(e)
+	}
+	return r, stored
 }
 
 func (w *Worker) firstMet() {
@@ -192,17 +221,22 @@ func (w *Worker) fulfil(p *peer, state *uint32, bytes int) {
 	}
 }
 
-// AwaitExpected waits a moment for a receive from Expect, without releasing the
+// AwaitExpected waits a moment for a receive from Expect. It may release the
 // lock. It returns with the awaited state Met or Posted.
 func (w *Worker) AwaitExpected(awaited *uint32) {
 	if len(w.expected) > 0 && w.undisturbed() {
 		w.takeExpected(awaited)
 	}
 	pending := func() bool { return *awaited&(Met|Posted) == 0 }
-	for idle := 0; pending() && idle <= w.pace.spins && !w.polling && w.wanted.Load() == 0; idle++ {
-		if w.polls++; w.progress() {
+	// Giving up posts them all, so the more there are, the longer it pays to wait.
+	yields := min(w.unordered.Len()/postsPerYield, w.pace.yields)
+	for idle := 0; pending() && idle <= w.pace.spins+yields && !w.polling && w.wanted.Load() == 0; idle++ {
+		switch w.polls++; {
+		case w.progress():
 			idle = -1
-		} else {
+		case idle > w.pace.spins:
+			w.yield(idle - w.pace.spins)
+		default:
 			release.Pause()
 		}
 	}
