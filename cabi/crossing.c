@@ -22,8 +22,15 @@ void gompiServe(void);
 
 enum residence { ABSENT, INVITED, IDLE, BUSY, LEAVING };
 
+struct context { void *pc, *sp, *bp; };
+
+// All that a call needs lies here, on a page that Go touches anyway: each other
+// page would cost a rank that shares its core a TLB miss.
 static __thread struct {
     enum residence residence;
+    struct context program, library;
+    struct gompi_call current;
+    struct link_map **unseen_object;
     // An error handler runs after Go has returned, so that it may throw or longjmp.
     MPI_Comm_errhandler_function *handler;
     MPI_Comm object;
@@ -31,7 +38,8 @@ static __thread struct {
 } self __attribute__((tls_model("initial-exec")));
 
 __thread volatile int64_t gompi_arguments[MOST_ARGUMENTS];
-struct gompi_call gompi_current;
+
+struct gompi_call *gompi_current(void) { return &self.current; }
 
 void gompi_call_handler(uintptr_t function, int64_t object, int code) {
     self.handler = (MPI_Comm_errhandler_function *)function;
@@ -40,8 +48,6 @@ void gompi_call_handler(uintptr_t function, int64_t object, int code) {
 }
 
 #ifdef __x86_64__
-
-static struct context { void *pc, *sp, *bp; } program, library;
 
 // hop stops running on one stack and resumes on the other.
 static inline __attribute__((always_inline)) void hop(struct context *from, struct context *to) {
@@ -56,11 +62,11 @@ static inline __attribute__((always_inline)) void hop(struct context *from, stru
                        "xmm15", "cc", "memory");
 }
 
-void gompi_next(void) { hop(&library, &program); }
+void gompi_next(void) { hop(&self.library, &self.program); }
 
 static void reside(void) {
     gompiServe();
-    hop(&library, &program);
+    hop(&self.library, &self.program);
 }
 
 // The program's callbacks run on the second stack, so it is as large as a usual first one.
@@ -71,14 +77,14 @@ static void move_in(void) {
     self.residence = ABSENT;
     if (stack == MAP_FAILED || mprotect(stack, GUARD, PROT_NONE) != 0)
         return;
-    library = (struct context){(void *)reside, stack + STACK - 4096 - sizeof(void *), NULL};
-    hop(&program, &library);
+    self.library = (struct context){(void *)reside, stack + STACK - 4096 - sizeof(void *), NULL};
+    hop(&self.program, &self.library);
     self.residence = IDLE;
 }
 
 static void move_out(void) {
-    gompi_current.arguments = 0;
-    hop(&program, &library);
+    self.current.arguments = 0;
+    hop(&self.program, &self.library);
     self.residence = ABSENT;
 }
 
@@ -102,14 +108,14 @@ int gompi_enter(int function) {
 #pragma GCC unroll 16
     for (int i = 0; i < MOST_ARGUMENTS; i++)
         arguments[i] = gompi_arguments[i];
-    notice_cuda();
+    notice_cuda(&self.unseen_object);
 #ifdef __x86_64__
     if (self.residence == IDLE) {
         self.residence = BUSY;
-        gompi_current.function = function;
-        gompi_current.arguments = (uintptr_t)arguments;
-        hop(&program, &library);
-        code = gompi_current.result;
+        self.current.function = function;
+        self.current.arguments = (uintptr_t)arguments;
+        hop(&self.program, &self.library);
+        code = self.current.result;
         if (self.residence == LEAVING)
             move_out();
         else

@@ -10,7 +10,7 @@
 void gompiAdoptCUDA(void);
 
 static struct link_map *always = (struct link_map *)&always, *never;
-struct link_map **gompi_unseen_object; // set at loading, so that it lies beside the crossing's other zeroed data
+struct link_map **gompi_unseen_object = &always;
 
 // How many objects had been loaded at the last search that found no driver.
 static unsigned long long searched;
@@ -46,7 +46,6 @@ __attribute__((constructor)) static void watch_last_object(void) {
     struct search s = {0};
     struct link_map *last;
     Dl_info info;
-    gompi_unseen_object = &always;
     dl_iterate_phdr(visit, &s);
     if (s.found || !dladdr1(&searched, &info, (void **)&last, RTLD_DL_LINKMAP))
         return;

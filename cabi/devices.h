@@ -9,8 +9,11 @@ extern struct link_map **gompi_unseen_object;
 void gompi_look_for_cuda(void);
 #pragma GCC visibility pop
 
-static inline void notice_cuda(void) {
-    struct link_map **link = __atomic_load_n(&gompi_unseen_object, __ATOMIC_ACQUIRE);
-    if (__builtin_expect(__atomic_load_n(link, __ATOMIC_RELAXED) != 0, 0))
+// notice_cuda keeps the thread's copy of gompi_unseen_object, which starts null, in known.
+static inline void notice_cuda(struct link_map ***known) {
+    if (__builtin_expect(*known && !__atomic_load_n(*known, __ATOMIC_RELAXED), 1))
+        return;
+    *known = __atomic_load_n(&gompi_unseen_object, __ATOMIC_ACQUIRE);
+    if (__atomic_load_n(*known, __ATOMIC_RELAXED))
         gompi_look_for_cuda();
 }

@@ -19,10 +19,11 @@ void gompi_reside(bool stay);
 // The sizes of the predefined scalars, from MPI_DATATYPE_NULL on, and 0 for other handles.
 extern uint8_t gompi_scalar_sizes[256];
 
-// gompi_next gives the program the result of gompi_current, and returns when that is its
+// gompi_next gives the program the result of this thread's current call, and returns when that is its
 // next call, or has no arguments since there will be none. See crossing.c.
 void gompi_next(void);
-extern struct gompi_call {
+struct gompi_call {
     int function, result;
     uintptr_t arguments;
-} gompi_current;
+};
+struct gompi_call *gompi_current(void);

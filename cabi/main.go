@@ -42,7 +42,7 @@ func serveWithRoom(frames int) byte {
 }
 
 func serve() {
-	call, library := &C.gompi_current, library
+	call, library := C.gompi_current(), library
 	for C.gompi_next(); call.arguments != 0; C.gompi_next() {
 		call.result = C.int(library.Call(int(call.function), uintptr(call.arguments)))
 	}

@@ -45,14 +45,13 @@ func (l *Library) comm(h handle) (*comm, error) {
 	}
 }
 
-func (l *Library) blankComm(handler *errhandler) *comm {
-	c := &comm{object: object{kind: kindComm, hints: hints{
+func (l *Library) initComm(c *comm, handler *errhandler) {
+	c.object = object{kind: kindComm, hints: hints{
 		{"mpi_assert_no_any_tag", "false"}, {"mpi_assert_no_any_source", "false"}, {"mpi_assert_exact_length", "false"},
 		{"mpi_assert_allow_overtaking", "false"}, {"mpi_assert_strict_persistent_collective_ordering", "false"},
-	}}}
+	}}
 	c.holds.Store(1)
 	_ = l.setErrhandler(&c.object, handler) // It is predefined, or another communicator's.
-	return c
 }
 
 // open makes c usable.
@@ -63,8 +62,8 @@ func (l *Library) open(c *comm, made *core.Comm) {
 	l.host.Publish(int64(c.handle), made.Rank(), made.Size())
 }
 
-func (l *Library) predefinedComm(h handle, made *core.Comm) *comm {
-	c := l.blankComm(l.fatal())
+func (l *Library) predefinedComm(c *comm, h handle, made *core.Comm) *comm {
+	l.initComm(c, l.fatal())
 	c.handle, c.name = h, predefinedName(h)
 	l.open(c, made)
 	return c
@@ -73,7 +72,8 @@ func (l *Library) predefinedComm(h handle, made *core.Comm) *comm {
 // child returns a communicator that is not yet open, with its parent's error handler.
 func (l *Library) child(parent *comm, h hints) *comm {
 	handler, _ := l.handlerOf(&parent.object)
-	c := l.blankComm(handler)
+	c := new(comm)
+	l.initComm(c, handler)
 	c.hints.update(h)
 	c.handle = l.comms.add(c)
 	return c
