@@ -25,7 +25,8 @@ type Handle struct {
 
 const (
 	settled = worker.Met | worker.Posted
-	// reported is set once Some has returned the handle.
+	// reported is set once Some has returned the handle. That follows its end, so it
+	// cannot meet the worker's own update of the state, which is not atomic.
 	reported = worker.Posted << 1
 
 	sourceShift, sourceBits = 3, 14

@@ -194,9 +194,9 @@ func (w *Worker) meetExpected(p *peer, h *lane.Header, payload []byte) (r *Reque
 			return nil, false
 		}
 	}
+	state := e.State
 	if stored = h.Sig == e.Sig && int(h.C) == e.Bytes && len(payload) == e.Bytes; stored {
 		copy(unsafe.Slice((*byte)(e.Base), e.Bytes), payload)
-		w.fulfil(p, e.State, e.Bytes)
 	} else {
 		r = w.requestFor(e)
 	}
@@ -204,6 +204,9 @@ func (w *Worker) meetExpected(p *peer, h *lane.Header, payload []byte) (r *Reque
 		w.firstMet()
 	} else {
 		w.retire(e)
+	}
+	if stored {
+		w.fulfil(p, state, len(payload))
 	}
 	return r, stored
 }
