@@ -38,17 +38,8 @@ func moveLong(dst, src unsafe.Pointer, n int) {
 	}
 }
 
-// Lines that are a multiple of setStride apart compete for the few ways of one or
-// two cache sets. Many misses under way at once then evict each other's lines
-// before they are used, so such a grid is quicker with a call for every run.
-const setStride = 2 << 10
-
 // moveGrid copies count runs of length bytes.
 func moveGrid(dst, src unsafe.Pointer, dstStride, srcStride, count, length int) {
-	if dstStride%setStride == 0 || srcStride%setStride == 0 {
-		moveRuns(dst, src, dstStride, srcStride, count, length)
-		return
-	}
 	switch length {
 	case 1:
 		moveWords[uint8](dst, src, dstStride, srcStride, count)
@@ -67,20 +58,30 @@ func moveGrid(dst, src unsafe.Pointer, dstStride, srcStride, count, length int) 
 	case 32:
 		moveEach[[32]byte](dst, src, dstStride, srcStride, count)
 	default:
-		moveRuns(dst, src, dstStride, srcStride, count, length)
+		for i := range count {
+			move(unsafe.Add(dst, i*dstStride), unsafe.Add(src, i*srcStride), length)
+		}
 	}
 }
 
-func moveRuns(dst, src unsafe.Pointer, dstStride, srcStride, count, length int) {
-	for i := range count {
-		move(unsafe.Add(dst, i*dstStride), unsafe.Add(src, i*srcStride), length)
-	}
-}
+// Lines that are a multiple of setStride apart compete for the few ways of one or
+// two cache sets. Many misses under way at once then evict each other's lines
+// before they are used, so such words move quicker with a call for each.
+const setStride = 2 << 10
+
+//go:noinline
+func moveWord[T any](dst, src unsafe.Pointer) { *(*T)(dst) = *(*T)(src) }
 
 // moveWords is moveEach for a T that fits a register. It loads four before it
 // stores any, which lets cache misses overlap. It does not prefetch, because
 // that slows the unpacking of a column that is in cache.
 func moveWords[T any](dst, src unsafe.Pointer, dstStride, srcStride, count int) {
+	if dstStride%setStride == 0 || srcStride%setStride == 0 {
+		for i := range count {
+			moveWord[T](unsafe.Add(dst, i*dstStride), unsafe.Add(src, i*srcStride))
+		}
+		return
+	}
 	for count >= 4 {
 		v0, v1 := *(*T)(src), *(*T)(unsafe.Add(src, srcStride))
 		v2, v3 := *(*T)(unsafe.Add(src, 2*srcStride)), *(*T)(unsafe.Add(src, 3*srcStride))
