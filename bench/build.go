@@ -69,7 +69,7 @@ func (c checkout) command(name string, args ...string) buildStep {
 func (c checkout) compileTwin(prefix, wrapper, twin string) buildStep {
 	return func(ctx context.Context) error {
 		folder := filepath.Join(c.root, "bench", "ctwin")
-		sources := []string{filepath.Join(folder, "main.c"), filepath.Join(folder, "works.c")}
+		sources := []string{filepath.Join(folder, "main.c"), filepath.Join(folder, "probe.c"), filepath.Join(folder, "works.c")}
 		args := slices.Concat([]string{"-O2", "-o", twin, "-Wl,-rpath," + filepath.Join(prefix, "lib")}, sources)
 		sum := sha256.New()
 		fmt.Fprintln(sum, args)

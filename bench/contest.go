@@ -22,9 +22,10 @@ type contest struct {
 	rows      []row
 	libraries []library
 	results   results
-	versions  map[string]string // by library name
-	log       io.Writer
-	failures  []error // gompi's own; a peer's only ends that peer's row
+	placements
+	versions map[string]string // by library name
+	log      io.Writer
+	failures []error // gompi's own; a peer's only ends that peer's row
 }
 
 // run plays every round of one heat before the next heat, so that the figures
@@ -70,6 +71,15 @@ func (c *contest) runHeat(ctx context.Context, heat []row) error {
 		}
 		defer cluster.Close()
 		start = cluster.Head.CommandContext
+	}
+	if s == (setup{ranks: 2}) {
+		var remove func()
+		var err error
+		if start, remove, err = probing(start); err != nil {
+			return err
+		}
+		defer remove()
+		defer c.separate(heat)
 	}
 	rounds := c.rounds
 	if heat[0].meter == memory {
@@ -145,7 +155,7 @@ func (c *contest) record(out outcome, rows []row, l library) []row {
 		value, ok := out.values[r.spec()]
 		switch {
 		case ok:
-			c.results.add(cell{r.name, l.name}, value)
+			c.results.add(cell{r.name, l.name}, value, out.distances[r.spec()])
 			if c.verbose {
 				fmt.Fprintf(c.log, "  %s %s %s (launch %.1f s)\n", l.name, r.name, r.meter.format(value), out.wall.Seconds())
 			}

@@ -88,7 +88,7 @@ func TestTwinOnTheWrongLibraryIsRefused(t *testing.T) {
 func TestMedian(t *testing.T) {
 	r, at := results{}, cell{"a", goFace}
 	for _, step := range []struct{ sample, median float64 }{{9, 9}, {1, 5}, {2, 2}, {100, 5.5}} {
-		r.add(at, step.sample)
+		r.add(at, step.sample, distance{})
 		if got, _ := r.median(at); got != step.median {
 			t.Errorf("median of %v is %v", r[at].samples, got)
 		}

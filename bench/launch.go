@@ -19,10 +19,11 @@ type starter func(ctx context.Context, name string, args ...string) *exec.Cmd
 
 // An outcome is what one launch of a twin reported, perhaps before it failed.
 type outcome struct {
-	version string
-	values  map[string]float64 // by spec
-	absent  map[string]bool    // specs that the twin does not have
-	wall    time.Duration
+	version   string
+	values    map[string]float64  // by spec
+	distances map[string]distance // by spec
+	absent    map[string]bool     // specs that the twin does not have
+	wall      time.Duration
 }
 
 // launch runs a twin and ends it if it prints nothing for the length of patience.
@@ -66,7 +67,7 @@ func (w *watchedOutput) Write(p []byte) (int, error) {
 
 // parse reads a twin's lines and skips whatever else a library printed.
 func parse(text string) outcome {
-	out := outcome{values: map[string]float64{}, absent: map[string]bool{}}
+	out := outcome{values: map[string]float64{}, distances: map[string]distance{}, absent: map[string]bool{}}
 	for line := range strings.Lines(text) {
 		switch words := strings.Fields(line); {
 		case !strings.HasSuffix(line, "\n") || len(words) < 2:
@@ -74,6 +75,11 @@ func parse(text string) outcome {
 			out.version = strings.Join(words[1:], " ")
 		case words[0] == "absent":
 			out.absent[words[1]] = true
+		case words[0] == "distance" && len(words) == 4:
+			var d distance
+			if _, err := fmt.Sscan(words[2]+" "+words[3], &d.before, &d.after); err == nil {
+				out.distances[words[1]] = d
+			}
 		case words[0] == "result" && len(words) == 3:
 			if value, err := strconv.ParseFloat(words[2], 64); err == nil {
 				out.values[words[1]] = value

@@ -18,14 +18,24 @@ func (c *contest) report(w io.Writer) {
 	lines := [][]string{}
 	for _, r := range c.rows {
 		line := []string{r.title}
+		if c.mixed[r.name] {
+			line[0] += " (placements mixed)"
+		}
 		for _, l := range c.libraries {
 			line = append(line, c.figure(r, l))
 		}
-		if strings.Join(line[1:], "") != "" {
-			lines = append(lines, append(line, c.judge(r)...))
+		if strings.Join(line[1:], "") == "" {
+			continue
 		}
+		if line = append(line, c.judge(r)...); len(c.unusual) > 0 {
+			line = append(line, c.ratioElsewhere(r))
+		}
+		lines = append(lines, line)
 	}
-	printTable(w, append(header, "Ratio", "At most", "Met"), lines)
+	if header = append(header, "Ratio", "At most", "Met"); len(c.unusual) > 0 {
+		header = append(header, "Elsewhere")
+	}
+	printTable(w, header, lines)
 	printTable(w, []string{"gompi against itself", "Measured", "At most", "Met"}, c.compare())
 
 	var versions []string
@@ -34,7 +44,7 @@ func (c *contest) report(w io.Writer) {
 			versions = append(versions, " "+version+".")
 		}
 	}
-	fmt.Fprintf(w, "Medians; rounds: %d. The ratio is gompi over the best peer.%s\n", c.rounds, strings.Join(slices.Compact(versions), ""))
+	fmt.Fprintf(w, "Medians; rounds: %d. The ratio is gompi over the best peer.%s%s\n", c.rounds, c.describe(), strings.Join(slices.Compact(versions), ""))
 }
 
 func (c *contest) figure(r row, l library) string {

@@ -6,17 +6,18 @@ import "slices"
 type cell struct{ row, library string }
 
 type series struct {
-	samples []float64
-	dropped string // why the cell gets no more rounds
+	samples   []float64
+	distances []distance // one for each sample
+	dropped   string     // why the cell gets no more rounds
 }
 
 type results map[cell]series
 
-func (r results) add(at cell, value float64) {
-	r[at] = series{append(r[at].samples, value), r[at].dropped}
+func (r results) add(at cell, value float64, d distance) {
+	r[at] = series{append(r[at].samples, value), append(r[at].distances, d), r[at].dropped}
 }
 
-func (r results) drop(at cell, why string) { r[at] = series{r[at].samples, why} }
+func (r results) drop(at cell, why string) { r[at] = series{r[at].samples, r[at].distances, why} }
 
 func (r results) median(at cell) (float64, bool) {
 	sorted := slices.Sorted(slices.Values(r[at].samples))

@@ -10,6 +10,8 @@
 
 enum { BATCHES = 9 };
 
+static double distances[2]; /* before and after the latest batches */
+
 static void fail(const char *what, const char *why)
 {
     fprintf(stderr, "twin: %s: %s\n", what, why);
@@ -80,11 +82,13 @@ static double seconds(const struct work *w, struct trial *t, double budget)
     int n = warm_up(w, t, budget), count = 0;
     if (t->result)
         memset(t->result, 0, t->result_bytes);
+    distances[0] = distance(t->rank);
     double start = MPI_Wtime();
     while (count < BATCHES && spent < (count < 3 ? 5 * budget : budget)) {
         took[count++] = batch(w, t, n);
         spent = combine(MPI_Wtime() - start, MPI_MAX);
     }
+    distances[1] = distance(t->rank);
     qsort(took, count, sizeof *took, ascending);
     return (took[(count - 1) / 2] + took[count / 2]) / 2 / n / t->operations;
 }
@@ -168,9 +172,12 @@ int main(int argc, char **argv)
         printf("library %.*s\n", (int)strcspn(version, ",\n"), version);
         fflush(stdout);
     }
+    int probing = open_probe();
     for (int i = 2; i < argc; i++) {
         double value = measure(argv[i], budget, baseline);
         if (rank == 0) {
+            if (probing)
+                printf("distance %s %g %g\n", argv[i], distances[0], distances[1]);
             printf("result %s %g\n", argv[i], value);
             fflush(stdout);
         }

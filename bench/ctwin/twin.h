@@ -33,4 +33,8 @@ extern const struct work works[];
 /* buffers gives the trial page-aligned, resident, zeroed buffers, and makes recv its result. */
 void buffers(struct trial *, size_t send_bytes, size_t recv_bytes);
 
+/* open_probe tells whether there is a probe. distance then gives rank 0 the seconds that a bare flag takes one way. */
+int open_probe(void);
+double distance(int rank);
+
 #endif

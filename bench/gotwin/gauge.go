@@ -17,11 +17,13 @@ const batches = 9
 type gauge struct {
 	world *mpi.Comm
 	trial
-	budget   float64 // seconds
-	baseline float64 // the footprint before Init
+	budget    float64 // seconds
+	baseline  float64 // the footprint before Init
+	cores     *probe
+	distances [2]float64 // before and after the batches
 }
 
-func (g gauge) measure(meter string) (value float64, err error) {
+func (g *gauge) measure(meter string) (value float64, err error) {
 	// The C twin frees its buffers; the previous trial's must not be collected during this one.
 	runtime.GC()
 	switch meter {
@@ -51,14 +53,14 @@ func (g gauge) measure(meter string) (value float64, err error) {
 	return value, g.free()
 }
 
-func (g gauge) combine(mine float64, op mpi.Op[float64]) (float64, error) {
+func (g *gauge) combine(mine float64, op mpi.Op[float64]) (float64, error) {
 	all := []float64{mine}
 	err := mpi.Allreduce(g.world, all, all, op)
 	return all[0], err
 }
 
 // batch gives the most that a counter advances on any rank in n repetitions.
-func (g gauge) batch(n int, counter func() float64) (float64, error) {
+func (g *gauge) batch(n int, counter func() float64) (float64, error) {
 	if err := g.world.Barrier(); err != nil {
 		return 0, err
 	}
@@ -70,7 +72,7 @@ func (g gauge) batch(n int, counter func() float64) (float64, error) {
 }
 
 // warmUp runs for a third of the budget and gives the repetitions that fill one batch.
-func (g gauge) warmUp() (int, error) {
+func (g *gauge) warmUp() (int, error) {
 	if took, err := g.batch(1, mpi.Wtime); err != nil || took > 5*g.budget {
 		return 1, err
 	}
@@ -92,13 +94,16 @@ func (g gauge) warmUp() (int, error) {
 }
 
 // perOperation gives a counter's advance for one operation in the median batch.
-func (g gauge) perOperation(counter func() float64) (float64, error) {
+func (g *gauge) perOperation(counter func() float64) (float64, error) {
 	n, err := g.warmUp()
 	if err != nil {
 		return 0, err
 	}
 	if g.erase != nil {
 		g.erase()
+	}
+	if g.distances[0], err = g.cores.distance(g.world); err != nil {
+		return 0, err
 	}
 	samples := make([]float64, 0, batches)
 	for start, spent := mpi.Wtime(), 0.0; len(samples) < batches && (spent < g.budget || len(samples) < 3 && spent < 5*g.budget); {
@@ -110,6 +115,9 @@ func (g gauge) perOperation(counter func() float64) (float64, error) {
 		if spent, err = g.combine(mpi.Wtime()-start, mpi.Max); err != nil {
 			return 0, err
 		}
+	}
+	if g.distances[1], err = g.cores.distance(g.world); err != nil {
+		return 0, err
 	}
 	slices.Sort(samples)
 	count := len(samples)
@@ -123,7 +131,7 @@ func heapObjects() float64 {
 }
 
 // memory gives the mean growth of a rank since before Init, less the trial's buffers.
-func (g gauge) memory() (float64, error) {
+func (g *gauge) memory() (float64, error) {
 	if err := errors.Join(g.run(2), g.world.Barrier()); err != nil {
 		return 0, err
 	}

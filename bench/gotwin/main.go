@@ -4,7 +4,8 @@
 //	gotwin SECONDS [WORK:BYTES:METER ...]
 //
 // Rank 0 prints "library gompi", then for each case "result CASE VALUE", or
-// "absent CASE" if there is no such work.
+// "absent CASE" if there is no such work. With a probe it first prints
+// "distance CASE BEFORE AFTER".
 package main
 
 import (
@@ -77,6 +78,10 @@ func serve(world *mpi.Comm, args []string, baseline float64) error {
 		}
 	}
 	say("library gompi")
+	cores, err := openProbe()
+	if err != nil {
+		return err
+	}
 	for _, spec := range args[1:] {
 		var name, meter string
 		var size int
@@ -92,9 +97,13 @@ func serve(world *mpi.Comm, args []string, baseline float64) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", spec, err)
 		}
-		value, err := gauge{world, t, budget, baseline}.measure(meter)
+		g := gauge{world: world, trial: t, budget: budget, baseline: baseline, cores: cores}
+		value, err := g.measure(meter)
 		if err != nil {
 			return fmt.Errorf("%s: %w", spec, err)
+		}
+		if cores != nil {
+			say("distance", spec, g.distances[0], g.distances[1])
 		}
 		say("result", spec, value)
 	}
