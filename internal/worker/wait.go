@@ -2,6 +2,7 @@ package worker
 
 import (
 	"runtime"
+	"slices"
 	"sync/atomic"
 
 	"github.com/gompi/gompi/internal/bootstrap"
@@ -50,6 +51,10 @@ func paceFor(job *bootstrap.Job) pace {
 	switch {
 	case job.Commons != nil:
 		return pace{yields: 32, goYield: true}
+	case job.Crowded && slices.Min(job.Node) != slices.Max(job.Node):
+		// Waits for the network are long, and a core that only yields looks busy
+		// to the system, which then moves no work to it.
+		return pace{yields: 40}
 	case job.Crowded:
 		return pace{yields: 400}
 	}
