@@ -8,6 +8,7 @@ package cuda
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 	"unsafe"
 
@@ -118,6 +119,9 @@ type api struct {
 }
 
 func loadAPI(name string) (*api, error) {
+	// Dlopen asks for the reason of a failure in a second call, and only the same thread knows it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	lib, err := purego.Dlopen(name, purego.RTLD_NOW)
 	if err != nil {
 		return nil, fmt.Errorf("no NVIDIA driver: %w", err)

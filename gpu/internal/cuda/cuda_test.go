@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"unsafe"
 
@@ -17,6 +19,26 @@ func TestMissingDriverIsOneLine(t *testing.T) {
 	if err == nil || !strings.HasPrefix(err.Error(), "no NVIDIA driver: ") || strings.Contains(err.Error(), "\n") {
 		t.Errorf("got %q", err)
 	}
+}
+
+// The loader keeps its reason for each thread, and collections move goroutines between threads.
+func TestMissingDriverAlwaysHasItsCause(t *testing.T) {
+	var loaders sync.WaitGroup
+	for i := range 16 {
+		loaders.Go(func() {
+			name := fmt.Sprintf("libcuda-that-is-not-there.so.%d:", i)
+			for round := range 500 {
+				if round%50 == 0 {
+					runtime.GC()
+				}
+				if _, err := load(strings.TrimSuffix(name, ":")); err == nil || !strings.Contains(err.Error(), name) {
+					t.Errorf("loading %s %v", name, err)
+					return
+				}
+			}
+		})
+	}
+	loaders.Wait()
 }
 
 func TestPTXTakesOurArgument(t *testing.T) {
