@@ -45,6 +45,7 @@ func probing(start starter) (_ starter, remove func(), err error) {
 	}, remove, nil
 }
 
+// middle is a median that is one of the values, and so lies in one placement.
 func middle(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func alike(a, b float64) bool { return max(a, b) <= sameWithin*min(a, b) }
@@ -65,8 +66,9 @@ func (c *contest) separate(heat []row) {
 		return
 	}
 	c.elsewhere, c.mixed = results{}, map[string]bool{}
+	usual := middle(all)
 	for _, r := range heat {
-		c.separateRow(r, middle(all))
+		c.separateRow(r, usual)
 	}
 }
 

@@ -45,7 +45,7 @@ func (j *Job) newBatch() {
 }
 
 // unflushedSend returns the handle of a send that a lane is holding back.
-func (j *Job) unflushedSend(c *Comm) *Handle {
+func (c *Comm) unflushedSend() *Handle {
 	h, r := NewHandle()
 	r.comm = c
 	return h

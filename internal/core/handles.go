@@ -50,7 +50,7 @@ func (hs Handles) Some(wait bool, limit int, found []int) (_ []int, active bool)
 	for before := len(found); ; {
 		ended, pending := test(len(hs), fresh)
 		if ended == 0 && wait {
-			awaitAny(len(hs), fresh)
+			AwaitAny(len(hs), fresh)
 		}
 		for i := 0; i < len(hs) && len(found)-before < limit; i++ {
 			if r := fresh(i); r != nil && r.final() && atomic.OrUint32(&hs[i].state, reported)&reported == 0 {

@@ -10,9 +10,6 @@ func (c *Comm) Check(t *Transfer, receive bool) error { return c.failed(t, c.che
 // Outcome may be used. It takes no lock and makes no progress.
 func (r *Request) Finished() bool { return r.final() }
 
-// AwaitAny returns once one of the requests is Finished. At may return nil.
-func AwaitAny(n int, at func(int) *Request) { awaitAny(n, at) }
-
 // Copied returns t with a packed copy of its data, on the host.
 func (c *Comm) Copied(t *Transfer) (Transfer, error) {
 	u, err := c.copyOf(t)

@@ -83,7 +83,7 @@ func (c *Comm) IsendHandle(data []byte, dst, tag int, sig uint32) *Handle {
 	var h *Handle
 	if w.TrySend(c.peers[dst], c.Context, c.rank, tag, sig, data) {
 		if w.Unflushed() {
-			h = c.Job.unflushedSend(c)
+			h = c.unflushedSend()
 		} else {
 			h = c.Job.handle()
 		}

@@ -209,15 +209,6 @@ func (r *Request) Wait() (Status, error) {
 	return r.Outcome()
 }
 
-// Test takes a step of progress, and returns the outcome if there is one.
-func (r *Request) Test() (status Status, done bool, err error) {
-	if !TestAll(1, func(int) *Request { return r }) {
-		return emptyStatus(), false, nil
-	}
-	status, err = r.Outcome()
-	return status, true, err
-}
-
 // Done returns a channel that is closed when the request has finished.
 func (r *Request) Done() <-chan struct{} {
 	if r.final() {

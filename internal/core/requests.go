@@ -96,8 +96,8 @@ func TestAll(n int, at func(int) *Request) bool {
 	return pending == 0
 }
 
-// awaitAny returns once one of the requests has finished.
-func awaitAny(n int, at func(int) *Request) {
+// AwaitAny returns once one of the requests is Finished.
+func AwaitAny(n int, at func(int) *Request) {
 	w := pendingWorker(n, at)
 	if w == nil {
 		return

@@ -178,7 +178,7 @@ func (w *Worker) requestFor(e *Expectation) *Request {
 	return r
 }
 
-// meetExpected offers the first piece of an eager message to the Expectations.
+// meetExpected offers the first piece of an eager message to the expectations.
 // It reports whether one has stored all of it. If not, it returns the request of
 // the one that matches, if any does.
 func (w *Worker) meetExpected(p *peer, h *lane.Header, payload []byte) (r *Request, stored bool) {
@@ -219,9 +219,7 @@ func (w *Worker) firstMet() {
 
 func (w *Worker) fulfil(p *peer, state *uint32, bytes int) {
 	release.Store32(state, *state|Met)
-	if p.owed += charge(bytes); p.owed >= w.window/4 {
-		w.returnCredit(p)
-	}
+	w.refund(p, bytes)
 }
 
 // AwaitExpected waits a moment for a receive from Expect. It may release the

@@ -50,9 +50,7 @@ func (w *Worker) TryRecv(rank int, context uint64, source, tag int, sig uint32, 
 		return false
 	}
 	w.moves++
-	if p.owed += charge(len(buf)); p.owed >= w.window/4 {
-		w.returnCredit(p)
-	}
+	w.refund(p, len(buf))
 	return true
 }
 

@@ -68,20 +68,13 @@ func (l *Library) intra(h int64) *comm {
 	return c
 }
 
-// plainBytes is the short way through buffer. It returns the size of a valid array of predefined scalars on the host, and otherwise 0.
-func (l *Library) plainBytes(d data) int {
-	if i := uint64(d.dtype - mpiDatatypeNull); i < uint64(namedTypes) && uint(d.count) < 1<<56 && d.base >= firstAddress && !device.Holds(d.base.pointer()) {
-		return d.count * int(l.scalarSizes[i])
+// scalars is the short way through buffer, for a valid array of predefined scalars on the host. For anything else its Count is 0.
+func (l *Library) scalars(base, count, dtype int64) datatype.Buffer {
+	i, memory := uint64(handle(dtype)-mpiDatatypeNull), address(base)
+	if i < uint64(namedTypes) && uint(count) < 1<<56 && memory >= firstAddress && !device.Holds(memory.pointer()) {
+		return datatype.Buffer{Base: memory.pointer(), Count: int(count) * int(l.scalarSizes[i])}
 	}
-	return 0
-}
-
-// scalars returns a buffer from base, count and datatype. Its Count is 0 unless plainBytes accepts it.
-func (l *Library) scalars(base, count, dtype int64) (b datatype.Buffer) {
-	if b.Count = l.plainBytes(data{address(base), int(count), handle(dtype)}); b.Count > 0 {
-		b.Base = address(base).pointer()
-	}
-	return b
+	return datatype.Buffer{}
 }
 
 func (l *Library) quickBcast(a *frame) (taken bool, err error) {

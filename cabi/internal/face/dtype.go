@@ -67,8 +67,8 @@ type data struct {
 
 // buffer checks d and returns it in the core's terms.
 func (l *Library) buffer(d data) (datatype.Buffer, error) {
-	if n := l.plainBytes(d); n > 0 {
-		return datatype.Buffer{Base: d.base.pointer(), Count: n}, nil
+	if b := l.scalars(int64(d.base), int64(d.count), int64(d.dtype)); b.Count > 0 {
+		return b, nil
 	}
 	t, err := l.committedType(d.dtype)
 	if err != nil {
