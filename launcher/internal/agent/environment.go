@@ -48,13 +48,17 @@ func (e environment) with(entries ...string) environment {
 }
 
 // appEnvironment is what the ranks of one program have in common.
-func appEnvironment(inherited, added []string, procs int) environment {
+func appEnvironment(inherited, added []string, start *control.Start) environment {
 	// The launcher may itself be a rank of another job.
 	env := slices.DeleteFunc(environment(inherited).with(added...), func(entry string) bool {
 		return slices.Contains([]string{"PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED"}, nameOf(entry))
 	})
 	if env.get("GOMAXPROCS") == "" {
-		env = env.with("GOMAXPROCS=" + strconv.Itoa(procs))
+		env = env.with("GOMAXPROCS=" + strconv.Itoa(start.Procs))
+	}
+	// The kernel updates a thread's restartable sequence at every switch, and ranks that share a core switch in every wait.
+	if tunables := env.get("GLIBC_TUNABLES"); start.Job.Crowded && !strings.Contains(tunables, "glibc.pthread.rseq=") {
+		env = env.with("GLIBC_TUNABLES=" + strings.TrimPrefix(tunables+":glibc.pthread.rseq=0", ":"))
 	}
 	return env
 }

@@ -42,7 +42,7 @@ func (a *agent) preparePrograms() (map[int]*program, error) {
 	programs := map[int]*program{}
 	for _, r := range a.start.Ranks {
 		if programs[r.App] == nil {
-			p, err := prepare(&apps[r.App], a.start.Procs)
+			p, err := prepare(&apps[r.App], a.start)
 			if err != nil {
 				return nil, err
 			}
@@ -73,8 +73,8 @@ func (a *agent) receiveProgram(index int, app *control.App) (string, error) {
 	return f.Name(), errors.Join(err, f.Close())
 }
 
-func prepare(app *control.App, procs int) (*program, error) {
-	p := &program{path: app.Path, args: app.Args, env: appEnvironment(os.Environ(), app.Env, procs)}
+func prepare(app *control.App, start *control.Start) (*program, error) {
+	p := &program{path: app.Path, args: app.Args, env: appEnvironment(os.Environ(), app.Env, start)}
 	var err error
 	if p.dir, err = workingDir(app); err != nil {
 		return nil, err
