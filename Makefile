@@ -1,4 +1,5 @@
-# Go programs need none of this. It builds and installs the commands and the C library:
+# Go programs need none of this. It builds and installs the commands and the C # With noseparate-code, the library's code can be mapped in huge pages: see cabi/startup.c.
+library:
 #
 #   make install PREFIX=DIR
 
@@ -24,7 +25,7 @@ commands:
 library:
 	@test "$$($(GO) env GOOS)" = linux || { echo 'The C library needs Linux; "make commands" builds the rest.' >&2; exit 1; }
 	CGO_ENABLED=1 $(GO) build -buildmode=c-shared -o "$$BUILD/lib/libmpi_abi.so.1" \
-		-ldflags="-extldflags \"-Wl,-soname,libmpi_abi.so.1,-Ttext-segment=$(LOAD_ADDRESS) -Xlinker '--version-script=$$PWD/cabi/install/exports.map'\"" ./cabi
+		-ldflags="-extldflags \"-Wl,-z,noseparate-code,-soname,libmpi_abi.so.1,-Ttext-segment=$(LOAD_ADDRESS) -Xlinker '--version-script=$$PWD/cabi/install/exports.map'\"" ./cabi
 
 install: all
 	install -d "$$DESTDIR$$PREFIX/bin" "$$DESTDIR$$PREFIX/include" "$$DESTDIR$$PREFIX/lib/pkgconfig" \

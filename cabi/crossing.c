@@ -29,7 +29,7 @@ struct context { void *pc, *sp, *bp; };
 static __thread struct {
     enum residence residence;
     struct context program, library;
-    struct gompi_call current;
+    struct gompi_desk desk;
     struct link_map **unseen_object;
     // An error handler runs after Go has returned, so that it may throw or longjmp.
     MPI_Comm_errhandler_function *handler;
@@ -39,7 +39,7 @@ static __thread struct {
 
 __thread volatile int64_t gompi_arguments[MOST_ARGUMENTS];
 
-struct gompi_call *gompi_current(void) { return &self.current; }
+struct gompi_desk *gompi_desk(void) { return &self.desk; }
 
 void gompi_call_handler(uintptr_t function, int64_t object, int code) {
     self.handler = (MPI_Comm_errhandler_function *)function;
@@ -62,7 +62,7 @@ static inline __attribute__((always_inline)) void hop(struct context *from, stru
                        "xmm15", "cc", "memory");
 }
 
-void gompi_next(void) { hop(&self.library, &self.program); }
+HOT void gompi_next(void) { hop(&self.library, &self.program); }
 
 static void reside(void) {
     gompiServe();
@@ -80,10 +80,14 @@ static void move_in(void) {
     self.library = (struct context){(void *)reside, stack + STACK - 4096 - sizeof(void *), NULL};
     hop(&self.program, &self.library);
     self.residence = IDLE;
+    self.desk.revisits.thread = &self;
+    self.desk.revisits.offsets = _DYNAMIC; // the offsets of thread-local variables follow it
+    self.desk.revisits.library_stack = self.library.sp;
+    self.desk.revisits.loader = self.unseen_object;
 }
 
 static void move_out(void) {
-    self.current.arguments = 0;
+    self.desk.arguments = 0;
     hop(&self.program, &self.library);
     self.residence = ABSENT;
 }
@@ -102,7 +106,7 @@ void gompi_reside(bool stay) {}
 
 #endif
 
-int gompi_enter(int function) {
+HOT int gompi_enter(int function) {
     int code;
     int64_t arguments[MOST_ARGUMENTS]; // A callback's own calls will overwrite gompi_arguments.
 #pragma GCC unroll 16
@@ -112,10 +116,13 @@ int gompi_enter(int function) {
 #ifdef __x86_64__
     if (self.residence == IDLE) {
         self.residence = BUSY;
-        self.current.function = function;
-        self.current.arguments = (uintptr_t)arguments;
+        self.desk.function = function;
+        self.desk.arguments = (uintptr_t)arguments;
+        self.desk.revisits.program_stack = arguments;
+        self.desk.revisits.program_code = __builtin_return_address(0);
+        self.desk.revisits.buffer = (void *)arguments[1]; // a reduction's result
         hop(&self.program, &self.library);
-        code = self.current.result;
+        code = self.desk.result;
         if (self.residence == LEAVING)
             move_out();
         else

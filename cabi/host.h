@@ -19,11 +19,14 @@ void gompi_reside(bool stay);
 // The sizes of the predefined scalars, from MPI_DATATYPE_NULL on, and 0 for other handles.
 extern uint8_t gompi_scalar_sizes[256];
 
-// gompi_next gives the program the result of this thread's current call, and returns when that is its
-// next call, or has no arguments since there will be none. See crossing.c.
+// gompi_next gives the program the result of the call on this thread's desk, and returns when its
+// next call lies there, or one without arguments since there will be none. See crossing.c.
 void gompi_next(void);
-struct gompi_call {
+
+// This has the layout of face.Desk.
+struct gompi_desk {
     int function, result;
     uintptr_t arguments;
+    struct { const void *thread, *offsets, *program_stack, *program_code, *library_stack, *loader, *buffer, *library; } revisits;
 };
-struct gompi_call *gompi_current(void);
+struct gompi_desk *gompi_desk(void);

@@ -15,7 +15,11 @@ package main
 // #include "host.h"
 import "C"
 
-import "github.com/gompi/gompi/cabi/internal/face"
+import (
+	"unsafe"
+
+	"github.com/gompi/gompi/cabi/internal/face"
+)
 
 // library is the process's one MPI instance, which the C interface leaves implicit.
 var library = face.New(host{})
@@ -37,16 +41,12 @@ func serveWithRoom(frames int) byte {
 	if ballast[frames] = 1; frames > 1 {
 		return serveWithRoom(frames-1) + ballast[frames-1]
 	}
-	serve()
+	library.Serve((*face.Desk)(unsafe.Pointer(C.gompi_desk())), uintptr(C.gompi_next))
 	return ballast[frames-1]
 }
 
-func serve() {
-	call, library := C.gompi_current(), library
-	for C.gompi_next(); call.arguments != 0; C.gompi_next() {
-		call.result = C.int(library.Call(int(call.function), uintptr(call.arguments)))
-	}
-}
+// The two languages agree on the size of a desk, or this does not compile.
+var _ [C.sizeof_struct_gompi_desk]byte = [unsafe.Sizeof(face.Desk{})]byte{}
 
 // host implements face.Host.
 type host struct{}

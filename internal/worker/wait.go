@@ -18,7 +18,8 @@ import (
 // waiters park at once. Whoever parks with no poller left summons the offload
 // worker, the only goroutine that ever sleeps on the lanes.
 type driver struct {
-	pace pace
+	pace     pace
+	revisits *Revisits
 	sharing
 	polling bool   // a caller is in spin
 	polls   uint64 // rises whenever a caller makes progress
@@ -142,8 +143,12 @@ func (w *Worker) yield(nth int) {
 		w.giveWay()
 		return
 	}
-	w.unlock()
-	yieldThread()
+	revisits := w.revisits
+	if w.unlock(); revisits != nil {
+		yieldAndFetch(revisits)
+	} else {
+		yieldThread()
+	}
 	w.Lock()
 }
 

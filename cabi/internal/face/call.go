@@ -5,6 +5,7 @@ import (
 	"github.com/gompi/gompi/internal/device"
 	"github.com/gompi/gompi/internal/reduce"
 	"github.com/gompi/gompi/internal/schedule"
+	"github.com/gompi/gompi/internal/worker"
 )
 
 // frame holds a call's arguments, each widened to 64 bits.
@@ -16,6 +17,24 @@ type function struct {
 	run      func(*Library, *frame) error // nil if unsupported
 	subject  subject
 	argument int // the one that names the subject
+}
+
+// A Desk is where a thread that stays inside the library finds its program's calls. It lies in C's memory.
+type Desk struct {
+	function, result int32
+	arguments        uintptr
+	// C fills all but the last.
+	revisits worker.Revisits
+}
+
+// Serve runs the calls that the C function next puts on the desk, until one has no arguments.
+// It stands here to share a page with Call.
+func (l *Library) Serve(d *Desk, next uintptr) {
+	d.revisits[len(d.revisits)-1] = uintptr(addressOf(l))
+	l.job.Worker.Revisit(&d.revisits)
+	for address(next).call(); d.arguments != 0; address(next).call() {
+		d.result = int32(l.Call(int(d.function), d.arguments))
+	}
 }
 
 // Call runs the function with the given number on the frame at the given address, and returns its error code.

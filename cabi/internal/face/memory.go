@@ -31,6 +31,14 @@ func addressOfBytes(b []byte) address { return addressOf(unsafe.SliceData(b)) }
 //go:noinline
 func onHeap[T any](v T) *T { return &v }
 
+// call calls the C function at a, which takes no arguments, without the wrappers that cgo would add.
+func (a address) call() { cgocall(a.pointer(), nil) }
+
+// The runtime promises to keep this function and its signature: go.dev/issue/67401.
+//
+//go:linkname cgocall runtime.cgocall
+func cgocall(function, argument unsafe.Pointer) int32
+
 // goString copies the C string at a.
 func (a address) goString() string {
 	n := 0
