@@ -2,6 +2,7 @@ package tagmatch
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -17,6 +18,11 @@ const (
 	lastLook  = 8 * time.Millisecond
 )
 
+// restEvery is how often the worker passes through Go's scheduler. The runtime takes
+// the processor from a goroutine that has not done so for 10 ms, even in a short
+// system call, and its monitor thread then wakes every 20 us for a while.
+const restEvery = 4 * time.Millisecond
+
 // Offload is the software NIC: a goroutine that drives an engine whenever the
 // program does not. It stays out of the way of a program that polls, and uses
 // no processor time while there is nothing to do.
@@ -24,6 +30,7 @@ type Offload struct {
 	serve    func(*WakeSet) bool
 	bell     chan struct{}
 	pipe     [2]int
+	rested   time.Time
 	inPoll   atomic.Bool // the goroutine sleeps in poll(2), where only the pipe reaches it
 	stopping atomic.Bool
 	stopped  chan struct{}
@@ -131,6 +138,10 @@ func (o *Offload) sleep(set *WakeSet) {
 	if len(set.fds) == 0 {
 		<-o.bell
 		return
+	}
+	if now := time.Now(); now.Sub(o.rested) > restEvery {
+		o.rested = now
+		runtime.Gosched()
 	}
 	o.inPoll.Store(true)
 	defer o.inPoll.Store(false)
