@@ -138,8 +138,6 @@ func (a Algorithm) Window(k Kind, members int) (chunk, channels int) {
 		return chunk, min(4, 2<<20/chunk)
 	case a == Tree, a == Ring && k.Rooted():
 		chunk = 128 << 10
-	case a == Reducers:
-		return min(max(members*64<<10, 256<<10), 512<<10), 8
 	case a == Aggregated:
 		chunk = 2 << 20
 	case a == Ring, a == Halving, a == ScatterAllgather:

@@ -159,7 +159,8 @@ func (g *group) butterfly() {
 	}
 }
 
-// askReducers sends a slice of the chunk to each reducer, and gets its sum back.
+// askReducers sends a slice of the chunk to each reducer, and gets its sum back
+// in the same place: no reducer answers before it has the whole slice.
 // Reducers follow the team's ranks as peers.
 func (g *group) askReducers() {
 	used := min(g.reducers, ceilDiv(g.length, leastRotated))
@@ -172,15 +173,12 @@ func (g *group) askReducers() {
 			answer = 0
 		}
 		if lo < hi {
-			g.recv(reducer, g.temp.at(lo), answer)
+			g.recv(reducer, g.home.at(lo), answer)
 			g.offer(reducer, hi-lo)
 			g.send(reducer, g.home.at(lo), hi-lo)
 		}
 	}
 	g.wait()
-	if g.wantsSum() {
-		g.copy(g.home, g.temp, g.length)
-	}
 }
 
 // wantsSum reports whether this leader's node needs the result of a reduction.

@@ -2,10 +2,6 @@ package worker
 
 import "github.com/gompi/gompi/tagmatch"
 
-// lingerYields is how long the offload worker looks for more work before it
-// sleeps, unless something is known to be under way.
-const lingerYields = 16
-
 // Summon makes the offload worker take over now, unless a caller is polling.
 // It needs no lock.
 func (w *Worker) Summon() {
@@ -62,7 +58,7 @@ func (w *Worker) serve(set *tagmatch.WakeSet) (idle bool) {
 // standIn makes progress until nothing has moved for a while. It returns false
 // early when a caller has taken over, or is about to.
 func (w *Worker) standIn() bool {
-	patience := lingerYields
+	patience := w.pace.linger
 	for idle := 0; idle < patience; idle++ {
 		parked := len(w.parked)
 		moved := w.progress()
@@ -72,7 +68,7 @@ func (w *Worker) standIn() bool {
 		if moved {
 			idle = -1
 			if parked > 0 || len(w.tasks) > 0 || w.transfers.active() {
-				patience = max(w.pace.yields/4, lingerYields)
+				patience = max(w.pace.yields/4, w.pace.linger)
 			}
 		}
 		if !moved || w.wanted.Load() > 0 {

@@ -44,22 +44,30 @@ type pace struct {
 	// looks is how often a short cut looks for its message at one peer. That
 	// takes a few microseconds, during which other peers are not served.
 	looks int
+	// linger is how often the offload worker looks for more work before it
+	// sleeps, unless something is known to be under way.
+	linger int
 	// goYield is true where the peers are goroutines of this process.
 	goYield bool
 }
 
 func paceFor(job *bootstrap.Job) pace {
+	const linger = 16
 	switch {
 	case job.Commons != nil:
-		return pace{yields: 32, goYield: true}
+		return pace{yields: 32, linger: linger, goYield: true}
+	case job.Rank >= job.Size:
+		// A reducer's messages are large, so waking up costs it little. Its host
+		// may be a guest on cores that ranks need, and a yield gives those nothing.
+		return pace{linger: 1}
 	case job.Crowded && slices.Min(job.Node) != slices.Max(job.Node):
 		// Waits for the network are long, and a core that only yields looks busy
 		// to the system, which then moves no work to it.
-		return pace{yields: 40}
+		return pace{yields: 40, linger: linger}
 	case job.Crowded:
-		return pace{yields: 400}
+		return pace{yields: 400, linger: linger}
 	}
-	return pace{looks: 700, spins: 400, yields: 4000}
+	return pace{looks: 700, spins: 400, yields: 4000, linger: linger}
 }
 
 // waiter is a parked goroutine, or a channel that someone may select on.
