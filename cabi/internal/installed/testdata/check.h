@@ -28,6 +28,9 @@
         CHECK(got == class);                                        \
     } while (0)
 
+// SAME tells whether an array of ints starts with the given values.
+#define SAME(array, ...) (!memcmp(array, (int[]){__VA_ARGS__}, sizeof((int[]){__VA_ARGS__})))
+
 static int rank, size, left, right;
 
 static void test(void);
