@@ -1,5 +1,4 @@
-# Go programs need none of this. It builds and installs the commands and the C # With noseparate-code, the library's code can be mapped in huge pages: see cabi/startup.c.
-library:
+# Go programs need none of this. It builds and installs the commands and the C library:
 #
 #   make install PREFIX=DIR
 
@@ -22,10 +21,14 @@ all: commands library
 commands:
 	CGO_ENABLED=0 $(GO) build -o "$$BUILD/bin/" ./cmd/...
 
+# This lets the library's code be mapped in huge pages: see cabi/startup.c. A linker that lacks the option lays it out so anyway.
+LAYOUT = $(shell trial=$$(mktemp); $$($(GO) env CC) $$CGO_LDFLAGS -shared -Wl,-z,noseparate-code -x c /dev/null -o "$$trial" 2>/dev/null \
+	&& echo -Wl,-z,noseparate-code; rm -f "$$trial")
+
 library:
 	@test "$$($(GO) env GOOS)" = linux || { echo 'The C library needs Linux; "make commands" builds the rest.' >&2; exit 1; }
 	CGO_ENABLED=1 $(GO) build -buildmode=c-shared -o "$$BUILD/lib/libmpi_abi.so.1" \
-		-ldflags="-extldflags \"-Wl,-z,noseparate-code,-soname,libmpi_abi.so.1,-Ttext-segment=$(LOAD_ADDRESS) -Xlinker '--version-script=$$PWD/cabi/install/exports.map'\"" ./cabi
+		-ldflags="-extldflags \"$(LAYOUT) -Wl,-soname,libmpi_abi.so.1,-Ttext-segment=$(LOAD_ADDRESS) -Xlinker '--version-script=$$PWD/cabi/install/exports.map'\"" ./cabi
 
 install: all
 	install -d "$$DESTDIR$$PREFIX/bin" "$$DESTDIR$$PREFIX/include" "$$DESTDIR$$PREFIX/lib/pkgconfig" \
