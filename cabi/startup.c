@@ -2,6 +2,7 @@
 
 // What happens when the library is loaded: its code is mapped, and the Go runtime
 // inside it is made to leave the program's signals as they would be without it.
+#include <errno.h>
 #include <link.h>
 #include <signal.h>
 #include <stdio.h>
@@ -26,6 +27,7 @@ static void ask_for_huge_pages(void) {
 
 static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGPIPE};
 static sigset_t program_mask;
+static int program_errno;
 
 static void die_by_default(int number) {
     signal(number, SIG_DFL);
@@ -34,6 +36,7 @@ static void die_by_default(int number) {
 
 // The priority puts this before the constructor that starts Go.
 __attribute__((constructor(101))) static void before_go(void) {
+    program_errno = errno;
     ask_for_huge_pages();
     // Go passes a fault in C on to the handler that it found at start-up. With none, it would
     // report the program's crash as its own, since the program seems to run in a call from Go.
@@ -56,4 +59,5 @@ __attribute__((constructor)) static void after_go(void) {
     // Under a launcher the stream is a pipe, and the lines that say where a job hangs or crashes would stay in its buffer.
     if (getenv("PMI_RANK"))
         setvbuf(stdout, NULL, _IOLBF, 0);
+    errno = program_errno;
 }
