@@ -20,9 +20,26 @@ type arguments struct {
 	send, recv []float32
 	counts     []int
 	root       int
+	inPlace    bool
+
+	sendViews, recvViews []mpi.View[float32]
 }
 
-// Collectives lists them all. The v forms get equal counts.
+// cutViews makes a View of each block. In place there is one list of them.
+func (a *arguments) cutViews() {
+	cut := func(buffer []float32) (views []mpi.View[float32]) {
+		for block := range slices.Chunk(buffer, a.counts[0]) {
+			views = append(views, mpi.ViewOf(block))
+		}
+		return views
+	}
+	a.sendViews = cut(a.send)
+	if a.recvViews = a.sendViews; !a.inPlace {
+		a.recvViews = cut(a.recv)
+	}
+}
+
+// Collectives lists them all. The v and w forms get equal counts.
 func Collectives() []Collective {
 	return []Collective{
 		{"barrier", collectives.Barrier, func(a *arguments) error { return a.c.Barrier() }},
@@ -38,6 +55,12 @@ func Collectives() []Collective {
 		{"alltoall", collectives.Alltoall, func(a *arguments) error { return mpi.Alltoall(a.c, a.send, a.recv) }},
 		{"alltoallv", collectives.Alltoallv, func(a *arguments) error {
 			return mpi.Alltoallv(a.c, a.send, a.counts, nil, a.recv, a.counts, nil)
+		}},
+		{"alltoallw", collectives.Alltoallv, func(a *arguments) error {
+			if a.sendViews == nil {
+				a.cutViews()
+			}
+			return mpi.Alltoallw(a.c, a.sendViews, a.recvViews)
 		}},
 		{"reducescatter", collectives.ReduceScatter, func(a *arguments) error {
 			return mpi.ReduceScatterBlock(a.c, a.send, a.recv, mpi.Sum)
@@ -118,7 +141,7 @@ func (r *Rig) Collective(k Collective, bytes int) (*Case, error) {
 		}
 	}
 	c.input, c.want = r.data(k, c.Count)
-	a := &arguments{c: r.comm, send: c.send, recv: c.recv, counts: slices.Repeat([]int{c.Count}, r.ranks), root: r.Root}
+	a := &arguments{c: r.comm, send: c.send, recv: c.recv, counts: slices.Repeat([]int{c.Count}, r.ranks), root: r.Root, inPlace: r.InPlace}
 	c.run = func() error { return k.call(a) }
 	return c, c.reset()
 }
