@@ -1,10 +1,13 @@
 package mpi_test
 
 import (
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gompi/gompi/mpi"
+	"github.com/gompi/gompi/mpi/mpitest"
 )
 
 // twoSides joins the even and the odd ranks.
@@ -161,4 +164,65 @@ func TestInterCollectives(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// Reductions between groups go in rounds of 2 MiB, which blocks may straddle.
+func TestLongInterReductions(t *testing.T) {
+	const round = 2 << 20 / 8
+	mpitest.Run(t, 5, func(c *mpi.Comm) error {
+		inter, side := twoSides(c)
+		for i, n := range []int{round, round/3 + 7} {
+			cases := slices.DeleteFunc(interCases(inter, side, i%2, n), func(c collectiveCase) bool {
+				return !strings.Contains(strings.ToLower(c.name), "reduce")
+			})
+			succeed(runThreeForms(inter, cases))
+		}
+		return nil
+	}, mpitest.NoChecks())
+}
+
+// Sizes that differ by whole rounds must not leave a rank waiting.
+func TestInterReductionsOfDifferentSizesFail(t *testing.T) {
+	const round = 2 << 20
+	for _, sizes := range [][2]int{{round, 2 * round}, {2 * round, round}, {8, 3 * round}} {
+		mpitest.Run(t, 2, func(c *mpi.Comm) error {
+			side := c.Rank()
+			inter := must(must(c.Split(side, 0)).CreateInter(0, c, 1-side, 5))
+			other := must(inter.Dup())
+			send, recv := make([]uint8, sizes[side]), make([]uint8, sizes[side])
+			if mpi.Allreduce(inter, send, recv, mpi.Sum) == nil {
+				t.Errorf("an Allreduce of %v bytes passed", sizes)
+			}
+			if err := mpi.Reduce(other, send, recv, mpi.Sum, []int{mpi.Root, 0}[side]); err == nil && side == 0 {
+				t.Errorf("a Reduce of %v bytes passed", sizes)
+			}
+			return nil
+		}, mpitest.NoChecks())
+	}
+}
+
+func TestScratchDoesNotGrowWithTheMessage(t *testing.T) {
+	const ranks, bytes = 4, 48 << 20
+	const limit = ranks * 12 << 20 // as the manual says
+	send, recvs := make([]uint8, bytes), make([]uint8, ranks*bytes)
+	mpitest.Run(t, ranks, func(c *mpi.Comm) error {
+		inter, _ := twoSides(c)
+		recv := recvs[c.Rank()*bytes:][:bytes]
+		for _, comm := range []*mpi.Comm{c, inter} {
+			succeed(mpi.Allreduce(comm, send[:1], recv[:1], mpi.Sum)) // makes the segment
+			succeed(c.Barrier())
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			succeed(c.Barrier())
+			succeed(mpi.Allreduce(comm, send, recv, mpi.Sum))
+			succeed(mpi.ReduceScatterBlock(comm, send, recv[:bytes/comm.Size()], mpi.Sum))
+			succeed(c.Barrier())
+			runtime.ReadMemStats(&after)
+			if grown := after.TotalAlloc - before.TotalAlloc; grown > limit {
+				t.Errorf("the ranks allocated %d bytes", grown)
+			}
+			succeed(c.Barrier())
+		}
+		return nil
+	}, mpitest.VirtualNodes(2), mpitest.NoChecks())
 }

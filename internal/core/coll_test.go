@@ -179,3 +179,69 @@ func TestReducersKeepTheGroupsOfAnInterCommunicatorApart(t *testing.T) {
 		}
 	})
 }
+
+func TestSparseAlltoallSendsOneMessageForEachPart(t *testing.T) {
+	const ranks = 16
+	runAided(t, ranks, 0, func(_ *bootstrap.Hub, j *core.Job) {
+		sent := func(err error) (messages uint64) {
+			if err != nil {
+				t.Error(err)
+			}
+			j.Worker.Lock()
+			defer j.Worker.Unlock()
+			for rank := range ranks {
+				messages += j.Worker.NextSerial(rank)
+			}
+			return messages
+		}
+		first := sent(j.World.Barrier("Barrier")) // which also hands out the node's segment
+		second := sent(j.World.Barrier("Barrier"))
+		parts := []core.SparsePart{{Peer: (j.Info.Rank + 5) % ranks, Buffer: datatype.Of([]byte{1})}}
+		third := sent(j.World.AlltoallSparse("Sparse", parts, 0, func(_, size int) datatype.Buffer { return datatype.Of(make([]byte, size)) }))
+		if barrier := second - first; third-second != barrier+1 {
+			t.Errorf("rank %d sent %d messages, and %d in a barrier", j.Info.Rank, third-second, barrier)
+		}
+	})
+}
+
+// The elements have gaps, and a size that does not divide a round.
+func TestLongInterReductionOfADerivedType(t *testing.T) {
+	const count, size = 1 << 20, 3
+	kernel, _ := reduce.Builtin(reduce.Sum, reduce.Uint8)
+	element, _ := datatype.Contiguous(size, datatype.Scalar(datatype.KindUint8))
+	element, _ = datatype.Resized(element, 0, size+1)
+	elements := func(memory []byte) datatype.Buffer {
+		b := datatype.Of(memory)
+		b.Count, b.Type = len(memory)/(size+1), element
+		return b
+	}
+	runAided(t, 4, 0, func(_ *bootstrap.Hub, j *core.Job) {
+		side := j.Info.Rank % 2
+		half, err := j.World.Split(side, 0)
+		var inter *core.Comm
+		if err == nil {
+			inter, err = half.CreateInter(0, j.World, 1-side, 0)
+		}
+		send, recv := make([]byte, count*(size+1)), make([]byte, count/2*(size+1))
+		for i := range send {
+			send[i] = byte(i%251 + side)
+		}
+		if err == nil {
+			err = inter.Collective("ReduceScatter", &schedule.Call{Kind: schedule.ReduceScatterBlock, Send: elements(send), Recv: elements(recv), Kernel: kernel})
+		}
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		for i, got := range recv {
+			want := byte(2 * ((inter.Rank()*len(recv)+i)%251 + 1 - side))
+			if i%(size+1) == size {
+				want = 0
+			}
+			if got != want {
+				t.Errorf("rank %d has %d at byte %d, want %d", j.Info.Rank, got, i, want)
+				return
+			}
+		}
+	})
+}

@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/gompi/gompi/internal/datatype"
 	"github.com/gompi/gompi/internal/errs"
@@ -33,7 +32,7 @@ func (o *collective) Forget() {
 
 // writeInter writes a collective in which each group gets the other's data.
 func (s *script) writeInter(call *schedule.Call) error {
-	if call.Kind.Reduces() && call.Kernel == nil && (call.Kind != schedule.Reduce || call.Root >= 0) {
+	if call.Kind.Reduces() && call.Kernel == nil && (call.Kind != schedule.Reduce || call.Root != ProcNull) {
 		return errs.New(errs.Op, "no operation was given")
 	}
 	if call.Kind.Rooted() {
@@ -57,13 +56,9 @@ func (s *script) writeInter(call *schedule.Call) error {
 		}
 		s.bcast(call.Recv)
 	case schedule.Reduce:
-		if ours, _ := s.reduce(call, call.Send, 0); s.rank == 0 {
-			s.send(ours, call.Root)
-		}
+		s.writeReduce(call)
 	case schedule.Allreduce:
-		ours, _ := s.reduce(call, call.Send, 0)
-		s.swap(ours, call.Recv)
-		s.bcast(call.Recv)
+		return s.writeAllreduce(call)
 	case schedule.Gather, schedule.Gatherv:
 		s.send(call.Send, call.Root)
 	case schedule.Scatter, schedule.Scatterv:
@@ -91,7 +86,7 @@ func (s *script) writeRoot(call *schedule.Call) error {
 	case schedule.Bcast:
 		s.send(call.Recv, 0)
 	case schedule.Reduce:
-		s.recv(call.Recv, 0)
+		s.writeReduceAtRoot(call)
 	case schedule.Gather, schedule.Gatherv:
 		return s.recvFromAll(call)
 	default:
@@ -115,44 +110,4 @@ func (s *script) sendToAll(call *schedule.Call) error {
 		s.send(blocks[peer], peer)
 	}
 	return err
-}
-
-// reduce combines the local group's inputs at its first rank. There it returns
-// the result and some spare bytes, and elsewhere nothing.
-func (s *script) reduce(call *schedule.Call, input datatype.Buffer, spare int) (result, rest datatype.Buffer) {
-	if size := input.Size(); s.rank == 0 {
-		s.scratch = slices.Grow(s.scratch[:0], size+spare)[:size+spare]
-		result, rest = datatype.Of(s.scratch[:size]), datatype.Of(s.scratch[size:])
-	}
-	s.local(schedule.Call{Kind: schedule.Reduce, Send: input, Recv: result, Kernel: call.Kernel})
-	return result, rest
-}
-
-func (s *script) writeReduceScatter(call *schedule.Call) error {
-	var parts *schedule.Parts
-	if call.Kind == schedule.ReduceScatter {
-		parts = &call.SendParts
-	}
-	blocks, err := s.cut(call.Send, parts, s.Group.Size())
-	if err != nil {
-		return err
-	}
-	if want := blocks[s.rank].Size(); call.Recv.Size() != want {
-		return errs.New(errs.Count, "this rank's block has %d bytes and recv has %d", want, call.Recv.Size())
-	}
-	input := call.Send.Slice(0, 0)
-	for _, block := range blocks {
-		input.Count += block.Count
-	}
-	ours, theirs := s.reduce(call, input, input.Size())
-	s.swap(ours, theirs)
-	if s.rank == 0 {
-		next := 0
-		for i, block := range blocks {
-			blocks[i] = theirs.Slice(next, block.Size())
-			next += block.Size()
-		}
-	}
-	s.local(schedule.Call{Kind: schedule.Scatterv, Recv: call.Recv, SendParts: schedule.Parts{Each: blocks}})
-	return nil
 }

@@ -11,8 +11,7 @@ import (
 type script struct {
 	*state
 	body    schedule.Call
-	nested  [2]schedule.Call
-	calls   int // of nested, in use
+	nested  []schedule.Call
 	blocks  []datatype.Buffer
 	scratch []byte
 }
@@ -34,8 +33,9 @@ func (s *script) reset() {
 		return
 	}
 	clear(s.body.Steps)
+	clear(s.nested)
 	clear(s.blocks)
-	*s = script{body: schedule.Call{Steps: s.body.Steps[:0]}, blocks: s.blocks[:0], scratch: s.scratch}
+	*s = script{body: schedule.Call{Steps: s.body.Steps[:0]}, nested: s.nested[:0], blocks: s.blocks[:0], scratch: s.scratch}
 	if cap(s.scratch) > keptScratch {
 		s.scratch = nil
 	}
@@ -63,9 +63,8 @@ func (s *script) swap(ours, theirs datatype.Buffer) {
 
 // local adds a collective of the local group, after all that came before.
 func (s *script) local(call schedule.Call) {
-	s.nested[s.calls] = call
-	s.step(schedule.Step{Do: schedule.StepCall, Call: &s.nested[s.calls]})
-	s.calls++
+	s.nested = append(s.nested, call) // if it moves, earlier steps keep the old array
+	s.step(schedule.Step{Do: schedule.StepCall, Call: &s.nested[len(s.nested)-1]})
 }
 
 // bcast spreads b from the local group's first rank.

@@ -144,7 +144,7 @@ func (p *plan) initPipeline(share, isolated bool) {
 	p.channels = min(channels, p.chunks)
 
 	p.stage, p.tracks = messageStage, p.channels
-	if p.Kind.Reduces() {
+	if p.Kind.Reduces() && (p.algorithm != Reducers || !share || isolated) {
 		p.spare = roundUp(capacity, line)
 	}
 	if share && !isolated && p.locals > 1 || p.Kind == Alltoall {
