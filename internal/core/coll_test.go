@@ -157,16 +157,21 @@ func TestBadTuningStopsInit(t *testing.T) {
 	running.Wait()
 }
 
+// twoSides joins the even and the odd ranks.
+func twoSides(j *core.Job) (inter *core.Comm, side int, err error) {
+	side = j.Info.Rank % 2
+	half, err := j.World.Split(side, 0)
+	if err == nil {
+		inter, err = half.CreateInter(0, j.World, 1-side, 0)
+	}
+	return inter, side, err
+}
+
 // The two groups of an inter-communicator have one context and the same ranks.
 func TestReducersKeepTheGroupsOfAnInterCommunicatorApart(t *testing.T) {
 	kernel, _ := reduce.Builtin(reduce.Sum, reduce.Uint8)
 	runAided(t, 4, 2, func(_ *bootstrap.Hub, j *core.Job) {
-		side := j.Info.Rank % 2
-		half, err := j.World.Split(side, 0)
-		var inter *core.Comm
-		if err == nil {
-			inter, err = half.CreateInter(0, j.World, 1-side, 0)
-		}
+		inter, side, err := twoSides(j)
 		send, recv := bytes.Repeat([]byte{byte(1 + 4*side)}, 2<<20), make([]byte, 2<<20)
 		for round, want := 0, byte(10-8*side); round < 8 && err == nil; round++ {
 			err = inter.Collective("Allreduce", &schedule.Call{Kind: schedule.Allreduce, Send: datatype.Of(send), Recv: datatype.Of(recv), Kernel: kernel})
@@ -216,12 +221,7 @@ func TestLongInterReductionOfADerivedType(t *testing.T) {
 		return b
 	}
 	runAided(t, 4, 0, func(_ *bootstrap.Hub, j *core.Job) {
-		side := j.Info.Rank % 2
-		half, err := j.World.Split(side, 0)
-		var inter *core.Comm
-		if err == nil {
-			inter, err = half.CreateInter(0, j.World, 1-side, 0)
-		}
+		inter, side, err := twoSides(j)
 		send, recv := make([]byte, count*(size+1)), make([]byte, count/2*(size+1))
 		for i := range send {
 			send[i] = byte(i%251 + side)

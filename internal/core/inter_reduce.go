@@ -14,16 +14,25 @@ import (
 // at most roundBytes, or one element.
 const roundBytes = 2 << 20
 
+// perRound returns the Count of a full round of b.
+func perRound(b datatype.Buffer, k *reduce.Kernel) int {
+	fit := func(size int) int { return max(roundBytes/max(size, 1), 1) }
+	if b.Type != nil {
+		return fit(b.Type.Size())
+	}
+	return max(fit(k.Size)*k.Size, 1) // b counts bytes, and no element may be cut
+}
+
 // rounds yields each round's first element and count. The last is never full,
 // so ranks whose sizes differ find that out before one of them ends.
+//
+// It must stay small enough to be inlined, or every collective's Call moves to the heap.
 func rounds(b datatype.Buffer, k *reduce.Kernel) iter.Seq2[int, int] {
-	most := max(roundBytes/max(k.Size, 1), 1) * k.Size
-	if b.Type != nil {
-		most = roundBytes / max(b.Type.Size(), 1)
-	}
-	most = max(most, 1)
 	return func(yield func(first, count int) bool) {
-		for first := 0; first <= b.Count && yield(first, min(most, b.Count-first)); first += most {
+		for first, most := 0, perRound(b, k); first <= b.Count; first += most {
+			if !yield(first, min(most, b.Count-first)) {
+				return
+			}
 		}
 	}
 }

@@ -144,10 +144,12 @@ func (p *plan) initPipeline(share, isolated bool) {
 	p.channels = min(channels, p.chunks)
 
 	p.stage, p.tracks = messageStage, p.channels
-	if p.Kind.Reduces() && (p.algorithm != Reducers || !share || isolated) {
+	inSegment := share && !isolated
+	// Spare takes what a message brings to be reduced. A reducer's answer needs none.
+	if p.Kind.Reduces() && (p.algorithm != Reducers || !inSegment) {
 		p.spare = roundUp(capacity, line)
 	}
-	if share && !isolated && p.locals > 1 || p.Kind == Alltoall {
+	if inSegment && p.locals > 1 || p.Kind == Alltoall {
 		p.stage, p.stamps = sharedStage, p.chunks*p.locals
 		p.loose, p.overflowsCache = p.Kind.Rooted(), p.outputs() >= cacheSize
 		p.tracks = p.stagedTracks()

@@ -7,7 +7,7 @@ package worker
 // They are only hints, so they need not be mapped, and may change at any time.
 type Revisits [8]uintptr
 
-// Revisit has every yield end by fetching the addresses that r then holds. It takes the lock.
+// Revisit has each yield of a wait end by fetching the addresses that r then holds. It takes the lock.
 func (w *Worker) Revisit(r *Revisits) {
 	w.Lock()
 	w.revisits = r
