@@ -1,0 +1,6 @@
+// Package system holds, in its folders, the slow tests on whole emulated systems: guest kernels,
+// schedulers, many hosts, long outages and a browser. They have the build tag "system", which keeps
+// them out of a plain "go test ./...":
+//
+//	go test -tags system ./internal/test/system/...
+package system
