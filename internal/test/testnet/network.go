@@ -3,6 +3,7 @@ package testnet
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 )
 
@@ -40,6 +41,25 @@ func (c *Cluster) hostsFile() string {
 // port names the fabric's end of the host's cable to a link.
 func (h *Host) port(link int) string { return fmt.Sprintf("%s-%d", h.Name, link) }
 
+// bridge names the bridge that the host's cable to a link is plugged into.
+func (h *Host) bridge(link int) string {
+	if racks := h.cluster.options.Racks; racks != nil && h != h.cluster.Head {
+		return rackBridge(racks[h.number-1], link)
+	}
+	return fmt.Sprint("link", link)
+}
+
+// racks returns the racks that have hosts.
+func (c *Cluster) racks() []int {
+	return slices.Compact(slices.Sorted(slices.Values(c.options.Racks)))
+}
+
+func rackBridge(rack, link int) string { return fmt.Sprintf("rack%d-%d", rack, link) }
+
+// uplinkPort is the rack's end of its uplink, and downlinkPort is the other end.
+func uplinkPort(rack, link int) string   { return fmt.Sprintf("up%d-%d", rack, link) }
+func downlinkPort(rack, link int) string { return fmt.Sprintf("down%d-%d", rack, link) }
+
 func (h *Host) ip(commands string) error {
 	_, err := h.runWithInput(commands, "ip", "-batch", "-")
 	return err
@@ -50,9 +70,22 @@ func (c *Cluster) wire() error {
 	var b strings.Builder
 	for link := range c.options.Links {
 		fmt.Fprintf(&b, "link add name link%d up type bridge mcast_snooping 0\n", link)
+		for _, rack := range c.racks() {
+			bridge, up, down := rackBridge(rack, link), uplinkPort(rack, link), downlinkPort(rack, link)
+			fmt.Fprintf(&b, "link add name %s up type bridge mcast_snooping 0\n", bridge)
+			fmt.Fprintf(&b, "link add name %s type veth peer name %s\n", up, down)
+			fmt.Fprintf(&b, "link set dev %s up master %s\nlink set dev %s up master link%d\n", up, bridge, down, link)
+		}
 	}
 	if err := c.fabric.ip(b.String()); err != nil {
 		return err
+	}
+	if c.options.Uplink > 0 {
+		for _, rack := range c.racks() {
+			if err := c.ShapeUplink(rack, c.options.Uplink); err != nil {
+				return err
+			}
+		}
 	}
 	return each(c.all(), (*Host).connect)
 }
@@ -75,7 +108,7 @@ func (h *Host) connect() error {
 	}
 	for link := range o.Links {
 		cable(fmt.Sprint("eth", link), h.port(link))
-		fmt.Fprintf(&ports, "link set dev %s master link%d\n", h.port(link), link)
+		fmt.Fprintf(&ports, "link set dev %s master %s\n", h.port(link), h.bridge(link))
 		for _, addr := range h.addrs(link) {
 			if addr.Is4() {
 				fmt.Fprintf(&inside, "address add %s/24 dev eth%d\n", addr, link)
@@ -104,15 +137,6 @@ func (h *Host) connect() error {
 	return nil
 }
 
-// Shape limits what the host sends on a link to rate bits per second.
-func (h *Host) Shape(link int, rate int64) error {
-	// The bucket holds 2 ms of traffic, and at least two offloaded segments.
-	burst := max(rate/8/500, 128<<10)
-	_, err := h.Run("tc", "qdisc", "replace", "dev", fmt.Sprint("eth", link), "root", "tbf",
-		"rate", fmt.Sprint(rate, "bit"), "burst", fmt.Sprint(burst), "latency", "100ms")
-	return err
-}
-
 // Unplug cuts the host off from a link. Its interface stays up, so nothing
 // tells it or its peers.
 func (h *Host) Unplug(link int) error {
@@ -121,7 +145,7 @@ func (h *Host) Unplug(link int) error {
 
 // Plug undoes Unplug.
 func (h *Host) Plug(link int) error {
-	return h.cluster.fabric.ip(fmt.Sprintf("link set dev %s master link%d\n", h.port(link), link))
+	return h.cluster.fabric.ip(fmt.Sprintf("link set dev %s master %s\n", h.port(link), h.bridge(link)))
 }
 
 // Partition silently drops every packet between two hosts until Heal.

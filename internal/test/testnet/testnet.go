@@ -19,6 +19,7 @@ package testnet
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -57,6 +58,13 @@ type Options struct {
 	// Rate limits what each host but the head sends on each link, in bits per
 	// second. Zero means no limit.
 	Rate int64
+	// Racks, if set, has each host's rack, from 0 to 63: {0, 0, 1, 1} puts node1
+	// and node2 in one rack. On each link a rack is a bridge, with one uplink to
+	// the bridge that the head is on.
+	Racks []int
+	// Uplink limits each rack's uplink in each direction, in bits per second.
+	// Zero means no limit.
+	Uplink int64
 	// SSH runs sshd on every host but the head. On any host, a plain
 	// "ssh node1" then logs in as root.
 	SSH bool
@@ -86,6 +94,10 @@ func New(o Options) (*Cluster, error) {
 	switch {
 	case o.Hosts < 1 || o.Hosts > maxHosts || o.Links > maxLinks:
 		return nil, fmt.Errorf("testnet: %d hosts on %d links: the limits are 1 to %d hosts and %d links", o.Hosts, o.Links, maxHosts, maxLinks)
+	case o.Racks != nil && (len(o.Racks) != o.Hosts || slices.Min(o.Racks) < 0 || slices.Max(o.Racks) >= maxHosts):
+		return nil, fmt.Errorf("testnet: Racks is %v, and must have a number from 0 to %d for each of the %d hosts", o.Racks, maxHosts-1, o.Hosts)
+	case o.Uplink != 0 && o.Racks == nil:
+		return nil, errors.New("testnet: Uplink needs Racks")
 	case o.Slurm && o.Family == IPv6:
 		return nil, errors.New("testnet: Slurm needs IPv4")
 	}

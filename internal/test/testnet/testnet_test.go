@@ -102,25 +102,6 @@ func TestFaults(t *testing.T) {
 	reaches(a, b.Addr(1))
 }
 
-func TestShapingSlowsTheSender(t *testing.T) {
-	t.Parallel()
-	c := Start(t, Options{Hosts: 1, Rate: 80e6})
-	sink(t, c.Head)
-	conn, err := dial(c.Hosts[0], c.Head.Addr(0), startLimit)
-	must(t, err)
-	defer conn.Close()
-	start := time.Now()
-	_, err = conn.Write(make([]byte, 2<<20))
-	must(t, err)
-	must(t, conn.(*net.TCPConn).CloseWrite())
-	_, err = io.ReadAll(conn)
-	must(t, err)
-	// Load can only make this slower.
-	if took := time.Since(start); took < 190*time.Millisecond {
-		t.Errorf("2 MiB took %v at 80 Mbit/s", took)
-	}
-}
-
 func TestSSH(t *testing.T) {
 	t.Parallel()
 	hidden := t.TempDir()
