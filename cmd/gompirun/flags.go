@@ -54,6 +54,8 @@ func flags() []cli.Flag {
 
 		value(remote, "reach hosts with `COMMAND` (default: ssh, or srun in a Slurm allocation)", "ssh", "launcher-exec"),
 		value(remote, "keep trying to reach a host for `SECONDS` (default: 25)", "connect-timeout"),
+		value(remote, "count a host as lost when it has been silent for `SECONDS` (default: 20)", "failure-timeout"),
+		toggle(remote, "protect all that crosses between hosts with TLS 1.3", "encrypt"),
 		toggle(remote, "copy the programs to the other hosts", "preload-binary", "s"),
 
 		value(streams, "`RANK|none` who reads standard input (default: 0)", "stdin"),

@@ -119,13 +119,16 @@ func (c *command) readJob(flags *cli.Context) {
 
 	c.applyCompatOptions(flags)
 	c.env = slices.Concat(c.env, flags.StringSlice("genv"), c.exports(flags))
-	for _, name := range []string{"lanes", "iface", "port-range"} {
+	for _, name := range []string{"lanes", "iface", "port-range", "failure-timeout"} {
 		if flags.IsSet(name) {
 			c.set("--"+name, "GOMPI_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")), c.text(flags, name))
 		}
 	}
 	if flags.Bool("show-lanes") {
 		c.set("--show-lanes", "GOMPI_SHOW_LANES", "1")
+	}
+	if flags.Bool("encrypt") {
+		c.set("--encrypt", "GOMPI_ENCRYPT", "1")
 	}
 	if flags.Bool("reproducible") {
 		c.set("--reproducible", "GOMPI_REPRODUCIBLE", "1")

@@ -36,6 +36,10 @@ type Settings struct {
 	JoinTimeout time.Duration
 	// StallAfter is how long ranks wait with no data moving until that is reported. 0 is never.
 	StallAfter time.Duration
+	// FailureTimeout is how long a host may be silent. Any shorter outage is survived.
+	FailureTimeout time.Duration
+	// Encrypt protects all that crosses between hosts with TLS.
+	Encrypt bool
 }
 
 // Variable describes one setting.
@@ -71,6 +75,10 @@ func Variables() []Variable {
 			func(s *Settings, v string) (err error) { s.JoinTimeout, err = parseSeconds(v); return }},
 		{"GOMPI_STALL_AFTER", "60", "seconds that ranks wait with no data moving until that is reported; 0 is never",
 			func(s *Settings, v string) (err error) { s.StallAfter, err = parseSecondsOrNever(v); return }},
+		{"GOMPI_FAILURE_TIMEOUT", "20", "seconds that a host may be silent until it counts as lost",
+			func(s *Settings, v string) (err error) { s.FailureTimeout, err = parseSeconds(v); return }},
+		{"GOMPI_ENCRYPT", "0", "protect all that crosses between hosts with TLS 1.3",
+			func(s *Settings, v string) (err error) { s.Encrypt, err = parseSwitch(v); return }},
 	}
 }
 
