@@ -12,8 +12,10 @@
 // purpose. The dialer proves itself first, so a process without the secret
 // learns nothing by connecting.
 //
-// The package owns only the handshake. It opens no connection, sets no deadline
-// and encrypts nothing.
+// That handshake encrypts nothing. NewTLS gives the configurations for a connection
+// that does.
+//
+// The package opens no connection and sets no deadline.
 package auth
 
 import (
