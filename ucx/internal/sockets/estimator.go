@@ -31,6 +31,8 @@ type estimator struct {
 	latency float64
 	// calibrated is true once a new sample is averaged into rate instead of replacing it.
 	calibrated bool
+	// measured is true once rate holds a sample.
+	measured bool
 
 	// The last observation, and the sample being accumulated.
 	at                 time.Duration
@@ -62,7 +64,7 @@ func (e *estimator) observe(now time.Duration, delivered int64, busy bool) bool 
 	if e.calibrated {
 		sample = e.rate + (sample-e.rate)/4
 	}
-	e.rate, e.calibrated = sample, true
+	e.rate, e.calibrated, e.measured = sample, true, true
 	return true
 }
 
@@ -111,7 +113,7 @@ func (r *rail) tuneSendQueue(fresh bool) {
 	if !fresh {
 		return
 	}
-	if rtt := roundTrip(r.fd); rtt > 0 {
+	if rtt := readKernelStats(r.fd).minRoundTrip; rtt > 0 {
 		r.estimator.latency = hostLatency + float64(rtt)/2
 	}
 }

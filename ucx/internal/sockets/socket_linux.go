@@ -31,13 +31,20 @@ func limitUnsent(fd, bytes int) {
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, bytes)
 }
 
-// roundTrip returns the shortest round-trip time that the connection has seen, or 0.
-func roundTrip(fd int) time.Duration {
+// readKernelStats returns zeros if the system does not tell.
+func readKernelStats(fd int) kernelStats {
 	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	if err != nil || info.Min_rtt == ^uint32(0) {
-		return 0
+	if err != nil {
+		return kernelStats{}
 	}
-	return time.Duration(info.Min_rtt) * time.Microsecond
+	k := kernelStats{
+		roundTrip: time.Duration(info.Rtt) * time.Microsecond, received: int64(info.Bytes_received),
+		segments: int64(info.Data_segs_out), retransmissions: int64(info.Total_retrans),
+	}
+	if info.Min_rtt != ^uint32(0) {
+		k.minRoundTrip = time.Duration(info.Min_rtt) * time.Microsecond
+	}
+	return k
 }
 
 // unanswered reports whether the peer's host has ignored retransmissions or

@@ -17,7 +17,7 @@ func outputQueue(int) int                                    { return 0 }
 func tuneLoopback(int)                                       {}
 func avoidBBR(int)                                           {}
 func limitUnsent(int, int)                                   {}
-func roundTrip(int) time.Duration                            { return 0 }
+func readKernelStats(int) kernelStats                        { return kernelStats{} }
 func unanswered(int, time.Duration) bool                     { return false }
 
 type epoll struct{ fd int }

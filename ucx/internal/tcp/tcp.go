@@ -23,6 +23,8 @@ func New(job *bootstrap.Job, o sockets.Options) (lane.Lane, error) {
 	return l, nil
 }
 
+var _ lane.Meter = (*tcpLane)(nil)
+
 type tcpLane struct {
 	*sockets.Mesh
 	receiver receiver
