@@ -18,7 +18,7 @@ import (
 	"github.com/gompi/gompi/internal/launcher/pmi"
 )
 
-// pmiExchange implements exchange.Exchange on the process manager's key-value
+// pmiExchange implements exchange.Store on the process manager's key-value
 // store.
 type pmiExchange struct {
 	conn       *os.File
@@ -27,7 +27,6 @@ type pmiExchange struct {
 	watchdog   atomic.Pointer[func()] // stops the latest
 
 	calling   sync.Mutex // held while a request is under way
-	round     int
 	finalized bool // the launcher has been told
 }
 
@@ -90,31 +89,31 @@ func (e *pmiExchange) join() (c *exchange.Client, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if c, err = exchange.NewClient(e, e.rank, placed, nil); err == nil {
+	if c, err = exchange.Join(e, e.rank, e.size, placed); err == nil {
 		c.Job().App = e.client.App
 	}
 	return c, err
 }
 
-func (e *pmiExchange) Allgather(body []byte) ([][]byte, error) {
+// keyOf returns the key under which a rank's value is stored. PMI's keys belong to the whole job.
+func keyOf(rank int, key string) string { return fmt.Sprintf("%s-%d", key, rank) }
+
+func (e *pmiExchange) Put(key string, value []byte) error {
 	e.calling.Lock()
 	defer e.calling.Unlock()
-	e.round++
-	key := func(rank int) string { return fmt.Sprintf("gompi-%d-%d", e.round, rank) }
-	if err := e.client.Put(key(e.rank), body); err != nil {
-		return nil, err
-	}
-	if err := e.client.Barrier(); err != nil {
-		return nil, err
-	}
-	bodies := make([][]byte, e.size)
-	for rank := range bodies {
-		var err error
-		if bodies[rank], err = e.client.Get(key(rank), frame.MaxSize); err != nil {
-			return nil, err
-		}
-	}
-	return bodies, nil
+	return e.client.Put(keyOf(e.rank, key), value)
+}
+
+func (e *pmiExchange) Barrier() error {
+	e.calling.Lock()
+	defer e.calling.Unlock()
+	return e.client.Barrier()
+}
+
+func (e *pmiExchange) Get(rank int, key string) ([]byte, error) {
+	e.calling.Lock()
+	defer e.calling.Unlock()
+	return e.client.Get(keyOf(rank, key), frame.MaxSize)
 }
 
 func (e *pmiExchange) Abort(code int, _ string) {
