@@ -27,7 +27,7 @@ type pmiExchange struct {
 	watchdog   atomic.Pointer[func()] // stops the latest
 
 	calling   sync.Mutex // held while a request is under way
-	finalized bool // the launcher has been told
+	finalized bool       // the launcher has been told
 }
 
 // deferFinalize is set by FinalizeAtExit.
