@@ -1,12 +1,13 @@
-// Package locality finds the NUMA node and the last-level cache that a process runs on,
-// from its CPU affinity and sysfs. It only reads: it binds nothing, and knows nothing of ranks.
+// Package locality reads a host's topology from sysfs: its cores, caches, NUMA nodes and
+// packages, where among them a process runs, and how far its devices are. It only reads: it
+// binds nothing, and knows nothing of jobs.
 package locality
 
 import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
+	"runtime"
 	"strconv"
 	"strings"
 )
@@ -18,15 +19,35 @@ type Locality struct {
 	NUMA uint32
 	// Cache is 1 plus the lowest CPU that shares the last-level cache.
 	Cache uint32
+	// Nodes are all the NUMA nodes that it may run in.
+	Nodes Nodes
 }
 
 // System returns this machine's sysfs directory of CPUs.
 func System() fs.FS { return os.DirFS("/sys/devices/system/cpu") }
 
 // Current returns the locality of the calling thread.
-func Current() Locality { return Find(System(), affinity()) }
+func Current() Locality {
+	cpus := affinity()
+	l := Find(System(), cpus)
+	l.Nodes = Sys.NodesOf(cpus)
+	return l
+}
 
-// Find returns the locality of a process that may run on the given CPUs. It reads the
+// Affinity returns the CPUs that the calling thread may run on. Where the system does not say,
+// that is all of them.
+func Affinity() CPUSet {
+	if cpus := affinity(); cpus != nil {
+		return cpus
+	}
+	cpus := make(CPUSet, runtime.NumCPU())
+	for i := range cpus {
+		cpus[i] = i
+	}
+	return cpus
+}
+
+// Find returns the NUMA node and cache of a process that may run on the given CPUs. It reads the
 // files of the first alone, so its cost does not grow with the machine.
 func Find(system fs.FS, cpus []int) Locality {
 	var l Locality
@@ -34,12 +55,12 @@ func Find(system fs.FS, cpus []int) Locality {
 		return l
 	}
 	index, _ := largestCache(system, cpus[0])
-	sharers := readList(system, fmt.Sprintf("cpu%d/cache/index%d/shared_cpu_list", cpus[0], index))
-	if sharers.containsAll(cpus) {
-		l.Cache = 1 + uint32(sharers[0].first)
+	sharers := readSet(system, fmt.Sprintf("cpu%d/cache/index%d/shared_cpu_list", cpus[0], index))
+	if sharers.ContainsAll(cpus) {
+		l.Cache = 1 + uint32(sharers[0])
 	}
 	node, found := numaNode(system, cpus[0])
-	if found && readList(system, fmt.Sprintf("cpu%d/node%d/cpulist", cpus[0], node)).containsAll(cpus) {
+	if found && readSet(system, fmt.Sprintf("cpu%d/node%d/cpulist", cpus[0], node)).ContainsAll(cpus) {
 		l.NUMA = 1 + uint32(node)
 	}
 	return l
@@ -78,40 +99,4 @@ func numaNode(system fs.FS, cpu int) (node int, found bool) {
 		}
 	}
 	return 0, false
-}
-
-// A cpuList is a set of CPUs, as ascending ranges.
-type cpuList []cpuRange
-
-type cpuRange struct{ first, last int }
-
-// readList parses a file such as "0-7,64-71". It returns nil if that is missing or malformed.
-func readList(system fs.FS, name string) cpuList {
-	text, err := fs.ReadFile(system, name)
-	if err != nil {
-		return nil
-	}
-	var list cpuList
-	for item := range strings.SplitSeq(strings.TrimSpace(string(text)), ",") {
-		from, to, isRange := strings.Cut(item, "-")
-		if !isRange {
-			to = from
-		}
-		first, errFirst := strconv.Atoi(from)
-		last, errLast := strconv.Atoi(to)
-		if errFirst != nil || errLast != nil {
-			return nil
-		}
-		list = append(list, cpuRange{first, last})
-	}
-	return list
-}
-
-func (l cpuList) containsAll(cpus []int) bool {
-	for _, cpu := range cpus {
-		if !slices.ContainsFunc(l, func(r cpuRange) bool { return r.first <= cpu && cpu <= r.last }) {
-			return false
-		}
-	}
-	return true
 }
