@@ -44,17 +44,16 @@ type Device struct{ dev device.Device }
 // Count returns the number of devices that the process sees. If there are none,
 // the error says why.
 func Count() (int, error) {
-	n, err := count()
-	return n, fail("Count", err)
+	devices, err := list()
+	return len(devices), fail("Count", err)
 }
 
-func count() (int, error) {
+func list() ([]device.Info, error) {
 	driver, err := device.Load()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	infos, err := driver.Devices()
-	return len(infos), err
+	return driver.Devices()
 }
 
 // Open returns the device with a CUDA device number, from 0 to Count-1.

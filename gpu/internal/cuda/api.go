@@ -30,6 +30,7 @@ const (
 	cuDeviceGet
 	cuDeviceGetName
 	cuDeviceGetUuid
+	cuDeviceGetPCIBusID
 	cuDeviceTotalMem
 	cuDeviceCanAccessPeer
 	cuDevicePrimaryCtxRetain
@@ -71,6 +72,7 @@ var symbols = [functions]string{
 	cuDeviceGet:              "cuDeviceGet",
 	cuDeviceGetName:          "cuDeviceGetName",
 	cuDeviceGetUuid:          "cuDeviceGetUuid",
+	cuDeviceGetPCIBusID:      "cuDeviceGetPCIBusId",
 	cuDeviceTotalMem:         "cuDeviceTotalMem_v2",
 	cuDeviceCanAccessPeer:    "cuDeviceCanAccessPeer",
 	cuDevicePrimaryCtxRetain: "cuDevicePrimaryCtxRetain",

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -90,6 +91,9 @@ func describe(f *frame, index int) (*deviceEntry, error) {
 		return nil, err
 	}
 	copy(c.info.UUID[:], f.bytes[:])
+	if f.try(cuDeviceGetPCIBusID, address(&f.bytes), uintptr(len(f.bytes)), c.handle) == success { // not every GPU is on PCI
+		c.info.PCI = strings.ToLower(unix.ByteSliceToString(f.bytes[:]))
+	}
 	err := f.call(cuDeviceTotalMem, address(&f.word[0]), c.handle)
 	c.info.Memory = int(f.word[0])
 	return c, err

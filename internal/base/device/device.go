@@ -31,6 +31,8 @@ type Info struct {
 	Name   string
 	UUID   UUID
 	Memory int // bytes
+	// PCI is its address as sysfs spells it, such as "0000:3b:00.0", or is empty.
+	PCI string
 }
 
 // Link is how one device reaches the memory of another.

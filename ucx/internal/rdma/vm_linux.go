@@ -29,11 +29,12 @@ func processVM(write bool, pid uint64, local []byte, remote uint64) unix.Errno {
 }
 
 // allowSiblingPtrace asks Yama, which by default gives access only to ancestors, to
-// give it to the parent's other children too. It does not if the parent is process 1,
+// give it to the launcher's other descendants too. It does not if the launcher is process 1,
 // since that would admit every process.
 func allowSiblingPtrace() {
-	if parent := os.Getppid(); parent > 1 {
-		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(parent), 0, 0, 0) // fails where there is no Yama
+	launcher := launcherPID(os.DirFS("/proc"), os.Getppid())
+	if launcher > 1 {
+		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(launcher), 0, 0, 0) // fails where there is no Yama
 	}
 }
 

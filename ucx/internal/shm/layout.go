@@ -91,10 +91,10 @@ func (y layout) mailbox(all []byte, local int) mailbox {
 	return mailbox{word32(b), word32(b[apart:]), word32(b[2*apart:]), unsafe.Slice((*uint64)(unsafe.Pointer(&b[2*apart+8])), y.bitmapWords())}
 }
 
-// locality returns the two words that follow a rank's sleep word.
-func (y layout) locality(all []byte, local int) (numa, cache *uint32) {
+// locality returns the three words that follow a rank's sleep word.
+func (y layout) locality(all []byte, local int) (numa, cache *uint32, nodes *uint64) {
 	b := all[local*y.mailboxSize():]
-	return word32(b[4:]), word32(b[8:])
+	return word32(b[4:]), word32(b[8:]), (*uint64)(unsafe.Pointer(&b[16]))
 }
 
 func (y layout) ring(b []byte) ring {

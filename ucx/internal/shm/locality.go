@@ -9,9 +9,10 @@ import (
 // publishLocality writes this rank's locality to its mailbox. That happens once, before the
 // job's first fence, so every rank of the node reads the same value ever after.
 func (l *Lane) publishLocality(own locality.Locality) {
-	numa, cache := l.layout.locality(l.domain.mailboxes(), l.me)
+	numa, cache, nodes := l.layout.locality(l.domain.mailboxes(), l.me)
 	atomic.StoreUint32(numa, own.NUMA)
 	atomic.StoreUint32(cache, own.Cache)
+	atomic.StoreUint64(nodes, uint64(own.Nodes))
 }
 
 // Locality implements lane.Shared.
@@ -19,6 +20,6 @@ func (l *Lane) Locality(peer int) locality.Locality {
 	if l.locals[peer] < 0 {
 		return locality.Locality{}
 	}
-	numa, cache := l.layout.locality(l.domain.mailboxes(), l.locals[peer])
-	return locality.Locality{NUMA: atomic.LoadUint32(numa), Cache: atomic.LoadUint32(cache)}
+	numa, cache, nodes := l.layout.locality(l.domain.mailboxes(), l.locals[peer])
+	return locality.Locality{NUMA: atomic.LoadUint32(numa), Cache: atomic.LoadUint32(cache), Nodes: locality.Nodes(atomic.LoadUint64(nodes))}
 }

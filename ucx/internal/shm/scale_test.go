@@ -188,7 +188,7 @@ func TestAllRanksSeeTheSameLocalities(t *testing.T) {
 	eachDomain(t, func(t *testing.T, c lanetest.Config) {
 		job := lanetest.Start(t, c, 4)
 		place := func(rank int) locality.Locality {
-			return locality.Locality{NUMA: uint32(rank / 2), Cache: uint32(7 * rank)}
+			return locality.Locality{NUMA: uint32(rank / 2), Cache: uint32(7 * rank), Nodes: 1 << (40 + rank)}
 		}
 		for rank, r := range job.Ranks {
 			r.Lane.(*Lane).publishLocality(place(rank))

@@ -13,16 +13,17 @@ const (
 	maxAddresses = 32
 	// maxRails bounds the connections between two ranks.
 	maxRails          = 8
-	listenAddressSize = 24
+	listenAddressSize = 25
 )
 
 // listenAddress is an address on which a rank listens. A lane's address is a list
 // of them, each encoded in listenAddressSize bytes.
 type listenAddress struct {
-	addr    netip.Addr
-	port    uint16
-	ifIndex uint16 // the same for all addresses of one interface
-	mbits   uint32 // 0 if unknown
+	addr     netip.Addr
+	port     uint16
+	ifIndex  uint16 // the same for all addresses of one interface
+	mbits    uint32 // 0 if unknown
+	distance uint8  // from its rank's CPUs
 }
 
 func (e listenAddress) String() string { return netip.AddrPortFrom(e.addr, e.port).String() }
@@ -31,7 +32,7 @@ func (e listenAddress) appendTo(encoded []byte) []byte {
 	addr := e.addr.As16()
 	encoded = binary.LittleEndian.AppendUint16(append(encoded, addr[:]...), e.port)
 	encoded = binary.LittleEndian.AppendUint16(encoded, e.ifIndex)
-	return binary.LittleEndian.AppendUint32(encoded, e.mbits)
+	return append(binary.LittleEndian.AppendUint32(encoded, e.mbits), e.distance)
 }
 
 func decodeAddresses(encoded []byte) ([]listenAddress, error) {
@@ -44,10 +45,11 @@ func decodeAddresses(encoded []byte) ([]listenAddress, error) {
 	list := make([]listenAddress, 0, len(encoded)/listenAddressSize)
 	for b := range slices.Chunk(encoded, listenAddressSize) {
 		list = append(list, listenAddress{
-			addr:    netip.AddrFrom16([16]byte(b)).Unmap(),
-			port:    binary.LittleEndian.Uint16(b[16:]),
-			ifIndex: binary.LittleEndian.Uint16(b[18:]),
-			mbits:   binary.LittleEndian.Uint32(b[20:]),
+			addr:     netip.AddrFrom16([16]byte(b)).Unmap(),
+			port:     binary.LittleEndian.Uint16(b[16:]),
+			ifIndex:  binary.LittleEndian.Uint16(b[18:]),
+			mbits:    binary.LittleEndian.Uint32(b[20:]),
+			distance: b[24],
 		})
 	}
 	return list, nil
@@ -60,12 +62,13 @@ type candidate struct {
 	from *localAddress
 }
 
-// priority orders candidates: those on a local subnet before routed ones, then by speed.
+// priority orders candidates: those on a local subnet before routed ones, then by speed, then
+// by how near the interfaces are to the two ranks.
 func (c candidate) priority() int64 {
 	if c.from == nil {
-		return int64(c.mbits)
+		return int64(c.mbits)<<9 - int64(c.distance)
 	}
-	return 1<<32 + int64(min(c.mbits, c.from.mbits))
+	return 1<<42 + int64(min(c.mbits, c.from.mbits))<<9 - int64(c.distance) - int64(c.from.distance)
 }
 
 // candidates returns the peer's addresses to dial, best first. A peer on this

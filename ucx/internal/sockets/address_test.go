@@ -50,7 +50,7 @@ func TestInterfaceList(t *testing.T) {
 	}
 }
 
-// host makes addresses from "interface=CIDR=Mbit/s" words.
+// host makes addresses from "interface=CIDR=Mbit/s=distance" words.
 func host(words string) (localAddrs []localAddress, encoded []listenAddress) {
 	devices := map[string]uint16{}
 	for _, word := range strings.Fields(words) {
@@ -62,6 +62,9 @@ func host(words string) (localAddrs []localAddress, encoded []listenAddress) {
 		a.addr, a.ifIndex = a.network.Addr(), devices[parts[0]]
 		if len(parts) > 2 {
 			_, _ = fmt.Sscan(parts[2], &a.mbits)
+		}
+		if len(parts) > 3 {
+			_, _ = fmt.Sscan(parts[3], &a.distance)
 		}
 		localAddrs, encoded = append(localAddrs, a), append(encoded, a.listenAddress)
 	}
@@ -80,6 +83,8 @@ func TestChoiceOfAddresses(t *testing.T) {
 		{"docker0", lo + "docker0=172.17.0.1/16 eth0=10.0.0.1/24", lo + "docker0=172.17.0.1/16 eth0=10.0.0.2/24", false, "10.0.0.2", "eth0"},
 		{"dual stack is one rail", "eth0=10.0.0.1/24 eth0=fd00::1/64", "eth0=10.0.0.2/24 eth0=fd00::2/64", false, "10.0.0.2 fd00::2", "eth0"},
 		{"fastest first", "eth0=10.0.0.1/24=1000 ib0=10.1.0.1/24=100000", "eth0=10.0.0.2/24=1000 ib0=10.1.0.2/24=100000", false, "10.1.0.2 10.0.0.2", "ib0 eth0"},
+		{"nearest first", "ib0=10.0.0.1/24=9=22 ib1=10.1.0.1/24=9", "ib0=10.0.0.2/24=9 ib1=10.1.0.2/24=9=2", false, "10.1.0.2 10.0.0.2", "ib1 ib0"},
+		{"speed before nearness", "eth0=10.0.0.1/24=8 ib0=10.1.0.1/24=9=255", "eth0=10.0.0.2/24=8 ib0=10.1.0.2/24=9=255", false, "10.1.0.2 10.0.0.2", "ib0 eth0"},
 		{"neighbours first", "eth0=10.0.0.1/24", "wan=192.0.2.2/24=10000 eth0=10.0.0.2/24", false, "10.0.0.2 192.0.2.2", "eth0"},
 		{"routed", "eth0=10.0.0.1/24", "eth0=10.0.1.2/24", false, "10.0.1.2", "the route to 10.0.1.2"},
 	} {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gompi/gompi/internal/base/locality"
 	"github.com/gompi/gompi/internal/base/setting"
 )
 
@@ -20,6 +21,8 @@ type Interface struct {
 	Addrs []netip.Prefix
 	// Mbits is the speed that the driver reports, or 0.
 	Mbits int
+	// Distance is 0 unless this process is bound to other NUMA nodes than the interface's.
+	Distance int
 	// Loopback marks the interface that joins ranks of one machine. It serves
 	// them whatever Options.Iface says.
 	Loopback bool
@@ -44,6 +47,7 @@ func Interfaces(o Options) ([]Interface, error) {
 		list[i] = classify(each.Name, each.Flags, prefixes(addrs), &f)
 		if list[i].Unusable == "" && !list[i].Loopback && hasLinux && !o.Portable {
 			list[i].Mbits = reportedSpeed(each.Name)
+			list[i].Distance = locality.DeviceDistance("class/net/" + each.Name)
 		}
 	}
 	return list, nil
@@ -120,7 +124,7 @@ func chooseAddresses(o Options, oneMachine bool) ([]localAddress, error) {
 		}
 		for _, p := range i.Addrs {
 			if !oneMachine && !p.Addr().IsLoopback() && len(chosen) < maxAddresses {
-				chosen = append(chosen, localAddress{listenAddress{addr: p.Addr(), ifIndex: uint16(number + 1), mbits: uint32(i.Mbits)}, i.Name, p})
+				chosen = append(chosen, localAddress{listenAddress{addr: p.Addr(), ifIndex: uint16(number + 1), mbits: uint32(i.Mbits), distance: uint8(i.Distance)}, i.Name, p})
 			}
 		}
 	}
