@@ -34,6 +34,8 @@ type Estimate struct {
 	Rounds int
 	// Egress is the most bytes that leave one node.
 	Egress int
+	// Uplink is the most bytes that leave one rack, or 0 if there are no racks.
+	Uplink int
 	// Ruled is set if a rule, and not the model, puts the algorithm first.
 	Ruled bool
 	// Obstacle says why the algorithm cannot be used. The figures are then zero.
@@ -96,9 +98,7 @@ func (t *Tuning) model(top Topology, w Work) (model, error) {
 	} else if kind.Reduces() {
 		m.Unit, m.Ordered, m.Custom = max(w.ElementSize, 1), w.Ordered, w.Custom || w.Ordered
 	}
-	var err error
-	m.Cluster, err = top.cluster()
-	return m, err
+	return m, m.describe(t, &top)
 }
 
 // minReducerBytes is the size from which reducers are used wherever they can be.

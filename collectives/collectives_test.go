@@ -73,7 +73,7 @@ func TestDefaultChoices(t *testing.T) {
 		{cluster, work{Operation: "allreduce", Bytes: 8}, "doubling"},
 		{top{Ranks: 20, Nodes: 5}, work{Operation: "allreduce", Bytes: 16 << 20}, "ring"},
 		{top{Ranks: 20, Nodes: 5}, work{Operation: "allreduce", Bytes: 16 << 20, Ordered: true}, "halving"},
-		{top{Ranks: 4000, Nodes: 500}, work{Operation: "allreduce", Bytes: 4 << 20}, "tree"},
+		{top{Ranks: 4000, Nodes: 500}, work{Operation: "allreduce", Bytes: 64 << 20}, "tree"},
 		{withReducers, work{Operation: "allreduce", Bytes: 16 << 20}, "reducers"},
 		{withReducers, work{Operation: "allreduce", Bytes: 8}, "doubling"},
 		{cluster, work{Operation: "bcast", Bytes: 8}, "binomial"},
@@ -157,10 +157,12 @@ func TestTuningFile(t *testing.T) {
 		t.Errorf("an empty file gave %+v, %v", got, err)
 	}
 	for text, want := range map[string]string{
-		"":                          "not a tuning file",
-		"{\n\"version\": 1,\n}":     "line 3",
-		`{"version": 2, "new": 1}`:  "version 2",
-		`{"version": 1, "link": 2}`: `"link"`,
+		"":                                       "not a tuning file",
+		"{\n\"version\": 1,\n}":                  "line 3",
+		`{"version": 3, "new": 1}`:               "version 3",
+		`{"version": 2, "racks": {"a": "x//y"}}`: `the rack of "a"`,
+		`{"version": 2, "uplinks": [{"latency": 1}]}`:                               "uplinks",
+		`{"version": 1, "link": 2}`:                                                 `"link"`,
 		`{"version": 1, "network": {"bandwidth": 0}}`:                               "network",
 		`{"version": 1, "rules": [{"operation": "scan", "algorithm": "pairwise"}]}`: "rule 1",
 		strings.Repeat(" ", 2<<20):                                                  "at most",
@@ -177,7 +179,9 @@ func TestNilTuningGivesErrors(t *testing.T) {
 	_, chooseErr := tuning.Choose(top, work)
 	_, explainErr := tuning.Explain(top, work)
 	_, forceErr := tuning.Force("ring")
+	_, boundsErr := tuning.Bounds(top)
 	results := map[string]error{
+		"Bounds": boundsErr,
 		"Choose": chooseErr, "Explain": explainErr, "Force": forceErr,
 		"Validate": tuning.Validate(), "Write": tuning.Write(new(bytes.Buffer)),
 	}

@@ -18,6 +18,7 @@ type model struct {
 	schedule.Shape
 	schedule.Cluster
 	node, network Level
+	hierarchy
 }
 
 // traffic is the communication of an algorithm among the members it runs between.
@@ -56,7 +57,7 @@ func (m *model) estimate(a algorithm.Algorithm) Estimate {
 		} else if flat && m.Nodes > 1 {
 			egressFactor = m.egressFactor(a)
 		}
-		d, chunks := m.traffic(a, members), m.chunks(a, members)
+		d, chunks := m.nestedTraffic(a, members, flat), m.chunks(a, members)
 		_, channels := a.Chunking(m.Kind, members)
 		bytes := float64(m.Bytes)
 		// Chunks overlap on the channels; each wave of them pays the path's latency.
@@ -67,6 +68,15 @@ func (m *model) estimate(a algorithm.Algorithm) Estimate {
 		// pace of the busiest member, or of the channels if those are too few.
 		pace := max(d.egress, d.path/float64(channels))
 		transfer = (d.path + float64(pace*(chunks-1))) / chunks * bytes * egressFactor / level.Bandwidth
+		for i := range m.uplinks {
+			up := m.uplinkTraffic(a, i, d, flat)
+			latency += float64(float64(up.rounds) * waves * max(m.uplinks[i].Latency-level.Latency, 0))
+			crossing := float64(up.egress * bytes * egressFactor)
+			transfer = overlapped(transfer, crossing/m.uplinks[i].Bandwidth, chunks)
+			if i == 0 {
+				e.Uplink = int(crossing)
+			}
+		}
 		if m.Custom {
 			transfer += float64(m.reduced(a, members, d) * bytes / (m.node.Bandwidth / customSlowdown))
 		}
@@ -75,15 +85,16 @@ func (m *model) estimate(a algorithm.Algorithm) Estimate {
 			e.Egress = int(d.egress * bytes * egressFactor)
 		}
 		if !flat && m.MaxPerNode > 1 {
-			// Stages overlap, so the slower level bounds the whole.
-			within := m.nodeTransfer()
 			latency += float64(2 * m.nodeLatency(m.MaxPerNode))
-			transfer = max(transfer, within) + min(transfer, within)/chunks
+			transfer = overlapped(transfer, m.nodeTransfer(), chunks)
 		}
 	}
 	e.Latency, e.Transfer = duration(latency), duration(transfer)
 	return e
 }
+
+// overlapped returns the time of two stages of a pipeline, in which the slower bounds the whole.
+func overlapped(a, b, chunks float64) float64 { return max(a, b) + min(a, b)/chunks }
 
 // customSlowdown is how much longer than a copy a user's function takes. It is called for each
 // element, whereas the built-in operations keep up with the network and are left out.
@@ -139,7 +150,20 @@ func (m *model) nodeLatency(ranks int) float64 {
 
 // nodeTransfer returns the time that a rank needs for its bytes within the node.
 func (m *model) nodeTransfer() float64 {
-	share := float64(m.MaxPerNode-1) / float64(m.MaxPerNode)
+	share := m.share(m.MaxPerNode)
+	if !m.Shared {
+		return float64(m.Bytes) * share * float64(log2(m.MaxPerNode)) / m.network.Bandwidth
+	}
+	seconds := float64(m.Bytes) * share / m.node.Bandwidth
+	if m.numaNodes > 1 {
+		seconds = max(seconds, float64(m.Bytes)*m.share(m.numaNodes)/m.numa.Bandwidth)
+	}
+	return seconds
+}
+
+// share returns the bytes that each of n members of a node moves, as a multiple of the message's size.
+func (m *model) share(n int) float64 {
+	share := float64(n-1) / float64(n)
 	switch m.Kind {
 	case schedule.Bcast:
 		share = 1
@@ -148,10 +172,7 @@ func (m *model) nodeTransfer() float64 {
 	case schedule.Alltoall:
 		share = 1.25 // copied into and out of a slot, whereas pairwise copies a large block once
 	}
-	if !m.Shared {
-		return float64(m.Bytes) * share * float64(log2(m.MaxPerNode)) / m.network.Bandwidth
-	}
-	return float64(m.Bytes) * share / m.node.Bandwidth
+	return share
 }
 
 // log2 rounds up.

@@ -1,8 +1,10 @@
 package collectives
 
 import (
+	"cmp"
 	"fmt"
 
+	"github.com/gompi/gompi/internal/base/setting"
 	"github.com/gompi/gompi/internal/collectives/schedule"
 )
 
@@ -18,6 +20,41 @@ type Topology struct {
 	NoSharedMemory bool
 	// Reducers is the number of in-network aggregators.
 	Reducers int
+	// Racks describes the levels of the network above the nodes: first the racks, then the
+	// groups of racks, and so on. The first with fewer than two groups ends the list.
+	Racks [setting.MaxRackLevels]RackLevel
+	// NUMA is the number of NUMA nodes over which a node's ranks are spread. Zero means 1.
+	NUMA int
+}
+
+// RackLevel describes the racks, or the groups at a level above them.
+type RackLevel struct {
+	Groups int
+	// Degree is the most nodes that one rack has, or the most groups of the level below that
+	// one group has. Zero spreads them evenly.
+	Degree int
+}
+
+// degrees returns the most members of a rack, of a group of racks, and so on. The last is the
+// number of the largest groups. It returns nil if there are no racks.
+func (t *Topology) degrees() ([]int, error) {
+	var degrees []int
+	members := t.Nodes
+	for _, level := range t.Racks {
+		if level.Groups < 2 {
+			break
+		}
+		even := (members-1)/level.Groups + 1
+		degree := cmp.Or(level.Degree, even)
+		if degree < even || degree > members-level.Groups+1 {
+			return nil, fmt.Errorf("%d nodes or racks do not make %d groups of which the fullest has %d", members, level.Groups, degree)
+		}
+		degrees, members = append(degrees, degree), level.Groups
+	}
+	if degrees == nil {
+		return nil, nil
+	}
+	return append(degrees, members), nil
 }
 
 func (t Topology) cluster() (schedule.Cluster, error) {
@@ -30,6 +67,9 @@ func (t Topology) cluster() (schedule.Cluster, error) {
 	}
 	if t.PerNode < even || t.PerNode > t.Ranks-t.Nodes+1 {
 		return schedule.Cluster{}, fmt.Errorf("the fullest of %d nodes cannot have %d of %d ranks", t.Nodes, t.PerNode, t.Ranks)
+	}
+	if t.NUMA < 0 || t.NUMA > t.PerNode {
+		return schedule.Cluster{}, fmt.Errorf("%d ranks cannot be spread over %d NUMA nodes", t.PerNode, t.NUMA)
 	}
 	return schedule.Cluster{
 		Ranks: t.Ranks, Nodes: t.Nodes, MaxPerNode: t.PerNode, Consecutive: !t.Interleaved,

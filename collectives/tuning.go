@@ -2,13 +2,17 @@ package collectives
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/gompi/gompi/internal/base/setting"
 )
 
 // Tuning holds the parameters of the cost model, and rules that override it.
@@ -18,6 +22,14 @@ type Tuning struct {
 	// Node describes the ranks of one node, and Network the nodes.
 	Node    Level `json:"node"`
 	Network Level `json:"network"`
+	// NUMA describes the NUMA nodes of a node. If it is zero, crossing them costs nothing extra.
+	NUMA Level `json:"numa,omitzero"`
+	// Uplinks describes the racks, then the groups of racks, and so on. A level that it
+	// leaves out is taken to have an eighth of the bandwidth of all its nodes.
+	Uplinks []Level `json:"uplinks,omitempty"`
+	// Racks gives the rack of each host, by name. It applies to jobs whose hostfile and scheduler
+	// name none. A rack is a name, or a path such as "row2/rack3".
+	Racks map[string]string `json:"racks,omitempty"`
 	// Links is the number of network links of a node. So many of its ranks
 	// share the exchange with other nodes. Zero means 1.
 	Links int `json:"links,omitempty"`
@@ -30,7 +42,7 @@ type Level struct {
 	// Latency is the one-way time of a small message, in seconds.
 	Latency float64 `json:"latency"`
 	// Bandwidth is the egress in bytes per second: of a rank within its node,
-	// or of a node over all its links.
+	// or of a NUMA node, node or rack over all its links.
 	Bandwidth float64 `json:"bandwidth"`
 }
 
@@ -101,6 +113,11 @@ func (t *Tuning) Validate() error {
 	if t.Links < 0 {
 		return fmt.Errorf("a node cannot have %d links", t.Links)
 	}
+	for _, host := range slices.Sorted(maps.Keys(t.Racks)) {
+		if err := setting.CheckRack(t.Racks[host]); err != nil {
+			return fmt.Errorf("the rack of %q: %w", host, err)
+		}
+	}
 	for i, r := range t.Rules {
 		if err := r.Operation.checkAlgorithm(r.Algorithm); err != nil {
 			return fmt.Errorf("rule %d: %w", i+1, err)
@@ -119,19 +136,39 @@ func (t *Tuning) checkLevels() error {
 	if t == nil {
 		return errNilTuning
 	}
-	for i, l := range [...]Level{t.Node, t.Network} {
-		if !(l.Latency >= 0 && l.Bandwidth > 0) || math.IsInf(l.Latency+l.Bandwidth, 0) {
-			return fmt.Errorf("%s: latency %g and bandwidth %g must be finite, and the bandwidth above 0",
-				[...]string{"node", "network"}[i], l.Latency, l.Bandwidth)
-		}
+	if len(t.Uplinks) > setting.MaxRackLevels {
+		return fmt.Errorf("uplinks has %d levels, and is limited to %d", len(t.Uplinks), setting.MaxRackLevels)
+	}
+	err := cmp.Or(t.Node.check("node"), t.Network.check("network"))
+	if t.NUMA != (Level{}) {
+		err = cmp.Or(err, t.NUMA.check("numa"))
+	}
+	for _, l := range t.Uplinks {
+		err = cmp.Or(err, l.check("uplinks"))
+	}
+	return err
+}
+
+func (l Level) check(name string) error {
+	if !(l.Latency >= 0 && l.Bandwidth > 0) || math.IsInf(l.Latency+l.Bandwidth, 0) {
+		return fmt.Errorf("%s: latency %g and bandwidth %g must be finite, and the bandwidth above 0", name, l.Latency, l.Bandwidth)
 	}
 	return nil
 }
 
 const (
-	fileVersion = 1
-	maxFileSize = 1 << 20
+	latestVersion = 2
+	maxFileSize   = 1 << 20
 )
+
+// version returns the oldest version of the file that can hold t, so that older releases read
+// what they can.
+func (t *Tuning) version() int {
+	if t.NUMA == (Level{}) && len(t.Uplinks)+len(t.Racks) == 0 {
+		return 1
+	}
+	return latestVersion
+}
 
 type file struct {
 	Version int `json:"version"`
@@ -156,8 +193,8 @@ func ReadTuning(r io.Reader) (*Tuning, error) {
 		}
 		return nil, fmt.Errorf("not a tuning file: %w", err)
 	}
-	if head.Version != fileVersion {
-		return nil, fmt.Errorf("the tuning file has version %d, and this gompi reads version %d", head.Version, fileVersion)
+	if head.Version < 1 || head.Version > latestVersion {
+		return nil, fmt.Errorf("the tuning file has version %d, and this gompi reads versions 1 to %d", head.Version, latestVersion)
 	}
 	f := file{Tuning: DefaultTuning()}
 	decoder := json.NewDecoder(bytes.NewReader(text))
@@ -178,5 +215,5 @@ func (t *Tuning) Write(w io.Writer) error {
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(file{fileVersion, t})
+	return encoder.Encode(file{t.version(), t})
 }

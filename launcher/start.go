@@ -71,6 +71,9 @@ func (r *run) start() {
 		go r.serve(h)
 		start := &control.Start{Job: job, Apps: slices.Clone(r.apps), Ranks: h.ranks, BindCores: r.job.BindCores, Stdin: -1}
 		start.Cover, start.Debug = r.job.CoverDir != "", r.debugOn(h)
+		for i := 0; h.Rack != "" && i < len(start.Apps); i++ {
+			start.Apps[i].Env = append(slices.Clip(start.Apps[i].Env), "GOMPI_RACK="+h.Rack)
+		}
 		ranksSharingCores := len(h.ranks)
 		if h.hello.Machine != "" {
 			ranksSharingCores, start.Job.RanksBefore = load[h.hello.Machine], started[h.hello.Machine]

@@ -17,8 +17,8 @@ import "math/bits"
 //
 // A broadcast sends each chunk down the tree, and a reduce sends it up (tree.go).
 // The leaves leave half of the links idle, so an allreduce uses a double binary
-// tree: even chunks go up and down the tree with shift 0, and odd chunks the one
-// with shift 1. No member has children in both, so each sends and receives at most
+// tree: even chunks go up and down the tree whose root is member 0, and odd chunks
+// the one whose root is member 1, so their shifts differ by 1. No member has children in both, so each sends and receives at most
 // twice the message in all.
 //
 // Cost of a broadcast: ⌊lg p⌋(α + 2nβ) for the first chunk, and 2nβ for each
@@ -53,7 +53,7 @@ func (g *group) binary(shift int) tree {
 // binaryRoot returns the number at the root of a binary tree.
 func (g *group) binaryRoot() int { return 1 << (bits.Len(uint(g.members)) - 1) }
 
-// rootedBinary returns the binary tree whose root is the collective's root.
+// rootedBinary returns the binary tree whose root is the group's root.
 func (g *group) rootedBinary() tree {
 	return g.binary((g.binaryRoot() - 1 - g.root + g.members) % g.members)
 }

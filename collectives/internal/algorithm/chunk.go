@@ -74,6 +74,28 @@ func (c *chunk) slice(i, parts int) int {
 	return at * c.Unit
 }
 
+// slices returns the address and size of the slices [lo, hi), of parts in all.
+func (c *chunk) slices(lo, hi, parts int) (schedule.Ref, int) {
+	lo, hi = c.slice(lo, parts), c.slice(hi, parts)
+	return c.buf.At(lo), hi - lo
+}
+
+// fragments returns the address and size of the fragments of the ranks at the positions [lo, hi).
+// A chunk that is built in the output has no two of them side by side, so there hi is lo+1.
+func (c *chunk) fragments(lo, hi int) (schedule.Ref, int) {
+	if c.inOutput {
+		rank := c.layout.Order[lo]
+		off, n := c.fragment(c.index, rank)
+		return c.blockOf(schedule.Output, rank).At(off), n
+	}
+	return c.buf.At(c.start(lo)), c.start(hi) - c.start(lo)
+}
+
+// blocksOf returns the fragments of the ranks of the nodes [lo, hi).
+func (c *chunk) blocksOf(lo, hi int) (schedule.Ref, int) {
+	return c.fragments(c.layout.Starts[lo], c.layout.Starts[hi])
+}
+
 // load copies the rank's input for the bytes [lo, hi) of a reduction's chunk to the
 // same bytes of to. If add is set it reduces the input into them instead, as the
 // upper operand.
@@ -177,59 +199,4 @@ func (c *chunk) copyOut() {
 	case schedule.Alltoall:
 		c.unpackTables()
 	}
-}
-
-// A group is the ranks that exchange messages in one stage: the leaders of the
-// nodes, or the ranks of this node.
-type group struct {
-	*chunk
-	local       bool
-	members, me int
-	root        int
-}
-
-func (c *chunk) leaderGroup() group {
-	return group{chunk: c, members: c.Nodes, me: c.Node, root: c.layout.Node[c.Root]}
-}
-
-func (c *chunk) localGroup() group {
-	return group{chunk: c, local: true, members: c.Locals, me: c.Local, root: c.localIndex(c.leader(c.Node, c.channel))}
-}
-
-// peer returns the rank of a member.
-func (g *group) peer(member int) int {
-	if g.local {
-		return g.layout.Ranks(g.Node)[member]
-	}
-	return g.leader(member, g.channel)
-}
-
-// wrap returns the member that is distance places after this one.
-func (g *group) wrap(distance int) int { return (g.me + distance + 2*g.members) % g.members }
-
-// part returns the address and size of the parts of the members [lo, hi).
-func (g *group) part(lo, hi int) (schedule.Ref, int) {
-	switch {
-	case !hasBlocks(g.Kind):
-		lo, hi = g.slice(lo, g.members), g.slice(hi, g.members)
-	case g.inOutput:
-		off, n := g.fragment(g.index, lo)
-		return g.blockOf(schedule.Output, lo).At(off), n
-	case g.local:
-		first := g.layout.Starts[g.Node]
-		lo, hi = g.start(first+lo), g.start(first+hi)
-	default:
-		lo, hi = g.start(g.layout.Starts[lo]), g.start(g.layout.Starts[hi])
-	}
-	return g.buf.At(lo), hi - lo
-}
-
-func (g *group) sendPart(to, lo, hi int) {
-	from, n := g.part(lo, hi)
-	g.Send(g.peer(to), from, n)
-}
-
-func (g *group) recvPart(from, lo, hi int) {
-	to, n := g.part(lo, hi)
-	g.Recv(g.peer(from), to, n)
 }

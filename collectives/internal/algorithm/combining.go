@@ -37,6 +37,8 @@ func (p *plan) initTree(comm *schedule.Communicator) {
 	short := p.Kind == schedule.Barrier || p.Kind.Reduces() && p.method == byLastRank
 	switch {
 	case p.Locals <= schedule.TreeArity:
+	case p.mode == sharedMode && p.method == byRing:
+		p.localRing = comm.NodeTree(false)
 	case p.mode == oneShotMode && p.Kind == schedule.Reduce:
 		p.tree = comm.NodeTree(p.Ordered)
 		if p.rank == p.Root {

@@ -16,7 +16,7 @@
 //   - A slot is the memory that holds a channel's current chunk.
 //   - A leader is the rank that exchanges a channel's chunks with other nodes.
 //   - A group is the ranks that an algorithm runs between, and they are its members:
-//     the leaders of all nodes, or the ranks of one node.
+//     the leaders of all nodes, one leader of each rack in a row, or the ranks of one node.
 //   - A member's part is its portion of a chunk: the fragments of its ranks, or an
 //     equal slice if the collective has no blocks.
 //

@@ -13,27 +13,24 @@ func (c *chunk) exchange() {
 		g.recursiveDoubling()
 	case Halving:
 		g.recursiveHalvingDoubling()
-	case Binomial:
-		g.runTree(g.binomial())
-	case Tree:
-		if c.Kind.Rooted() {
-			g.runTree(g.rootedBinary())
-		} else {
-			g.runTree(g.binary(c.index % 2))
-		}
+	case Binomial, Tree:
+		c.runTrees()
 	case Ring:
-		if c.Kind.Rooted() {
-			g.runTree(g.chain())
-			break
-		}
-		if c.Kind.Reduces() {
-			g.ringReduceScatter()
-		}
-		if c.Kind != schedule.ReduceScatter && c.Kind != schedule.ReduceScatterBlock {
-			g.ringAllgather()
+		switch c.Kind {
+		case schedule.Bcast:
+			g.bcastDown(g.chain())
+		case schedule.Reduce:
+			g.reduceUp(g.chain())
+		case schedule.Allreduce:
+			c.ringReduceScatter()
+			c.ringAllgather()
+		case schedule.Allgather, schedule.Allgatherv:
+			c.ringAllgather()
+		default:
+			c.ringReduceScatter()
 		}
 	case ScatterAllgather:
-		g.scatterAllgather()
+		c.scatterAllgather()
 	case Bruck:
 		g.bruckAllgather()
 	case Aggregated:

@@ -178,14 +178,24 @@ func (c *chunk) reduceBySlices() {
 // writes its input to slice i. In each later round it waits for the rank before it,
 // and reduces its input into the slice which that rank has just finished. So each
 // input is read once, and only 1/q of it is copied.
+//
+// On a node of many ranks, i counts them in the order of the node's tree. A slice then
+// passes through all ranks of a cache or NUMA node before it leaves for the next.
 func (c *chunk) reduceByRing() {
-	before, after := (c.Local+c.Locals-1)%c.Locals, (c.Local+1)%c.Locals
+	position := c.Local
+	if c.localRing != nil {
+		position = c.localRing.Vertices[c.Local].Lo
+	}
+	before, after := (position+c.Locals-1)%c.Locals, (position+1)%c.Locals
+	if c.localRing != nil {
+		before, after = c.localRing.Order[before], c.localRing.Order[after]
+	}
 	for round := range c.Locals {
 		done := c.index*c.Locals + round
 		if round > 0 {
 			c.WaitSignal(schedule.RankFlag(before), done)
 		}
-		i := (c.Local + c.Locals - round) % c.Locals
+		i := (position + c.Locals - round) % c.Locals
 		c.load(c.buf, c.slice(i, c.Locals), c.slice(i+1, c.Locals), round > 0)
 		if round < c.Locals-1 {
 			c.Signal(schedule.RankFlag(c.Local), done+1, after)

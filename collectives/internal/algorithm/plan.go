@@ -39,6 +39,10 @@ type plan struct {
 	offsets []int
 	// tree is set if the node's stages go by a tree. See combining.go.
 	tree *schedule.NodeTree
+	// rings is set in the algorithms that have a ring of nodes, and localRing in a
+	// reduction byRing that follows the node's hardware.
+	rings     *schedule.Rings
+	localRing *schedule.NodeTree
 	// onDevices is reused for the result of OnDevices.
 	onDevices *plan
 }
@@ -138,6 +142,14 @@ func (p *plan) Resize(o *schedule.Operation, comm *schedule.Communicator) {
 	}
 	if a.Flat(&p.Shape, &comm.Cluster) {
 		p.layout = comm.Flat()
+	} else if comm.InRacks != nil && !p.Ordered {
+		p.layout = comm.InRacks
+	}
+	if a == Ring && !p.Kind.Rooted() {
+		p.rings = p.layout.NestedRings()
+		p.layout = p.rings.Layout
+	} else if a == ScatterAllgather {
+		p.rings = p.layout.OneRing()
 	}
 	p.Node, p.Nodes = p.layout.Node[p.rank], p.layout.Nodes()
 	p.Local, p.Locals = p.localIndex(p.rank), len(p.layout.Ranks(p.Node))
@@ -198,7 +210,7 @@ func (p *plan) initPipeline(shared, sharingFailed bool) {
 		target = min(target, roundUp(p.Bytes/2+1, p.Unit)) // a half for each tree
 	}
 	if p.Kind == schedule.Allgather || p.Kind == schedule.Allgatherv {
-		p.inOutput = p.algorithm == Ring && maxPerNode == 1
+		p.inOutput = p.algorithm == Ring && maxPerNode == 1 && len(p.rings.Levels) == 1
 		if p.inOutput {
 			target = p.size * p.maxFragment()
 		}

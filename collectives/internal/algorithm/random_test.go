@@ -67,6 +67,9 @@ func TestEveryAlgorithmAgainstSerialReference(t *testing.T) {
 			ranks, mostBytes, c.ChunkLimit = 2+random.IntN(6), 400<<10, random.IntN(3)*40<<10
 		}
 		s := newSimulator(seed, placement(random, ranks), c)
+		if seed%7 < 4 {
+			s.setRacks(randomRacks(random, ranks))
+		}
 		if s.cluster.Nodes > 1 && seed%5 == 0 {
 			s.sharingFailed = map[int]bool{s.nodes[0]: true}
 		}
@@ -97,7 +100,7 @@ func TestEveryAlgorithmAgainstSerialReference(t *testing.T) {
 		s.run()
 		for _, tr := range trials {
 			if err := tr.check(); err != nil {
-				t.Fatalf("seed %d, nodes %v, %+v: %v", seed, s.nodes, s.cluster, err)
+				t.Fatalf("seed %d, nodes %v, racks %q, %+v: %v", seed, s.nodes, s.racks, s.cluster, err)
 			}
 		}
 		mapped += *moved

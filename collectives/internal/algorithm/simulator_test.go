@@ -33,6 +33,10 @@ type simulator struct {
 	mappings [][]byte
 	// egress is the bytes that have left each node, and then each reducer.
 	egress []int
+	// racks, unless it is nil, has each node's rack, and uplink the bytes that have left each rack.
+	racks   []string
+	inRacks *schedule.Layout
+	uplink  map[string]int
 	// sharingFailed marks the nodes whose ranks cannot share memory after all.
 	sharingFailed map[int]bool
 	// places, unless it is nil, has each rank's locality.
@@ -101,6 +105,11 @@ func newSimulator(seed uint64, nodes []int, c schedule.Cluster) *simulator {
 	return s
 }
 
+func (s *simulator) setRacks(racks []string) {
+	s.racks, s.uplink = racks, map[string]int{}
+	s.inRacks = s.layout.InRacks(func(rank int) string { return racks[s.nodes[rank]] })
+}
+
 func (s *simulator) close() {
 	for _, m := range s.mappings {
 		_ = unix.Munmap(m)
@@ -111,7 +120,7 @@ func (s *simulator) close() {
 func (s *simulator) open(number int, choose func(schedule.Shape) algorithm.Algorithm) []*schedule.Queue {
 	queues := make([]*schedule.Queue, len(s.world))
 	for rank := range queues {
-		comm := &schedule.Communicator{World: s.world, Rank: rank, Context: 17, Layout: s.layout, Cluster: s.cluster, Choose: func(s schedule.Shape) string { return choose(s).String() }}
+		comm := &schedule.Communicator{World: s.world, Rank: rank, Context: 17, Layout: s.layout, InRacks: s.inRacks, Cluster: s.cluster, Choose: func(s schedule.Shape) string { return choose(s).String() }}
 		comm.CacheSize = 64 << 10 // small, so that the larger trials use non-temporal stores
 		if s.places != nil {
 			comm.Locality = func(peer int) locality.Locality { return s.places[peer] }
@@ -269,6 +278,9 @@ func (m *message) post(e schedule.Envelope, to int, sending bool) {
 	m.carried += n
 	if from := m.nodeOf(send.rank); from != m.nodeOf(recv.rank) {
 		m.egress[from] += n
+		if to := m.nodeOf(recv.rank); m.racks != nil && max(from, to) < len(m.racks) && m.racks[from] != m.racks[to] {
+			m.uplink[m.racks[from]] += n
+		}
 	}
 	var err error
 	if n < send.buffer.Size() {

@@ -49,19 +49,40 @@ func (g *group) bcastDown(t tree) {
 	g.Wait()
 }
 
-// runTree runs the collective over t. One with no root goes up and then down.
-func (g *group) runTree(t tree) {
-	switch g.Kind {
-	case schedule.Gather:
-		g.gatherUp()
-	case schedule.Scatter:
-		g.scatterDown()
-	case schedule.Bcast:
-		g.bcastDown(t)
-	case schedule.Reduce:
-		g.reduceUp(t)
-	default:
-		g.reduceUp(t)
-		g.bcastDown(t)
+// runTrees runs the collective over a tree in each group of each level of the layout. The root of
+// a rack's tree stands for the rack in the tree above, so a chunk is reduced or gathered within
+// the rack before it crosses the uplink, and crosses it once on the way down. A collective with
+// no root goes up and then down.
+func (c *chunk) runTrees() {
+	levels := 0 // those in which this node is a member
+	for ; levels < len(c.layout.Levels); levels++ {
+		g, member := c.levelGroup(levels)
+		if !member {
+			break
+		}
+		if c.Kind == schedule.Gather {
+			g.gatherUp()
+		} else if !c.onlyRootSends() {
+			g.reduceUp(g.tree())
+		}
 	}
+	if c.Kind == schedule.Gather || c.Kind == schedule.Reduce {
+		return
+	}
+	for level := levels - 1; level >= 0; level-- {
+		g, _ := c.levelGroup(level)
+		if c.Kind == schedule.Scatter {
+			g.scatterDown()
+		} else {
+			g.bcastDown(g.tree())
+		}
+	}
+}
+
+// tree returns this member's place in the tree of the plan's algorithm.
+func (g *group) tree() tree {
+	if g.algorithm == Tree {
+		return g.rootedBinary()
+	}
+	return g.binomial()
 }

@@ -30,6 +30,8 @@ type Settings struct {
 	Algorithm string
 	// Tuning is the path of a tuning file.
 	Tuning string
+	// Rack is this host's rack, from the setting or else from Slurm.
+	Rack string
 	// Reproducible makes the floating-point sums of collectives exact.
 	Reproducible bool
 	// JoinTimeout is how long ranks without a launcher wait for each other.
@@ -69,6 +71,8 @@ func Variables() []Variable {
 			func(s *Settings, v string) error { s.Algorithm = v; return nil }},
 		{"GOMPI_TUNING", "", "tuning file written by gompi tune",
 			func(s *Settings, v string) error { s.Tuning = v; return nil }},
+		{"GOMPI_RACK", "", "this host's rack, as NAME or ROW/NAME (default from the hostfile, Slurm or the tuning file)",
+			func(s *Settings, v string) error { s.Rack = v; return CheckRack(v) }},
 		{"GOMPI_REPRODUCIBLE", "0", "make the floating-point sums of collectives exact, and round them once",
 			func(s *Settings, v string) (err error) { s.Reproducible, err = parseSwitch(v); return }},
 		{"GOMPI_JOIN_TIMEOUT", "600", "seconds that ranks without a launcher wait for each other",
@@ -96,6 +100,12 @@ func Read(getenv func(name string) string) (Settings, error) {
 		if err := v.parse(&s, value); err != nil {
 			return Settings{}, fmt.Errorf("%s=%q: %w", v.Name, value, err)
 		}
+	}
+	if rack := slurmRack(getenv); s.Rack == "" && rack != "" {
+		if err := CheckRack(rack); err != nil {
+			return Settings{}, fmt.Errorf("SLURM_TOPOLOGY_ADDR: %w; set GOMPI_RACK instead", err)
+		}
+		s.Rack = rack
 	}
 	return s, nil
 }

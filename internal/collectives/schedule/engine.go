@@ -81,8 +81,10 @@ type Communicator struct {
 	World   []int
 	Rank    int
 	Context uint64
-	Layout  *Layout
-	Cluster Cluster
+	// Layout has the nodes in the order of their first ranks. InRacks, unless it is nil, has them
+	// rack by rack.
+	Layout, InRacks *Layout
+	Cluster         Cluster
 	// SharingFailed is set if the ranks of this node cannot share memory, although
 	// Cluster.Shared is set. They then use messages. Other nodes do not know of it.
 	SharingFailed bool

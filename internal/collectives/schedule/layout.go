@@ -8,8 +8,12 @@ type Layout struct {
 	Starts []int
 	// Node and Position are indexed by rank.
 	Node, Position []int
-	maxPerNode     int
-	consecutive    bool
+	// Levels groups the nodes into racks, those into larger groups, and so on.
+	Levels      []Level
+	maxPerNode  int
+	consecutive bool
+
+	oneRing, nestedRings *Rings // made when first needed
 }
 
 // NewLayout groups ranks by their node, which may be any number. Nodes are
@@ -31,7 +35,7 @@ func NewLayout(size int, nodeOf func(rank int) int) *Layout {
 		l.maxPerNode = max(l.maxPerNode, counts[node])
 		l.consecutive = l.consecutive && node == len(counts)-1
 	}
-	l.Starts = make([]int, len(counts)+1)
+	l.Starts, l.Levels = make([]int, len(counts)+1), []Level{{0, len(counts)}}
 	for node, count := range counts {
 		l.Starts[node+1] = l.Starts[node] + count
 	}
@@ -44,11 +48,8 @@ func NewLayout(size int, nodeOf func(rank int) int) *Layout {
 
 // flatLayout puts each rank on a node of its own.
 func flatLayout(size int) *Layout {
-	ranks := make([]int, size+1)
-	for i := range ranks {
-		ranks[i] = i
-	}
-	return &Layout{Order: ranks[:size], Starts: ranks, Node: ranks[:size], Position: ranks[:size], maxPerNode: 1, consecutive: true}
+	ranks := identity(size + 1)
+	return &Layout{Order: ranks[:size], Starts: ranks, Node: ranks[:size], Position: ranks[:size], Levels: []Level{{0, size}}, maxPerNode: 1, consecutive: true}
 }
 
 // Size returns the number of ranks.
@@ -60,7 +61,7 @@ func (l *Layout) Nodes() int { return len(l.Starts) - 1 }
 // MaxPerNode returns the most ranks that one node has.
 func (l *Layout) MaxPerNode() int { return l.maxPerNode }
 
-// Consecutive reports whether every node holds consecutive ranks.
+// Consecutive reports whether the nodes hold consecutive ranks, in order.
 func (l *Layout) Consecutive() bool { return l.consecutive }
 
 // Ranks returns the ranks of a node, in order.

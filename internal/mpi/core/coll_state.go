@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"runtime"
 	"slices"
@@ -28,6 +29,8 @@ type jobCollectives struct {
 	tuning *collectives.Tuning
 	idle   freelist.List[*collective]
 	queues map[*queue]struct{}
+	// racks has each node's rack. It is nil if the ranks' settings name none.
+	racks []string
 	// cacheSize is the bytes of the last-level cache, or 0 if unknown.
 	cacheSize int
 	inbox     reportInbox
@@ -96,8 +99,14 @@ func (j *Job) publishCollectiveSettings() ([]byte, error) {
 	if j.Settings.Reproducible {
 		ours[0] |= reproducible
 	}
+	if j.Settings.Rack != "" && len(j.Info.Hosts) > 1 {
+		ours[0] |= hasRack
+	}
 	if err == nil && j.Info.Rank == 0 {
 		err = j.Boot.Put(collectiveSettingsKey, ours)
+	}
+	if err == nil && ours[0]&hasRack != 0 {
+		err = j.publishRack()
 	}
 	return ours, err
 }
@@ -106,6 +115,7 @@ func (j *Job) publishCollectiveSettings() ([]byte, error) {
 const (
 	sharesMemory = 1 << iota
 	reproducible
+	hasRack // the one in which ranks may differ
 )
 
 func (j *Job) mayShare() bool {
@@ -130,16 +140,18 @@ func (j *Job) openCollectives(ours []byte) error {
 	if shared := j.Worker.Shared(); shared != nil {
 		j.collectives.engine.Memory = shared
 	}
-	switch theirs, err := j.Boot.Get(0, collectiveSettingsKey); {
-	case err != nil || len(theirs) == 0: // rank 0 has died, which later calls report
+	theirs, err := j.Boot.Get(0, collectiveSettingsKey)
+	switch {
+	case err != nil || len(theirs) == 0:
+		return nil // rank 0 has died, which later calls report
 	case (theirs[0]^ours[0])&reproducible != 0:
 		return fmt.Errorf("only one of ranks 0 and %d has GOMPI_REPRODUCIBLE set; give it to all ranks or none", j.Info.Rank)
-	case theirs[0] != ours[0]:
+	case (theirs[0]^ours[0])&sharesMemory != 0:
 		return fmt.Errorf("only one of ranks 0 and %d may use the shm lane; set GOMPI_LANES and GOMPI_PORTABLE so that all or none do", j.Info.Rank)
-	case !bytes.Equal(theirs, ours):
+	case !bytes.Equal(theirs[1:], ours[1:]):
 		return fmt.Errorf("GOMPI_ALGORITHM or the file in GOMPI_TUNING differs between ranks 0 and %d", j.Info.Rank)
 	}
-	return nil
+	return j.learnRacks(theirs[0]&hasRack != 0)
 }
 
 // closeCollectives releases the shared segments, once no rank uses them any more.
@@ -232,6 +244,7 @@ func (t *commCollectives) newQueue(number int) *queue {
 
 func (t *commCollectives) tune(tuning *collectives.Tuning) {
 	t.tuning, t.Cluster.Links = tuning, tuning.Links
+	t.arrangeRacks()
 }
 
 func (t *commCollectives) choose(s schedule.Shape) string {
@@ -254,7 +267,7 @@ func (c *Comm) Tuning() (topology collectives.Topology, tuning *collectives.Tuni
 
 func cloneTuning(t *collectives.Tuning) *collectives.Tuning {
 	clone := *t
-	clone.Rules = slices.Clone(t.Rules)
+	clone.Rules, clone.Uplinks, clone.Racks = slices.Clone(t.Rules), slices.Clone(t.Uplinks), maps.Clone(t.Racks)
 	return &clone
 }
 

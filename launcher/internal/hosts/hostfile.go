@@ -10,10 +10,12 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/gompi/gompi/internal/base/setting"
 )
 
 // ReadFile reads a hostfile. Each line is "[user@]host[:slots]" followed by any
-// of slots=N, max_slots=N, user=NAME and port=N. As in ParseList, a bare host
+// of slots=N, max_slots=N, user=NAME, port=N and rack=NAME. As in ParseList, a bare host
 // has one slot and repeated hosts add up. Comments begin with # or //.
 func ReadFile(path string) ([]Host, error) {
 	f, err := os.Open(path)
@@ -48,6 +50,11 @@ func parseFile(path string, data []byte) ([]Host, error) {
 	}
 	if len(l.hosts) == 0 {
 		return nil, fmt.Errorf("%s: the hostfile names no host", path)
+	}
+	for _, h := range l.hosts {
+		if (h.Rack == "") != (l.hosts[0].Rack == "") {
+			return nil, fmt.Errorf("%s: only one of %s and %s has a rack; give one to all hosts or none", path, l.hosts[0].Name, h.Name)
+		}
 	}
 	return l.hosts, nil
 }
@@ -133,12 +140,17 @@ func (h *Host) set(field string) (err error) {
 		if !isSafeName(value, "@") {
 			return fmt.Errorf("%s is not a user name", quote(value))
 		}
+	case "rack":
+		if h.Rack != "" && h.Rack != value {
+			return errors.New("the rack is given twice")
+		}
+		h.Rack, err = value, setting.CheckRack(value)
 	case "ifhn":
 		return errors.New("ifhn is not supported: choose interfaces with --iface")
 	case "binding":
 		return errors.New("binding is not supported: use --bind-to")
 	default:
-		return fmt.Errorf("unknown setting %s (known: slots, max_slots, user, port)", quote(key))
+		return fmt.Errorf("unknown setting %s (known: slots, max_slots, user, port, rack)", quote(key))
 	}
 	return err
 }

@@ -29,6 +29,8 @@ type Host struct {
 	// User and Port are for ssh. Their zero values leave the choice to it.
 	User string
 	Port int
+	// Rack is its rack, as GOMPI_RACK takes it, or empty.
+	Rack string
 	// Slots is how many ranks the host takes before any host is oversubscribed.
 	// A host with none gets no ranks.
 	Slots int
@@ -80,7 +82,7 @@ func Select(available, chosen []Host, source string) ([]Host, error) {
 		if !ok {
 			return nil, fmt.Errorf("host %s is not in %s", want.Name, source)
 		}
-		h.User, h.Port = cmp.Or(want.User, h.User), cmp.Or(want.Port, h.Port)
+		h.User, h.Port, h.Rack = cmp.Or(want.User, h.User), cmp.Or(want.Port, h.Port), cmp.Or(want.Rack, h.Rack)
 		if want.counted {
 			h.Slots = want.Slots
 		}
@@ -123,7 +125,10 @@ func (l *list) add(h Host) error {
 		if h.Port != 0 && all.Port != 0 && h.Port != all.Port {
 			return fmt.Errorf("%s has the port %d here but %d earlier", h.Name, h.Port, all.Port)
 		}
-		all.User, all.Port = cmp.Or(all.User, h.User), cmp.Or(all.Port, h.Port)
+		if h.Rack != "" && all.Rack != "" && h.Rack != all.Rack {
+			return fmt.Errorf("%s is in the rack %s here but %s earlier", h.Name, quote(h.Rack), quote(all.Rack))
+		}
+		all.User, all.Port, all.Rack = cmp.Or(all.User, h.User), cmp.Or(all.Port, h.Port), cmp.Or(all.Rack, h.Rack)
 		all.Slots += h.Slots
 		all.MaxSlots += h.MaxSlots
 		all.counted = true

@@ -23,12 +23,13 @@ type scenario struct {
 	top    collectives.Topology
 	work   collectives.Work
 	tuning *collectives.Tuning
+	bounds []collectives.Bound
 }
 
 func explainCommand(op collectives.Operation) *cli.Command {
 	s := scenario{work: collectives.Work{Operation: op}}
 	size := units.Size(1 << 20)
-	var nodeRate, networkRate units.Rate
+	var nodeRate, numaRate, networkRate units.Rate
 	const tuned = "from the tuning"
 	toggle := func(name string, to *bool, about string) cli.Flag {
 		return &cli.BoolFlag{Name: name, Destination: to, DisableDefaultText: true, Usage: about}
@@ -42,12 +43,16 @@ func explainCommand(op collectives.Operation) *cli.Command {
 			&cli.IntFlag{Name: "nodes", Destination: &s.top.Nodes, DefaultText: "ranks / per-node, or 1", Usage: "`N` nodes"},
 			&cli.IntFlag{Name: "per-node", Destination: &s.top.PerNode, DefaultText: "even", Usage: "`N` ranks on the fullest node"},
 			&cli.IntFlag{Name: "reducers", Destination: &s.top.Reducers, Usage: "`N` in-network aggregators"},
+			&cli.IntFlag{Name: "numa", Destination: &s.top.NUMA, DefaultText: "1", Usage: "`N` NUMA nodes in a node"},
+			&cli.IntSliceFlag{Name: "racks", Usage: "`N` racks; or a list that goes on with the number of groups at each higher level"},
 			toggle("interleaved", &s.top.Interleaved, "a node's ranks are not consecutive"),
 			toggle("no-shared-memory", &s.top.NoSharedMemory, "a node's ranks talk only by messages"),
 			&cli.GenericFlag{Name: "node-bandwidth", Value: &nodeRate, DefaultText: tuned, Usage: "a rank's egress `RATE` within its node, such as 450GB/s"},
 			&cli.DurationFlag{Name: "node-latency", DefaultText: tuned, Usage: "the one-way `DURATION` within a node"},
 			&cli.GenericFlag{Name: "network-bandwidth", Value: &networkRate, DefaultText: tuned, Usage: "a node's egress `RATE`, such as 100Gbit/s"},
 			&cli.DurationFlag{Name: "network-latency", DefaultText: tuned, Usage: "the one-way `DURATION` between nodes"},
+			&cli.GenericFlag{Name: "numa-bandwidth", Value: &numaRate, DefaultText: tuned, Usage: "a NUMA node's egress `RATE` within its node"},
+			&cli.StringSliceFlag{Name: "rack-bandwidth", DefaultText: tuned, Usage: "a rack's egress `RATE`, or a list like that of --racks"},
 			&cli.StringFlag{Name: "tuning", EnvVars: []string{"GOMPI_TUNING"}, Usage: "the tuning `FILE`"},
 			&cli.StringFlag{Name: "algorithm", Usage: "force the algorithm `NAME` [$GOMPI_ALGORITHM]"},
 			&cli.IntFlag{Name: "element-size", Value: 4, Destination: &s.work.ElementSize, Usage: "`BYTES` in an element of a reduction"},
@@ -71,6 +76,13 @@ func explainCommand(op collectives.Operation) *cli.Command {
 			}
 			override(c, "node", &s.tuning.Node, nodeRate)
 			override(c, "network", &s.tuning.Network, networkRate)
+			override(c, "numa", &s.tuning.NUMA, numaRate)
+			if err := s.addRacks(c.IntSlice("racks"), c.StringSlice("rack-bandwidth")); err != nil {
+				return err
+			}
+			if s.bounds, err = s.tuning.Bounds(s.top); err != nil {
+				return usage.Errorf("%w", err)
+			}
 			estimates, err := s.tuning.Explain(s.top, s.work)
 			switch {
 			case err != nil:
@@ -158,14 +170,24 @@ func (s *scenario) print(out io.Writer, estimates []collectives.Estimate) error 
 	if s.top.Nodes > 1 || s.top.NoSharedMemory {
 		fmt.Fprintf(w, "Between nodes: latency %s, bandwidth %v\n", units.Time(s.tuning.Network.Latency), units.Rate(s.tuning.Network.Bandwidth))
 	}
+	s.printBounds(w)
 	fmt.Fprintf(w, "\nThe choice is %s, because %s.\n\n", estimates[0].Algorithm, reason(estimates))
-	fmt.Fprintln(w, "algorithm\ttime\tlatency term\tbandwidth term\trounds\tbytes leaving a node")
+	hasRacks := s.top.Racks[0].Groups > 1
+	fmt.Fprint(w, "algorithm\ttime\tlatency term\tbandwidth term\trounds\tbytes leaving a node")
+	if hasRacks {
+		fmt.Fprint(w, "\ta rack")
+	}
+	fmt.Fprintln(w)
 	for _, e := range estimates {
 		if e.Obstacle != "" {
 			fmt.Fprintf(w, "%s\tunusable: %s\n", e.Algorithm, e.Obstacle)
-		} else {
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%d\n", e.Algorithm, show(e.Time()), show(e.Latency), show(e.Transfer), e.Rounds, e.Egress)
+			continue
 		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%d", e.Algorithm, show(e.Time()), show(e.Latency), show(e.Transfer), e.Rounds, e.Egress)
+		if hasRacks {
+			fmt.Fprintf(w, "\t%d", e.Uplink)
+		}
+		fmt.Fprintln(w)
 	}
 	return w.Flush()
 }
@@ -178,12 +200,13 @@ func (s *scenario) printJSON(out io.Writer, estimates []collectives.Estimate) er
 		Transfer  float64               `json:"bandwidthTerm"`
 		Rounds    int                   `json:"rounds"`
 		Egress    int                   `json:"egress"`
+		Uplink    int                   `json:"uplink,omitempty"`
 		Unusable  string                `json:"unusable,omitempty"`
 	}
 	micros := func(d time.Duration) float64 { return float64(d) / 1e3 }
 	var entries []entry
 	for _, e := range estimates {
-		entries = append(entries, entry{e.Algorithm, micros(e.Time()), micros(e.Latency), micros(e.Transfer), e.Rounds, e.Egress, e.Obstacle})
+		entries = append(entries, entry{e.Algorithm, micros(e.Time()), micros(e.Latency), micros(e.Transfer), e.Rounds, e.Egress, e.Uplink, e.Obstacle})
 	}
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
@@ -192,5 +215,6 @@ func (s *scenario) printJSON(out io.Writer, estimates []collectives.Estimate) er
 		Choice     collectives.Algorithm `json:"choice"`
 		Reason     string                `json:"reason"`
 		Algorithms []entry               `json:"algorithms"`
-	}{1, estimates[0].Algorithm, reason(estimates), entries})
+		Levels     []level               `json:"levels,omitempty"`
+	}{1, estimates[0].Algorithm, reason(estimates), entries, s.levels()})
 }
