@@ -2,9 +2,11 @@ package launcher
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"strings"
@@ -24,16 +26,31 @@ const (
 	maxBanner = 1 << 20
 )
 
-// child is a helper process that the launcher talks to over pipes.
+// child is a helper process that the launcher talks to over pipes, or one that a
+// scheduler has started and that it talks to over a connection.
 type child struct {
-	name          string
-	hint          string // appended to an error about starting the agent
-	cmd           *exec.Cmd
-	stdin, stdout *os.File
-	reader        *bufio.Reader
-	stderr        stderrBuffer
-	exited        chan struct{}
-	exitDeadline  func() <-chan struct{}
+	name         string
+	hint         string // appended to an error about starting the agent
+	stdin        timedWriter
+	stdout       timedReader
+	reader       *bufio.Reader
+	exited       <-chan struct{}
+	exitDeadline func() <-chan struct{}
+
+	// A process has cmd and stderr, and a connection has reason.
+	cmd    *exec.Cmd
+	stderr stderrBuffer
+	reason func() string
+}
+
+type timedWriter interface {
+	io.WriteCloser
+	SetWriteDeadline(time.Time) error
+}
+
+type timedReader interface {
+	io.ReadCloser
+	SetReadDeadline(time.Time) error
 }
 
 // stderrBuffer keeps the beginning of what is written to it.
@@ -64,25 +81,36 @@ func startChild(name string, cmd *exec.Cmd) (*child, error) {
 		return nil, err
 	}
 	defer theirOut.Close()
-	c := &child{name: name, cmd: cmd, stdin: stdin, stdout: stdout, reader: bufio.NewReader(stdout), exited: make(chan struct{})}
+	exited := make(chan struct{})
+	c := &child{name: name, cmd: cmd, stdin: stdin, stdout: stdout, reader: bufio.NewReader(stdout), exited: exited}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirIn, theirOut, &c.stderr
 	cmd.WaitDelay = 100 * time.Millisecond // an ssh ControlPersist master keeps standard error open
 	if err := cmd.Start(); err != nil {
 		c.closePipes()
 		return nil, err
 	}
-	// The deadline starts at its first use and is shared by all waiters. Closing all
-	// children first thus makes their limits run concurrently.
-	c.exitDeadline = sync.OnceValue(func() <-chan struct{} {
+	c.exitDeadline = newExitDeadline()
+	go func() {
+		_ = cmd.Wait() // exitReason reads cmd.ProcessState
+		close(exited)
+	}()
+	return c, nil
+}
+
+// connectedChild is an agent whose standard streams are conn. Reason returns what is
+// known of why it has ended, which may be nothing.
+func connectedChild(conn net.Conn, exited <-chan struct{}, reason func() string) *child {
+	return &child{name: "the agent", stdin: conn, stdout: conn, reader: bufio.NewReader(conn), exited: exited, exitDeadline: newExitDeadline(), reason: reason}
+}
+
+// newExitDeadline returns a deadline that starts at its first use and is shared by all
+// waiters. Closing all children first thus makes their limits run concurrently.
+func newExitDeadline() func() <-chan struct{} {
+	return sync.OnceValue(func() <-chan struct{} {
 		passed := make(chan struct{})
 		time.AfterFunc(exitLimit, func() { close(passed) })
 		return passed
 	})
-	go func() {
-		_ = cmd.Wait() // exitReason reads cmd.ProcessState
-		close(c.exited)
-	}()
-	return c, nil
 }
 
 func (w *stderrBuffer) Write(data []byte) (int, error) {
@@ -141,6 +169,9 @@ func (c *child) wait() {
 }
 
 func (c *child) kill() {
+	if c.cmd == nil {
+		return // its starter ends it
+	}
 	select {
 	case <-c.exited:
 	default:
@@ -151,6 +182,9 @@ func (c *child) kill() {
 
 // exitReason returns an exited child's standard error, or else its exit status.
 func (c *child) exitReason() string {
+	if c.cmd == nil {
+		return cmp.Or(c.reason(), "the connection to the agent was closed")
+	}
 	if text := c.stderr.String(); text != "" {
 		return text
 	}

@@ -22,16 +22,22 @@ type host struct {
 	local bool
 	ranks []control.Rank
 
-	process *child // the local agent, or the ssh or srun that runs the remote one
+	starter starter // nil if the host is local
+	process *child  // the local agent, or the ssh or srun that runs the remote one
 	link    *control.Link
 	hello   *control.Hello
 	pids    []int // of its ranks, once they run
+
+	interrupt *Error // names the terminating signal that its agent has got
 }
 
 // connectAll starts an agent on every host, and gives up at the first failure.
 func (r *run) connectAll(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	if err := r.startAgents(ctx, r.plan.hosts); err != nil {
+		return err
+	}
 	var all sync.WaitGroup
 	connecting := make(chan struct{}, maxConnecting)
 	for _, h := range r.plan.hosts {
@@ -56,7 +62,7 @@ func (r *run) connect(ctx context.Context, h *host) (err error) {
 		}
 		h.process, err = startSelf("", terminal, control.AgentFlag)
 	} else {
-		h.process, err = r.login(ctx, h)
+		h.process, err = h.starter.reach(ctx, h)
 	}
 	if err != nil {
 		return err

@@ -197,6 +197,8 @@ func Init() {
 		err = agent.Supervise(args[0])
 	case os.Args[1] == control.AgentFlag: // started by Supervise
 		err = agent.Main(true, args[0])
+	case os.Args[1] == agent.StepFlag && len(args) == 1:
+		err = agent.ServeStep(args[0])
 	case os.Args[1] == builderFlag && len(args) > 0:
 		err = builderMain(args[0], args[1:])
 	case os.Args[1] == bootstrap.ReducerFlag:

@@ -25,7 +25,13 @@ type plan struct {
 	// reducer is a node of its own.
 	node      []int
 	nodeNames []string
-	slurm     bool // agents start through srun
+
+	allocation *hosts.Allocation
+	// via is the scheduler whose command starts the agents, or none for ssh.
+	via hosts.Scheduler
+	// stepOnlyHere is true if the job stays on this host, but in a Slurm step of its own.
+	stepOnlyHere bool
+	warnings     []string // about how the agents are started
 }
 
 func newPlan(job *Job) (*plan, error) {
@@ -36,11 +42,11 @@ func newPlan(job *Job) (*plan, error) {
 	if err != nil {
 		self = "localhost"
 	}
-	allocation, err := hosts.FromSlurm(os.Getenv)
+	allocation, err := hosts.FromEnvironment(os.Getenv)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{slurm: allocation != nil && len(job.SSH) == 0}
+	p := &plan{allocation: allocation}
 	if p.placed, err = place(job, allocation, self); err != nil {
 		return nil, err
 	}
@@ -61,11 +67,7 @@ func newPlan(job *Job) (*plan, error) {
 	if err := p.addReducers(job.Reducers, len(job.Programs)); err != nil {
 		return nil, err
 	}
-	for _, h := range p.hosts {
-		// Slurm accounts only for what srun starts, but a job that stays on this
-		// host is inside the allocation already.
-		h.local = isLocal(h.Host, self) && (!p.slurm || len(p.hosts) == 1)
-	}
+	p.chooseStart(job, self)
 	return p, p.checkDebug(job)
 }
 
@@ -92,7 +94,7 @@ func (job *Job) check() error {
 	return nil
 }
 
-func place(job *Job, allocation []hosts.Host, self string) (*hosts.Map, error) {
+func place(job *Job, allocation *hosts.Allocation, self string) (*hosts.Map, error) {
 	var policy hosts.Policy
 	var err error
 	if job.MapBy != "" {
@@ -106,7 +108,7 @@ func place(job *Job, allocation []hosts.Host, self string) (*hosts.Map, error) {
 		}
 		policy.PerNode, policy.Wrap = job.PerNode, job.WrapHosts
 	}
-	available, source := allocation, "the Slurm allocation"
+	available, source := allocation.Hosts, "the "+string(allocation.Scheduler)+" allocation"
 	if job.Hostfile != "" {
 		if available, err = hosts.ReadFile(job.Hostfile); err != nil {
 			return nil, err

@@ -30,6 +30,7 @@ const (
 	spareRoom = 1 << 20
 
 	platformGreeting = "gompi-host "
+	ownPlatform      = runtime.GOOS + "/" + runtime.GOARCH
 )
 
 // remoteScript is the only text that a remote shell runs. It prints the host's
@@ -41,15 +42,18 @@ const (
 // it on unchanged.
 const remoteScript = `echo; echo ` + platformGreeting + `$(uname -sm); read size room || exit; ` +
 	`if [ "$size" = 0 ]; then exec gompirun ` + control.AgentFlag + ` ""; fi; ` +
-	`d=; why=; tidy() { [ -z "$d" ] || rm -rf "$d"; d=; }; trap tidy EXIT; trap exit HUP INT TERM PIPE; ` +
+	storeAgent + ` && "$a" ` + control.AgentFlag + ` "$d"`
+
+// storeAgent is the part of the script that stores the agent as $a, in the new folder $d.
+const storeAgent = `d=; why=; tidy() { [ -z "$d" ] || rm -rf "$d"; d=; }; trap tidy EXIT; trap exit HUP INT TERM PIPE; ` +
 	`for t in "${TMPDIR:-/tmp}" /tmp /var/tmp "$HOME" /dev/shm; do ` +
 	`d=$(mktemp -d "$t/gompi-XXXXXXXX" 2>/dev/null) || { why="$why; $t: cannot make a folder"; continue; }; a=$d/gompi-agent; ` +
 	`e=$(exec 2>&1; trap "" XFSZ; head -c "$room" /dev/zero >"$a" && chmod 700 "$a" && [ -x "$a" ]) && break; ` +
 	`why="$why; $t: ${e:-programs may not run there}"; tidy; done; ` +
 	`[ -n "$d" ] || { echo "no folder there can hold $room bytes of executables (ulimit -f is $(ulimit -f))$why" >&2; exit 1; }; ` +
-	`head -c "$size" >"$a" && [ $(wc -c <"$a") -eq "$size" ] && "$a" ` + control.AgentFlag + ` "$d"`
+	`head -c "$size" >"$a" && [ $(wc -c <"$a") -eq "$size" ]`
 
-// login runs remoteScript on a host through ssh or srun, retrying until the
+// login runs remoteScript on a host through ssh, retrying until the
 // connect timeout, and copies the agent there.
 func (r *run) login(ctx context.Context, h *host) (*child, error) {
 	limit := cmp.Or(r.job.ConnectTimeout, defaultConnectTimeout)
@@ -77,7 +81,7 @@ func (r *run) login(ctx context.Context, h *host) (*child, error) {
 		if latest := c.failureReason(err); cause == "" || !errors.Is(err, os.ErrDeadlineExceeded) {
 			cause = latest
 		}
-		if r.plan.slurm || isPermanent(c, cause) {
+		if isPermanent(c, cause) {
 			return nil, fmt.Errorf("cannot be reached: %s", cause)
 		}
 		if time.Since(began)+pause >= limit {
@@ -106,9 +110,6 @@ func isPermanent(c *child, cause string) bool {
 }
 
 func (r *run) remoteCommand(h *host) *exec.Cmd {
-	if r.plan.slurm {
-		return srunCommand(h)
-	}
 	args := slices.Clone(r.job.SSH)
 	if len(args) == 0 {
 		args = []string{"ssh"}
@@ -126,49 +127,55 @@ func (r *run) remoteCommand(h *host) *exec.Cmd {
 	return exec.Command(args[0], append(args[1:], h.Name, "exec sh -c '"+remoteScript+"'")...)
 }
 
-// srunCommand runs one task on h that has all of the job's resources there.
-func srunCommand(h *host) *exec.Cmd {
-	cmd := exec.Command("srun", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--nodelist="+h.Name,
-		"--overlap", "--whole", "--cpu-bind=none", "--mpi=none", "--export=ALL", "--job-name=gompi-agent",
-		"--input=all", "--unbuffered", "--quiet", "sh", "-c", remoteScript)
-	// These would change the step's shape, or the bytes on its streams.
-	unwanted := []string{"SLURM_LABELIO", "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE", "SLURM_HOSTFILE",
-		"SLURM_DISTRIBUTION", "SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_CPU_BIND"}
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc(unwanted, func(name string) bool { return strings.HasPrefix(entry, name) })
-	})
-	return cmd
-}
-
 // copyAgent sends remoteScript this executable. If the host's platform differs,
 // it asks for the gompirun that is installed there instead. Preloaded is the size of
 // the programs that will follow.
 func copyAgent(c *child, uname string, preloaded int64) error {
-	own := runtime.GOOS + "/" + runtime.GOARCH
 	var agent io.Reader = strings.NewReader("0\n")
-	if theirs := platformOf(uname); theirs != own {
-		c.hint = fmt.Sprintf(" (architecture mismatch: the host is %s and this gompirun is %s, so it needs one of its own on its PATH)", theirs, own)
-	} else {
-		self, err := os.Executable()
+	if c.hint = platformHint(platformOf(uname)); c.hint == "" {
+		f, size, err := openSelf()
 		if err != nil {
 			return err
-		}
-		f, size, err := openSized(self)
-		if err != nil {
-			return fmt.Errorf("cannot read the agent: %w", err)
 		}
 		defer f.Close()
 		agent = io.MultiReader(strings.NewReader(fmt.Sprintln(size, size+preloaded+spareRoom)), f)
 	}
+	if err := copySteadily(c.stdin, agent); err != nil {
+		return fmt.Errorf("cannot copy the agent there: %s", c.failureReason(err))
+	}
+	return c.stdout.SetReadDeadline(time.Now().Add(copyStallLimit))
+}
+
+// copySteadily copies all of from, and fails if it stalls for copyStallLimit.
+func copySteadily(to timedWriter, from io.Reader) error {
 	for {
-		_ = c.stdin.SetWriteDeadline(time.Now().Add(copyStallLimit))
-		if _, err := io.CopyN(c.stdin, agent, 256<<10); errors.Is(err, io.EOF) {
-			break
+		_ = to.SetWriteDeadline(time.Now().Add(copyStallLimit))
+		if _, err := io.CopyN(to, from, 256<<10); errors.Is(err, io.EOF) {
+			return to.SetWriteDeadline(time.Time{})
 		} else if err != nil {
-			return fmt.Errorf("cannot copy the agent there: %s", c.failureReason(err))
+			return err
 		}
 	}
-	return errors.Join(c.stdin.SetWriteDeadline(time.Time{}), c.stdout.SetReadDeadline(time.Now().Add(copyStallLimit)))
+}
+
+// openSelf opens this executable, which is also the agent.
+func openSelf() (f *os.File, size int64, err error) {
+	self, err := os.Executable()
+	if err == nil {
+		f, size, err = openSized(self)
+	}
+	if err != nil {
+		return nil, 0, fmt.Errorf("cannot read the agent: %w", err)
+	}
+	return f, size, nil
+}
+
+// platformHint is empty for this platform. For another, it explains a failure to start the agent.
+func platformHint(theirs string) string {
+	if theirs == ownPlatform {
+		return ""
+	}
+	return fmt.Sprintf(" (architecture mismatch: the host is %s and this gompirun is %s, so it needs one of its own on its PATH)", theirs, ownPlatform)
 }
 
 // platformOf turns the output of uname -sm into Go's names.

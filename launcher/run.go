@@ -36,18 +36,22 @@ type run struct {
 	apps []control.App
 	out  *streams
 
+	starters []starter
+
 	events chan func()
 	done   chan struct{} // closed when the event loop has ended
 
-	state         *jobState
-	fence         fence
-	faults        faultTolerance
-	queries       queryTable
-	outstanding   int            // connected hosts and unprinted messages that the event loop waits for
-	deferredCause *Error         // becomes the root cause unless a disconnected peer's exit status arrives first
-	interrupt     syscall.Signal // the signal that is ending the job
-	terminating   bool           // the agents have been told to end
-	abandoned     bool           // abandonGrace has passed: stop waiting
+	state           *jobState
+	fence           fence
+	faults          faultTolerance
+	queries         queryTable
+	outstanding     int            // connected hosts and unprinted messages that the event loop waits for
+	deferredCause   *Error         // becomes the root cause unless a disconnected peer's exit status arrives first
+	interrupt       syscall.Signal // the signal that is ending the job
+	signaled        bool           // the launcher itself has got such a signal
+	interruptedHost *host          // the host whose agent got it first, if the launcher did not
+	terminating     bool           // the agents have been told to end
+	abandoned       bool           // abandonGrace has passed: stop waiting
 
 	// These hooks may be set before execute, and run on the event loop.
 	//
@@ -122,6 +126,9 @@ func (r *run) execute(ctx context.Context) error {
 		}
 		for _, h := range r.plan.hosts {
 			h.wait()
+		}
+		for _, s := range r.starters {
+			s.end()
 		}
 	}()
 	defer close(r.done)
@@ -203,6 +210,9 @@ func (r *run) handleAgentMessage(h *host, m *control.Message) {
 	case control.KindFailed:
 		r.agentFailed(h, bootstrap.FailureCode(m.Count), m.Text)
 		return
+	case control.KindInterrupted:
+		r.agentInterrupted(h, m.Text)
+		return
 	case control.KindWarning:
 		r.logInBackground("warning: host %s: %s", h.Name, m.Text)
 		return
@@ -230,7 +240,7 @@ func (r *run) handleAgentMessage(h *host, m *control.Message) {
 			}
 		})
 	case m.Kind == control.KindExited && m.Exit != nil:
-		r.handleFailure(r.state.exited(m.Rank, m.Exit))
+		r.handleFailure(r.blameInterrupt(r.state.exited(m.Rank, m.Exit)))
 	}
 	r.peerChanged(m.Rank)
 }

@@ -31,7 +31,7 @@ func (r *run) resolveApps(ctx context.Context, built *builds) error {
 		}
 	}
 	for _, program := range r.job.Programs {
-		app := control.App{Args: program.Args, Env: slices.Concat(settings, program.Env), Dir: program.Dir, LaunchDir: cwd}
+		app := control.App{Args: program.Args, Env: slices.DeleteFunc(slices.Concat(settings, program.Env), describesThisNode), Dir: program.Dir, LaunchDir: cwd}
 		if app.Dir != "" && !filepath.IsAbs(app.Dir) {
 			app.Dir = filepath.Join(cwd, app.Dir)
 		}
@@ -70,6 +70,7 @@ func (r *run) start() {
 	for _, h := range p.hosts {
 		go r.serve(h)
 		start := &control.Start{Job: job, Apps: slices.Clone(r.apps), Ranks: h.ranks, BindCores: r.job.BindCores, Stdin: -1}
+		start.KillAfter = r.killAfter()
 		start.Cover, start.Debug = r.job.CoverDir != "", r.debugOn(h)
 		for i := 0; h.Rack != "" && i < len(start.Apps); i++ {
 			start.Apps[i].Env = append(slices.Clip(start.Apps[i].Env), "GOMPI_RACK="+h.Rack)

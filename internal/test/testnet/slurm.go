@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 )
@@ -30,15 +31,31 @@ StateSaveLocation=/run/slurm-state
 SlurmdSpoolDir=/run/slurm-spool
 SlurmctldPidFile=/run/slurmctld.pid
 SlurmdPidFile=/run/slurmd.pid
-NodeName=node[1-%d] CPUs=%d
+NodeName=node[1-%d] CPUs=%d%s
 PartitionName=all Nodes=ALL Default=YES State=UP
 `
 
 func (c *Cluster) startSlurm() error {
-	config := fmt.Sprintf(slurmSettings, len(c.Hosts), SlurmCPUs)
+	settings, gres, gresConfig := slices.Clone(c.options.SlurmSettings), "", ""
+	for _, device := range []string{"null", "zero", "full", "random"}[:c.options.SlurmGPUs] {
+		gresConfig += "Name=gpu File=/dev/" + device + "\n" // any character device will do
+	}
+	if gresConfig != "" {
+		settings, gres = append(settings, "GresTypes=gpu"), fmt.Sprint(" Gres=gpu:", c.options.SlurmGPUs)
+	}
+	if c.options.SlurmTopology != "" {
+		settings = append(settings, "TopologyPlugin=topology/tree")
+	}
+	config := fmt.Sprintf(slurmSettings, len(c.Hosts), SlurmCPUs, gres)
+	for _, line := range settings {
+		key, _, _ := strings.Cut(line, "=")
+		config = strings.Replace(config, "\n"+key+"=", "\n#"+key+"=", 1) + line + "\n"
+	}
 	if err := each(c.all(), func(h *Host) error {
 		return errors.Join(
 			h.write(slurmConfig, config),
+			h.write("/run/gres.conf", gresConfig),
+			h.write("/run/topology.conf", c.options.SlurmTopology),
 			// The hosts have no cgroups. This plugin, unlike v2, needs none until it is used.
 			h.write("/run/cgroup.conf", "CgroupPlugin=cgroup/v1\n"),
 			os.Mkdir(h.Path("/run/slurm-spool"), 0o755),

@@ -71,6 +71,13 @@ type Options struct {
 	// Slurm runs slurmctld on the head and slurmd on the other hosts, each
 	// claiming SlurmCPUs processors. It needs IPv4.
 	Slurm bool
+	// SlurmGPUs is how many GPUs each host claims to Slurm. They are not real: they only
+	// show in a task's CUDA_VISIBLE_DEVICES. At most 4.
+	SlurmGPUs int
+	// SlurmSettings are lines of slurm.conf, which override the usual ones.
+	SlurmSettings []string
+	// SlurmTopology, unless empty, is the text of topology.conf for a tree of switches.
+	SlurmTopology string
 	// Hide lists folders that are empty on every host but the head, as if
 	// their contents were not installed there.
 	Hide []string

@@ -37,14 +37,14 @@ const (
 // agent is the state of Main. Its methods run on the goroutine of Main unless
 // they say otherwise.
 type agent struct {
-	link        *control.Link
-	start       *control.Start
-	messages    chan *control.Message // closed when the link ends
-	streams     chan *control.Stream
-	sigchld     chan os.Signal
-	termSignals chan os.Signal
-	sessionDir  string // the folder of this job's files, once one is needed
-	coverDir    string // where the ranks write coverage data, if that is collected
+	link       *control.Link
+	start      *control.Start
+	messages   chan *control.Message // closed when the link ends
+	streams    chan *control.Stream
+	sigchld    chan os.Signal
+	signals    signalState
+	sessionDir string // the folder of this job's files, once one is needed
+	coverDir   string // where the ranks write coverage data, if that is collected
 
 	server      *server
 	running     map[int]int // rank by process id
@@ -67,19 +67,16 @@ func Main(remote bool, sessionDir string) error {
 	runtime.LockOSThread()
 	becomeSubreaper("gompi-agent")
 	a := &agent{
-		messages:    make(chan *control.Message, 64),
-		streams:     make(chan *control.Stream, 1),
-		sigchld:     make(chan os.Signal, 1),
-		termSignals: make(chan os.Signal, 1),
-		sessionDir:  sessionDir,
-		running:     map[int]int{},
+		messages:   make(chan *control.Message, 64),
+		streams:    make(chan *control.Stream, 1),
+		sigchld:    make(chan os.Signal, 1),
+		sessionDir: sessionDir,
+		running:    map[int]int{},
 	}
 	a.allKilled, a.markAllKilled = context.WithCancel(context.Background())
 	defer a.removeFiles()
 	signal.Notify(a.sigchld, syscall.SIGCHLD)
-	signal.Notify(a.termSignals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	// Catch these rather than ignore them, because the ranks would inherit SIG_IGN.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGUSR1, syscall.SIGUSR2)
+	a.signals.listen()
 
 	if _, err := io.WriteString(os.Stdout, control.Greeting+control.Version+"\n"); err != nil {
 		return err
@@ -128,14 +125,30 @@ func (a *agent) accept() {
 
 // serve runs the agent's event loop, and reports whether the job succeeded.
 func (a *agent) serve() bool {
-	for {
+	for messages := a.messages; messages != nil || len(a.running) > 0; {
 		select {
 		case <-a.sigchld:
 			a.reap()
-		case sig := <-a.termSignals:
-			a.fail(&startError{128 + int(sig.(syscall.Signal)), fmt.Errorf("the agent received %s", unix.SignalName(sig.(syscall.Signal)))})
+		case sig := <-a.signals.received:
+			a.takeSignal(sig.(syscall.Signal), fromKernel)
+		case sig := <-a.signals.notices:
+			a.takeSignal(sig, fromSupervisor)
+		case e := <-a.signals.settled:
+			a.deliverSignal(e)
+		case <-a.signals.orphaned:
+			a.fail(&startError{128 + int(syscall.SIGKILL), errors.New("the agent's Slurm task was killed")})
 			return false
-		case m, ok := <-a.messages:
+		case <-a.signals.graceOver:
+			a.fail(a.signals.interrupted())
+			return false
+		case m, ok := <-messages:
+			if !ok && a.signals.inStep && len(a.running) > 0 {
+				a.awaitInterrupt(echoTime) // Slurm ends gompirun together with the batch script
+			}
+			if !ok && a.signals.interrupt != 0 {
+				messages = nil // the ranks still get their time
+				continue
+			}
 			if !ok || m.Kind == control.KindTerminate {
 				return false
 			}
@@ -148,6 +161,7 @@ func (a *agent) serve() bool {
 			}
 		}
 	}
+	return false
 }
 
 func (a *agent) handle(m *control.Message) error {
@@ -157,6 +171,8 @@ func (a *agent) handle(m *control.Message) error {
 		return a.startRanks()
 	case m.Kind == control.KindDeliver && m.Payload != nil && a.server != nil:
 		return a.server.deliver(m.Rank, m.Payload)
+	case m.Kind == control.KindSignal && m.Rank == control.AllRanks:
+		a.takeSignal(unix.SignalNum(m.Text), fromLauncher)
 	case m.Kind == control.KindSignal:
 		a.signalRanks(m.Rank, unix.SignalNum(m.Text))
 	case m.Kind == control.KindSuspend:

@@ -86,3 +86,16 @@ func rankEnvironment(env environment, start *control.Start, rank int, address st
 		number("MPI_LOCALNRANKS", localSize),
 	)
 }
+
+// taskEnvironment makes Slurm's variables describe a rank, as they would had srun started
+// it. They describe the agent's task otherwise, and all ranks would seem to be the node's first.
+func taskEnvironment(env environment, start *control.Start) environment {
+	ranks := make([]string, len(start.Ranks))
+	for i, r := range start.Ranks {
+		ranks[i] = strconv.Itoa(r.Rank)
+	}
+	size := strconv.Itoa(start.Job.Size)
+	env = slices.DeleteFunc(env, func(entry string) bool { return nameOf(entry) == "SLURM_STEP_TASKS_PER_NODE" })
+	return env.with("SLURM_PROCID="+env.get("PMI_RANK"), "SLURM_LOCALID="+env.get("MPI_LOCALRANKID"), "SLURM_GTIDS="+strings.Join(ranks, ","),
+		"SLURM_NTASKS="+size, "SLURM_NPROCS="+size, "SLURM_STEP_NUM_TASKS="+size)
+}

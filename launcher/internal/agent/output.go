@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"syscall"
 	"time"
@@ -42,6 +43,7 @@ func (a *agent) forwardOutput(pipe *os.File, kind control.StreamKind, rank int) 
 		}
 		if stream == nil {
 			if stream, err = a.link.Open(kind, rank); err != nil {
+				a.discardOutput(pipe)
 				return
 			}
 			defer stream.Close()
@@ -49,6 +51,7 @@ func (a *agent) forwardOutput(pipe *os.File, kind control.StreamKind, rank int) 
 		}
 		chunk := buf[:control.ChunkHeader+n]
 		if control.WriteChunk(stream, chunk) != nil {
+			a.discardOutput(pipe)
 			return
 		}
 		unfinished = n > 0 && chunk[len(chunk)-1] != '\n'
@@ -56,6 +59,14 @@ func (a *agent) forwardOutput(pipe *os.File, kind control.StreamKind, rank int) 
 			buf = make([]byte, control.ChunkHeader+control.MaxChunk)
 		}
 	}
+}
+
+// discardOutput spares a rank SIGPIPE once the launcher is lost, since it may still be
+// saving its state.
+func (a *agent) discardOutput(pipe *os.File) {
+	_ = pipe.SetReadDeadline(time.Time{})
+	defer context.AfterFunc(a.allKilled, func() { _ = pipe.SetReadDeadline(time.Now()) })()
+	_, _ = io.Copy(io.Discard, pipe)
 }
 
 // readPipe reads from a pipe, and times out only if the pipe is truly empty:

@@ -39,6 +39,10 @@ func (a *agent) reap() bool {
 			exit.Code = 128 + int(sig)
 			exit.Signal = fmt.Sprintf("signal %d (%s)%s", sig, unix.SignalName(sig), limitBehind(sig))
 		}
+		if exit.Code == 128+int(syscall.SIGTERM) && !a.terminating && !a.signals.awaited {
+			a.signals.awaited = true
+			a.awaitInterrupt(settleTime) // the other ranks keep their time only if the launcher hears of that first
+		}
 		a.link.Post(&control.Message{Kind: control.KindExited, Rank: rank, Exit: exit})
 	}
 }

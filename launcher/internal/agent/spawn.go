@@ -113,9 +113,13 @@ func (a *agent) spawn(rank int, p *program, address string, stdin *os.File) erro
 		return noDescriptor(err)
 	}
 	defer syscall.Close(pmiSocket)
+	env := rankEnvironment(p.env, a.start, rank, address, pmiSocket)
+	if a.signals.inStep {
+		env = taskEnvironment(env, a.start)
+	}
 	pid, err := syscall.ForkExec(p.path, p.args, &syscall.ProcAttr{
 		Dir:   p.dir,
-		Env:   rankEnvironment(p.env, a.start, rank, address, pmiSocket),
+		Env:   env,
 		Files: files,
 		Sys:   attributes,
 	})

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -14,20 +15,41 @@ import (
 // inherits the ranks' orphaned descendants and kills them. On the launcher's own
 // host, the launcher cleans up after the agent.
 func Supervise(sessionDir string) error {
-	becomeSubreaper("gompi-reaper")
-	self, err := os.Executable()
+	return supervise(&exec.Cmd{Stdin: os.Stdin, Stdout: os.Stdout}, sessionDir, func() {})
+}
+
+// superviseOn is Supervise for an agent whose standard streams are a connection.
+// Notices, unless nil, is the pipe on which it is told of this process's signals.
+func superviseOn(conn net.Conn, sessionDir string, notices *os.File) error {
+	socket, err := conn.(*net.TCPConn).File()
+	conn.Close()
 	if err != nil {
+		return err
+	}
+	cmd := &exec.Cmd{Stdin: socket, Stdout: socket}
+	if notices != nil {
+		// In a group of its own, the agent gets only the signals that the ranks get too.
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		cmd.ExtraFiles, cmd.Env = []*os.File{notices}, append(os.Environ(), noticesVariable+"=1")
+	}
+	return supervise(cmd, sessionDir, func() { socket.Close() })
+}
+
+func supervise(cmd *exec.Cmd, sessionDir string, started func()) (err error) {
+	becomeSubreaper("gompi-reaper")
+	if cmd.Path, err = os.Executable(); err != nil {
 		return err
 	}
 	a := &agent{sigchld: make(chan os.Signal, 1)}
 	signal.Notify(a.sigchld, syscall.SIGCHLD)
-	// The agent, in the same process group, acts on these.
+	// The agent acts on these.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
-	cmd := &exec.Cmd{
-		Path: self, Args: []string{"gompi-agent", control.AgentFlag, sessionDir, "supervised"},
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+	cmd.Args, cmd.Stderr = []string{"gompi-agent", control.AgentFlag, sessionDir, "supervised"}, os.Stderr
+	if err := cmd.Start(); err != nil {
+		return err
 	}
-	err = cmd.Run()
+	started()
+	err = cmd.Wait()
 	a.killAll()
 	if err != nil {
 		return fmt.Errorf("the agent ended with %w", err)

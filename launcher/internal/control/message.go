@@ -1,6 +1,10 @@
 package control
 
-import "github.com/gompi/gompi/internal/launcher/bootstrap"
+import (
+	"time"
+
+	"github.com/gompi/gompi/internal/launcher/bootstrap"
+)
 
 // Kind says what a Message means, and which of its fields are in use.
 type Kind uint8
@@ -27,6 +31,7 @@ const (
 	KindDone                          // nothing is left on the host; Count output streams were opened
 	KindWarning                       // Text, for the user
 	KindCoverage                      // File, of the ranks' coverage data
+	KindInterrupted                   // the agent has got the signal named Text, and fails after Start.KillAfter
 )
 
 // kindHeartbeat goes both ways and never leaves this package.
@@ -78,6 +83,8 @@ type Start struct {
 	BindCores bool
 	// Stdin is the rank that reads the input stream, or -1.
 	Stdin int
+	// KillAfter is how long the ranks have to handle a signal that ends the job.
+	KillAfter time.Duration
 	// Cover asks for the ranks' coverage data.
 	Cover bool
 	// Debug is nil unless one of the Ranks is to run under a debugger.

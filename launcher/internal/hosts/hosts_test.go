@@ -107,6 +107,14 @@ func TestSelect(t *testing.T) {
 	}
 }
 
+func allocated(env map[string]string) ([]Host, error) {
+	a, err := FromEnvironment(func(name string) string { return env[name] })
+	if err != nil {
+		return nil, err
+	}
+	return a.Hosts, nil
+}
+
 func TestFromSlurm(t *testing.T) {
 	for _, c := range []struct{ nodes, tasks, cpus, want string }{
 		{"", "", "", ""},
@@ -119,7 +127,7 @@ func TestFromSlurm(t *testing.T) {
 		{"n", "1(x)", "", `SLURM_TASKS_PER_NODE="1(x)": a repeat count is...`},
 	} {
 		env := map[string]string{"SLURM_JOB_ID": "7", "SLURM_JOB_NODELIST": c.nodes, "SLURM_TASKS_PER_NODE": c.tasks, "SLURM_JOB_CPUS_PER_NODE": c.cpus}
-		expect(t, c.nodes, show(FromSlurm(func(name string) string { return env[name] })), c.want)
+		expect(t, c.nodes, show(allocated(env)), c.want)
 	}
 }
 

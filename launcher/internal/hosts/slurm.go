@@ -8,20 +8,52 @@ import (
 	"strings"
 )
 
-// FromSlurm returns the nodes of the Slurm allocation that the environment
-// describes, with their task counts as slots. Outside one it returns nil.
-func FromSlurm(getenv func(string) string) ([]Host, error) {
-	nodeList := cmp.Or(getenv("SLURM_JOB_NODELIST"), getenv("SLURM_NODELIST"))
-	if nodeList == "" || cmp.Or(getenv("SLURM_JOB_ID"), getenv("SLURM_JOBID")) == "" {
+// fromSlurm reads a Slurm allocation. The nodes' task counts are their slots.
+func fromSlurm(getenv func(string) string) (*Allocation, error) {
+	if cmp.Or(getenv("SLURM_JOB_ID"), getenv("SLURM_JOBID")) == "" {
+		return nil, nil
+	}
+	a := &Allocation{Scheduler: Slurm}
+	var all list
+	// In a heterogeneous job the plain variables describe only the first component.
+	for component := 0; ; component++ {
+		nodes, err := slurmNodes(getenv, fmt.Sprint("_HET_GROUP_", component))
+		if err != nil {
+			return nil, err
+		}
+		if nodes == nil {
+			break
+		}
+		a.components = append(a.components, keys(nodes))
+		for _, h := range nodes {
+			if err := all.add(h); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if a.Hosts = all.hosts; a.Hosts != nil {
+		return a, nil
+	}
+	var err error
+	if a.Hosts, err = slurmNodes(getenv, ""); a.Hosts == nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// slurmNodes reads the variables whose names end in suffix. It returns nil if there are none.
+func slurmNodes(getenv func(string) string, suffix string) ([]Host, error) {
+	nodeList := cmp.Or(getenv("SLURM_JOB_NODELIST"+suffix), getenv("SLURM_NODELIST"+suffix))
+	if nodeList == "" {
 		return nil, nil
 	}
 	names, err := expandNodeList(nodeList)
 	if err != nil {
-		return nil, fmt.Errorf("SLURM_JOB_NODELIST=%s: %w", quote(nodeList), err)
+		return nil, fmt.Errorf("SLURM_JOB_NODELIST%s=%s: %w", suffix, quote(nodeList), err)
 	}
 	// Inside a step, such as "srun --pty bash", the task counts are the step's
 	// and may cover fewer nodes than the job has.
-	for _, variable := range []string{"SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE"} {
+	for _, variable := range []string{"SLURM_TASKS_PER_NODE" + suffix, "SLURM_JOB_CPUS_PER_NODE" + suffix} {
 		value := getenv(variable)
 		if value == "" {
 			continue
@@ -39,7 +71,7 @@ func FromSlurm(getenv func(string) string) ([]Host, error) {
 		}
 		return hosts, nil
 	}
-	return nil, fmt.Errorf("neither SLURM_TASKS_PER_NODE nor SLURM_JOB_CPUS_PER_NODE has a count for each of the %d nodes in SLURM_JOB_NODELIST", len(names))
+	return nil, fmt.Errorf("neither SLURM_TASKS_PER_NODE nor SLURM_JOB_CPUS_PER_NODE has a count for each of the %d nodes in SLURM_JOB_NODELIST%s", len(names), suffix)
 }
 
 // expandCounts reads "2(x3),1" as 2, 2, 2, 1.

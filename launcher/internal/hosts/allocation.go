@@ -1,0 +1,77 @@
+package hosts
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Scheduler names a batch system. The zero value is none.
+type Scheduler string
+
+// The schedulers whose allocations are understood.
+const (
+	Slurm Scheduler = "Slurm"
+)
+
+// Allocation is what a scheduler has granted the job that this process is in.
+type Allocation struct {
+	Scheduler Scheduler
+	Hosts     []Host
+	// components holds the nodes of each component of a heterogeneous Slurm job.
+	components []map[string]bool
+}
+
+// FromEnvironment returns the allocation that the environment describes. Outside
+// one, it has no Scheduler and no Hosts.
+func FromEnvironment(getenv func(string) string) (*Allocation, error) {
+	for _, read := range []func(func(string) string) (*Allocation, error){fromSlurm} {
+		if a, err := read(getenv); a != nil || err != nil {
+			return a, err
+		}
+	}
+	return &Allocation{}, nil
+}
+
+// Has reports whether h is one of the hosts.
+func (a *Allocation) Has(h Host) bool {
+	key := h.key()
+	return slices.ContainsFunc(a.Hosts, func(granted Host) bool { return granted.key() == key })
+}
+
+// Component returns the component of a heterogeneous job that h is in, or -1 if
+// the job is not one.
+func (a *Allocation) Component(h Host) (int, error) {
+	found := -1
+	for i, nodes := range a.components {
+		if !nodes[h.key()] {
+			continue
+		}
+		if found >= 0 {
+			return 0, fmt.Errorf("node %s is in the components %d and %d of the heterogeneous job, and one step cannot have the share of both: "+
+				"submit the job with --exclusive", h.Name, found, i)
+		}
+		found = i
+	}
+	if found < 0 && len(a.components) > 0 {
+		return 0, fmt.Errorf("host %s is in no component of the heterogeneous job", h.Name)
+	}
+	return found, nil
+}
+
+// IsWhole reports whether names, which are all different, are exactly the hosts of
+// a component, or for -1 of the allocation.
+func (a *Allocation) IsWhole(component int, names []string) bool {
+	granted := keys(a.Hosts)
+	if component >= 0 {
+		granted = a.components[component]
+	}
+	return len(names) == len(granted) && !slices.ContainsFunc(names, func(name string) bool { return !granted[Host{Name: name}.key()] })
+}
+
+func keys(hosts []Host) map[string]bool {
+	set := make(map[string]bool, len(hosts))
+	for _, h := range hosts {
+		set[h.key()] = true
+	}
+	return set
+}

@@ -1,0 +1,116 @@
+package launcher
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gompi/gompi/internal/base/setting"
+	"github.com/gompi/gompi/launcher/internal/hosts"
+	"github.com/gompi/gompi/launcher/internal/srun"
+)
+
+// A starter gets agents running on other hosts. Each set of hosts that joins the
+// job at one time has its own.
+type starter interface {
+	// reach returns the standard streams of the agent on h, whose greeting is
+	// still unread. It is called once for each host, and for many at a time.
+	reach(ctx context.Context, h *host) (*child, error)
+	// end waits until nothing of the starter runs. The agents' streams are closed by then.
+	end()
+}
+
+// chooseStart decides how the agents are started, and which is the launcher's own child.
+func (p *plan) chooseStart(job *Job, self string) {
+	if len(job.SSH) == 0 {
+		p.via = p.allocation.Scheduler
+	}
+	for _, h := range p.hosts {
+		h.local = isLocal(h.Host, self)
+	}
+	if p.via != hosts.Slurm {
+		return
+	}
+	// Slurm accounts only for what srun starts.
+	if len(p.hosts) > 1 {
+		for _, h := range p.hosts {
+			h.local = false
+		}
+		return
+	}
+	// A job that stays on this host is inside the allocation already. But the signals
+	// of sbatch --signal and of scancel go to steps, and a batch script is none.
+	only := p.hosts[0]
+	if !only.local || job.Debug || inStep() || !p.allocation.Has(only.Host) {
+		return
+	}
+	if _, err := exec.LookPath("srun"); err != nil { // as in a container
+		p.warnings = append(p.warnings, "srun is not on the PATH, so the ranks run in no step, and the signals of sbatch --signal will not reach them")
+		return
+	}
+	only.local, p.stepOnlyHere = false, true
+}
+
+// inStep reports whether this process descends from a task of an ordinary Slurm step.
+// The batch script and the shell of salloc have no step id, or one of the highest.
+func inStep() bool {
+	_, err := strconv.ParseUint(os.Getenv("SLURM_STEP_ID"), 10, 31)
+	return err == nil
+}
+
+// startAgents begins to start agents on those of the hosts that are not local,
+// and sets their starter.
+func (r *run) startAgents(ctx context.Context, all []*host) error {
+	for _, warning := range r.plan.warnings {
+		r.out.logf("warning: %s", warning)
+	}
+	remote := slices.DeleteFunc(slices.Clone(all), func(h *host) bool { return h.local })
+	if len(remote) == 0 {
+		return nil
+	}
+	if r.plan.via == hosts.Slurm {
+		return r.startSteps(ctx, remote)
+	}
+	r.useStarter(logins{r}, remote)
+	return nil
+}
+
+func (r *run) useStarter(s starter, on []*host) {
+	r.starters = append(r.starters, s)
+	for _, h := range on {
+		h.starter = s
+	}
+}
+
+// logins starts each agent by a command of its own, such as ssh, that carries its
+// standard streams.
+type logins struct{ r *run }
+
+func (l logins) reach(ctx context.Context, h *host) (*child, error) { return l.r.login(ctx, h) }
+
+func (logins) end() {}
+
+// portRange returns the ports that the job may listen on.
+func (r *run) portRange() (setting.PortRange, error) {
+	text := os.Getenv("GOMPI_PORT_RANGE")
+	for _, entry := range r.job.Programs[0].Env {
+		if value, ok := strings.CutPrefix(entry, "GOMPI_PORT_RANGE="); ok {
+			text = value
+		}
+	}
+	ports, err := setting.ParsePortRange(text)
+	if err != nil {
+		return ports, jobError(codeUsage, "GOMPI_PORT_RANGE=%s: %v", text, err)
+	}
+	return ports, nil
+}
+
+// describesThisNode reports whether a NAME=value entry is one that Slurm has set for the
+// launcher's own node. It is never exported, since each node has its own.
+func describesThisNode(entry string) bool {
+	name, value, _ := strings.Cut(entry, "=")
+	return srun.IsLocal(entry) && os.Getenv(name) == value
+}
