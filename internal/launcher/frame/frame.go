@@ -51,7 +51,7 @@ func Encode[T any](v *T) ([]byte, error) {
 func Write[T any](w io.Writer, v *T) error {
 	data, err := Encode(v)
 	if err == nil {
-		err = send(w, data)
+		err = Send(w, data)
 	}
 	return err
 }
