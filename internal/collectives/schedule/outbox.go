@@ -100,7 +100,9 @@ func (x *executor) takeData(length int) int {
 
 func (x *executor) enterBlock(ring int, block uint64) {
 	atomic.StoreUint64(word(x.outboxes.all, x.summary.Local*x.outboxes.size+8*ring), block)
-	x.notify(AllPeers)
+	if block > 0 { // the word starts at 0, so nobody waits for that
+		x.notify(AllPeers)
+	}
 }
 
 // blockFree reports whether all ranks have left the previous use of a block.

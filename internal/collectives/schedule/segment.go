@@ -164,6 +164,8 @@ func (s *attachment) attach(seg *segment, sleeping []*uint32) {
 	size := regionSize(seg.locals)
 	*s = attachment{segment: seg, sleeping: sleeping, region: seg.Bytes[PageSize : PageSize+size], previous: seg.Bytes[PageSize+size : PageSize+2*size]}
 	s.outboxes = outboxes{all: seg.Bytes[PageSize+2*size:], size: outboxSize(seg.locals), maxPost: MaxPost(seg.locals)}
+	// The first blocks have had no previous use. Asking would touch a page of every rank's outbox.
+	s.outboxes.writable = [2]uint64{outboxBlocks, outboxBlocks}
 }
 
 // regionWritable reports whether the region may be written.

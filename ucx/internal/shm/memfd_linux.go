@@ -33,8 +33,8 @@ type fileDomain struct {
 	stop     func() // ends the handing out of fd, in the rank that made it
 
 	name          string
-	socket        int // where this rank is woken
-	wakeAddresses []unix.SockaddrUnix
+	socket        int                  // where this rank is woken
+	wakeAddresses []*unix.SockaddrUnix // by local rank; nil until used
 
 	mu sync.Mutex
 	segments
@@ -76,11 +76,9 @@ func (d *fileDomain) open(job *bootstrap.Job) (err error) {
 		return err
 	}
 	d.identity = append(d.identity, d.head[:idSize]...)
-	for local := range d.layout.ranks {
-		d.wakeAddresses = append(d.wakeAddresses, unix.SockaddrUnix{Name: d.name + "-" + strconv.Itoa(local)})
-	}
+	d.wakeAddresses = make([]*unix.SockaddrUnix, d.layout.ranks)
 	if d.socket, err = wakeSocket(); err == nil {
-		err = unix.Bind(d.socket, &d.wakeAddresses[d.me])
+		err = unix.Bind(d.socket, d.wakeAddress(d.me))
 	}
 	if err != nil {
 		return fmt.Errorf("opening the wake-up socket: %w", err)
@@ -141,6 +139,14 @@ func (d *fileDomain) ring(to, from int) ([]byte, error) {
 	return d.mapFixed(int64(d.headSize()+(to*y.ranks+from)*y.ringSize()), y.ringSize())
 }
 
+// wakeAddress needs d.mu once the domain is open.
+func (d *fileDomain) wakeAddress(local int) *unix.SockaddrUnix {
+	if d.wakeAddresses[local] == nil {
+		d.wakeAddresses[local] = &unix.SockaddrUnix{Name: d.name + "-" + strconv.Itoa(local)}
+	}
+	return d.wakeAddresses[local]
+}
+
 func wakeSocket() (int, error) {
 	return unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 }
@@ -151,11 +157,11 @@ func wakeSocket() (int, error) {
 func (d *fileDomain) wake(local int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.closed || !errors.Is(unix.Sendto(d.socket, nil, 0, &d.wakeAddresses[local]), unix.EAGAIN) {
+	if d.closed || !errors.Is(unix.Sendto(d.socket, nil, 0, d.wakeAddress(local)), unix.EAGAIN) {
 		return
 	}
 	if fresh, err := wakeSocket(); err == nil {
-		_ = unix.Sendto(fresh, nil, 0, &d.wakeAddresses[local])
+		_ = unix.Sendto(fresh, nil, 0, d.wakeAddress(local))
 		_ = unix.Close(fresh)
 	}
 }

@@ -79,6 +79,7 @@ type localPeer struct {
 	writer  *writer
 	reader  *reader
 	dropped bool
+	shares  atomic.Bool // its address has been looked up, and names this rank's domain
 }
 
 // New joins the memory of this rank's node, or says why it cannot.
@@ -102,8 +103,9 @@ func New(job *bootstrap.Job) (*Lane, error) {
 		l.domain = d
 		l.publishLocality(locality.Current())
 	}
+	l.mailboxes = make([]mailbox, len(l.ranks))
 	for local := range l.ranks {
-		l.mailboxes = append(l.mailboxes, l.layout.mailbox(l.domain.mailboxes(), local))
+		l.mailboxes[local] = l.layout.mailbox(l.domain.mailboxes(), local)
 	}
 	l.mailbox, l.peers = l.mailboxes[l.me], make([]localPeer, len(l.ranks))
 	return l, nil
@@ -122,7 +124,15 @@ func (l *Lane) Start(address func(peer int) []byte, sink lane.Sink) error {
 }
 
 func (l *Lane) Reaches(peer int) bool {
-	return l.locals[peer] >= 0 && (peer == l.job.Rank || bytes.Equal(l.address(peer), l.domain.id()))
+	local := l.locals[peer]
+	if local < 0 {
+		return false
+	}
+	shares := &l.peers[local].shares
+	if !shares.Load() && (peer == l.job.Rank || bytes.Equal(l.address(peer), l.domain.id())) {
+		shares.Store(true)
+	}
+	return shares.Load()
 }
 
 func (l *Lane) Route(peer int) (lane.Route, error) {
