@@ -67,7 +67,7 @@ func announceFallbacks(boot bootstrap.Client, lost string) {
 
 // announceSplitNode warns if this rank has shared memory, but not the same as the
 // first of its node that has any. Kind is shm's index in kinds.
-func announceSplitNode(job *bootstrap.Job, book *addressBook, kind int, own []byte) {
+func announceSplitNode(job *bootstrap.Job, book addressBook, kind int, own []byte) {
 	for rank, node := range job.Node[:job.Rank] {
 		if node != job.Node[job.Rank] {
 			continue

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/gompi/gompi/internal/base/limits"
 	"github.com/gompi/gompi/internal/base/setting"
@@ -40,7 +39,7 @@ func open(boot bootstrap.Client, settings *setting.Settings) (_ *worker.Worker, 
 			err = errors.Join(err, lanes[i].Close())
 		}
 	}()
-	book := &addressBook{boot: boot, addresses: map[int][][]byte{}}
+	book := addressBook{boot}
 	var kindOf []int
 	var packed []byte
 	var reasons []string
@@ -91,35 +90,21 @@ func open(boot bootstrap.Client, settings *setting.Settings) (_ *worker.Worker, 
 	})
 }
 
-// addressBook fetches a peer's addresses when they are first needed.
-type addressBook struct {
-	boot bootstrap.Client
-
-	mu        sync.Mutex
-	addresses map[int][][]byte
-}
+// addressBook looks a peer's addresses up when a lane needs them. It keeps none, since the
+// bootstrap client reads them from the node's table in place.
+type addressBook struct{ boot bootstrap.Client }
 
 // address returns nil if the peer lacks that kind of lane, or has published nothing.
-func (b *addressBook) address(peer, kind int) []byte {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	addresses, ok := b.addresses[peer]
-	if !ok {
-		packed, err := b.boot.Get(peer, addressesKey)
-		if err != nil {
+func (b addressBook) address(peer, kind int) []byte {
+	packed, _ := b.boot.Get(peer, addressesKey) // a peer that died before the fence has none
+	for ; ; kind-- {
+		size, n := binary.Uvarint(packed)
+		if n <= 0 || size > uint64(len(packed)-n) || kind == 0 && size == 0 {
 			return nil
 		}
-		for {
-			size, n := binary.Uvarint(packed)
-			if n <= 0 || size > uint64(len(packed)-n) {
-				break
-			}
-			addresses, packed = append(addresses, packed[n:][:size]), packed[n+int(size):]
+		if kind == 0 {
+			return packed[n:][:size:size]
 		}
-		b.addresses[peer] = addresses
+		packed = packed[n+int(size):]
 	}
-	if kind >= len(addresses) || len(addresses[kind]) == 0 {
-		return nil
-	}
-	return addresses[kind]
 }

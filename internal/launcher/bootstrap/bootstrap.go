@@ -69,7 +69,8 @@ type Client interface {
 	Put(key string, value []byte) error
 	// Fence returns once every peer has called it.
 	Fence() error
-	// Get returns what rank put under key before the last Fence.
+	// Get returns what rank put under key before the last Fence, until Finalize. It never
+	// waits for another process, so the worker's lock may be held, and a Fence under way.
 	Get(rank int, key string) ([]byte, error)
 	// Listen routes the launcher's failure notices and queries to l. Under a
 	// launcher that sends none, l is never called.

@@ -59,7 +59,7 @@ type Kind uint8
 const (
 	KindWelcome    Kind = iota + 1 // Job; Code is WireVersion
 	KindRefused                    // Text
-	KindTable                      // Table: each peer's Body of the fence that has ended
+	KindTable                      // each peer's Body of the fence that has ended; Code says where
 	KindQuery                      // Seq, Topic, Body
 	KindPeerFailed                 // Code is the peer, Text the cause
 	KindNotice                     // Notice
@@ -69,12 +69,19 @@ const (
 // passed on KindAbort or KindFinalize, so a rank that waits for that knows
 // that the launcher will hear of it before it hears of the rank's exit.
 const (
-	KindFence    Kind = iota + 32 // Body, from EncodePuts
+	KindFence    Kind = iota + 32 // Body, from EncodePuts; Code is the highest form of KindTable that the rank reads
 	KindAnswer                    // Seq, and Body or the error in Text
 	KindReport                    // Topic, Body
 	KindAbort                     // Code, Text
 	KindFinalize                  // no fields
 	KindNotify                    // Notice
+)
+
+// The forms of KindTable. A program or gompirun of the first release knows only the first.
+const (
+	TableAsList = iota // in Message.Table
+	TableInBody        // a Table in Message.Body
+	TableInFile        // a Table in the file whose descriptor has come with the message
 )
 
 // Message is one frame on the link between a rank and its agent. Fields are

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"sync"
 
@@ -24,7 +23,7 @@ const (
 // of connections under rank 0, which runs the Monitor. Queries go down it, and answers up.
 //
 // The connections are separate from the lanes, whose counters the heartbeats must find at rest.
-// A broken one only silences the ranks below it: ending the job is the launcher's task.
+// A broken one resumes, and one that cannot only silences the ranks below it: ending the job is the launcher's task.
 type Tree struct {
 	job    *bootstrap.Job
 	answer func(topic string) ([]byte, error)
@@ -35,7 +34,7 @@ type Tree struct {
 	listeners []io.Closer
 
 	mu       sync.Mutex
-	parent   net.Conn // nil in rank 0, and until it is connected
+	parent   io.ReadWriter // nil in rank 0, and until it is connected
 	children []chan *treeQuery
 	// In rank 0, pending holds the queries in progress by their numbers.
 	lastSeq uint64
@@ -160,7 +159,7 @@ func (t *Tree) passUp(a *treeAnswer) {
 }
 
 // serveParent passes on the parent's queries until the connection ends.
-func (t *Tree) serveParent(conn net.Conn) {
+func (t *Tree) serveParent(conn io.ReadWriter) {
 	t.mu.Lock()
 	t.parent = conn
 	t.mu.Unlock()
@@ -174,7 +173,7 @@ func (t *Tree) serveParent(conn net.Conn) {
 }
 
 // serveChild sends a child the queries, and passes on its answers, until the connection ends.
-func (t *Tree) serveChild(conn net.Conn) {
+func (t *Tree) serveChild(conn io.ReadWriter) {
 	queries := make(chan *treeQuery, maxQueued)
 	t.mu.Lock()
 	t.children = append(t.children, queries)

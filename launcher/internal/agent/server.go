@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gompi/gompi/internal/base/limits"
@@ -25,11 +26,20 @@ type server struct {
 	apps map[int]int // by rank
 
 	mu     sync.Mutex
-	joined map[int]*control.WriteQueue
+	joined map[int]*joinedRank
+	// table is that of the latest fence. Every live rank has it before the next fence ends.
+	table *bootstrap.SharedTable
 	// The PMI key-value store, and a channel that closes when the PMI barrier in
 	// progress ends. Only programs built with MPICH use them.
 	values  map[string][]byte
 	barrier chan struct{}
+}
+
+// joinedRank is the agent's end of a rank's connection.
+type joinedRank struct {
+	queue *control.WriteQueue
+	// sharesTables is set once the rank has said that it reads every form of table.
+	sharesTables atomic.Bool
 }
 
 func listen(address string, link *control.Link, start *control.Start) (*server, error) {
@@ -37,7 +47,7 @@ func listen(address string, link *control.Link, start *control.Start) (*server, 
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the socket for ranks: %w", err)
 	}
-	s := &server{link: link, job: &start.Job, apps: map[int]int{}, joined: map[int]*control.WriteQueue{}}
+	s := &server{link: link, job: &start.Job, apps: map[int]int{}, joined: map[int]*joinedRank{}, table: bootstrap.Share(nil)}
 	for _, r := range start.Ranks {
 		s.apps[r.Rank] = r.App
 	}
@@ -70,7 +80,8 @@ func (s *server) serve(conn net.Conn) {
 		return
 	}
 	_ = conn.SetDeadline(time.Time{})
-	if err := s.register(rank, conn); err != nil {
+	joined := &joinedRank{queue: control.NewWriteQueue(conn, func() {})} // reading shows a broken link
+	if err := s.register(rank, joined); err != nil {
 		_ = frame.Write(conn, &bootstrap.Message{Kind: bootstrap.KindRefused, Text: err.Error()})
 		return
 	}
@@ -81,6 +92,9 @@ func (s *server) serve(conn net.Conn) {
 	}()
 	for {
 		m, err := frame.Read[bootstrap.Message](conn)
+		if err == nil && m.Kind == bootstrap.KindFence {
+			joined.sharesTables.Store(m.Code >= bootstrap.TableInFile)
+		}
 		if err == nil {
 			err = s.link.Send(&control.Message{Kind: control.KindForward, Rank: rank, Payload: m})
 		}
@@ -98,7 +112,7 @@ func (s *server) serve(conn net.Conn) {
 }
 
 // register records that a rank has joined, and sends it the job's description.
-func (s *server) register(rank int, conn net.Conn) error {
+func (s *server) register(rank int, joined *joinedRank) error {
 	job := *s.job
 	var here bool
 	job.App, here = s.apps[rank]
@@ -116,8 +130,8 @@ func (s *server) register(rank int, conn net.Conn) error {
 		return errors.New("another process has already joined as that rank")
 	}
 	s.link.Post(&control.Message{Kind: control.KindJoined, Rank: rank})
-	s.joined[rank] = control.NewWriteQueue(conn, func() {}) // serve notices a broken link
-	s.joined[rank].Send(welcome)
+	s.joined[rank] = joined
+	joined.queue.Send(welcome)
 	return nil
 }
 
@@ -129,14 +143,38 @@ func (s *server) deliver(target int, m *bootstrap.Message) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if m.Kind == bootstrap.KindTable && s.barrier != nil {
-		if err := s.endBarrier(m.Table); err != nil {
+	switch {
+	case m.Kind == bootstrap.KindTable:
+		return s.deliverTable(m.Table, data)
+	case target == control.AllRanks:
+		for _, joined := range s.joined {
+			joined.queue.Send(data)
+		}
+	case s.joined[target] != nil:
+		s.joined[target].queue.Send(data)
+	}
+	return nil
+}
+
+// deliverTable ends a fence. The ranks share one copy of the table, but those of the first release
+// each get asList. The caller holds s.mu.
+func (s *server) deliverTable(entries [][]byte, asList []byte) error {
+	if s.barrier != nil {
+		if err := s.endBarrier(entries); err != nil {
 			return err
 		}
 	}
-	for rank, queue := range s.joined {
-		if target == control.AllRanks || target == rank {
-			queue.Send(data)
+	packed, err := bootstrap.NewTable(entries)
+	if err != nil {
+		return err
+	}
+	s.table.CloseFile()
+	s.table = bootstrap.Share(packed)
+	for _, joined := range s.joined {
+		if joined.sharesTables.Load() {
+			joined.queue.SendBy(s.table.Send)
+		} else {
+			joined.queue.Send(asList)
 		}
 	}
 	return nil

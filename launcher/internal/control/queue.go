@@ -14,8 +14,14 @@ type WriteQueue struct {
 
 	mu      sync.Mutex
 	idle    sync.Cond
-	queue   [][]byte
+	queue   []queued
 	writing bool
+}
+
+// queued is bytes, or else a function that writes.
+type queued struct {
+	data  []byte
+	write func(io.Writer) error
 }
 
 // NewWriteQueue returns a WriteQueue that calls onError whenever a write to w fails.
@@ -26,10 +32,15 @@ func NewWriteQueue(w io.Writer, onError func()) *WriteQueue {
 }
 
 // Send queues data, which the caller must not change afterwards.
-func (q *WriteQueue) Send(data []byte) {
+func (q *WriteQueue) Send(data []byte) { q.add(queued{data: data}) }
+
+// SendBy queues a call of write.
+func (q *WriteQueue) SendBy(write func(io.Writer) error) { q.add(queued{write: write}) }
+
+func (q *WriteQueue) add(item queued) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.queue = append(q.queue, data)
+	q.queue = append(q.queue, item)
 	if !q.writing {
 		q.writing = true
 		go q.drain()
@@ -52,15 +63,33 @@ func (q *WriteQueue) drain() {
 		batch := q.queue
 		q.queue = nil
 		q.mu.Unlock()
-		data := batch[0]
-		if len(batch) > 1 {
-			data = slices.Concat(batch...)
-		}
-		if _, err := q.w.Write(data); err != nil {
+		if q.write(batch) != nil {
 			q.onError()
 		}
 		q.mu.Lock()
 	}
 	q.writing = false
 	q.idle.Broadcast()
+}
+
+// write joins neighbouring short items, to save system calls.
+func (q *WriteQueue) write(batch []queued) error {
+	const short = 64 << 10
+	for len(batch) > 0 {
+		item := batch[0]
+		item.data, batch = slices.Clip(item.data), batch[1:] // others may share it
+		for item.write == nil && len(batch) > 0 && batch[0].write == nil && len(item.data)+len(batch[0].data) <= short {
+			item.data, batch = append(item.data, batch[0].data...), batch[1:]
+		}
+		var err error
+		if item.write != nil {
+			err = item.write(q.w)
+		} else {
+			_, err = q.w.Write(item.data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -23,11 +23,11 @@ var errAgentClosed = errors.New("the link to gompirun is closed")
 type agentClient struct {
 	bootstrap.KVS
 	job     *bootstrap.Job
-	conn    net.Conn
+	conn    *net.UnixConn
 	exit    func(code int) // ends the process
 	closing atomic.Bool    // the link is expected to close
 	closed  chan struct{}
-	fenced  chan struct{}
+	fenced  chan error
 	fencing sync.Mutex // one Fence at a time
 	events  bootstrap.EventQueue
 	// started is set once a fence has ended. No rank sends a notice before that, so an earlier
@@ -48,7 +48,7 @@ func Dial(t bootstrap.Token, exit func(code int)) (bootstrap.Client, error) {
 		conn.Close()
 		return nil, fmt.Errorf("rank %d cannot join the job: %w", t.Rank, err)
 	}
-	c := &agentClient{job: job, conn: conn, exit: exit, closed: make(chan struct{}), fenced: make(chan struct{}, 1)}
+	c := &agentClient{job: job, conn: conn, exit: exit, closed: make(chan struct{}), fenced: make(chan error, 1)}
 	go c.receive()
 	return c, nil
 }
@@ -79,8 +79,8 @@ func handshake(conn net.Conn, t bootstrap.Token) (*bootstrap.Job, error) {
 func (c *agentClient) receive() {
 	defer close(c.closed)
 	defer c.conn.Close()
-	for {
-		m, err := frame.Read[bootstrap.Message](c.conn)
+	for reader := frame.NewFileReader(c.conn); ; {
+		m, err := frame.Read[bootstrap.Message](reader)
 		if err != nil {
 			if !c.closing.Load() {
 				fmt.Fprintf(os.Stderr, "gompi: rank %d lost its link to gompirun and ends: %v\n", c.job.Rank, err)
@@ -88,17 +88,20 @@ func (c *agentClient) receive() {
 			}
 			return
 		}
-		c.dispatch(m)
+		c.dispatch(m, reader)
 	}
 }
 
-func (c *agentClient) dispatch(m *bootstrap.Message) {
+func (c *agentClient) dispatch(m *bootstrap.Message, from *frame.FileReader) {
 	switch m.Kind {
 	case bootstrap.KindTable:
 		c.started = true
-		c.AddTable(m.Table)
+		table, err := bootstrap.TableOf(m, from)
+		if err == nil {
+			c.AddTable(table)
+		}
 		select {
-		case c.fenced <- struct{}{}:
+		case c.fenced <- err:
 		default:
 		}
 	case bootstrap.KindQuery:
@@ -138,13 +141,16 @@ func (c *agentClient) Fence() error {
 	defer c.fencing.Unlock()
 	body, err := c.TakePuts()
 	if err == nil {
-		err = frame.Write(c.conn, &bootstrap.Message{Kind: bootstrap.KindFence, Body: body})
+		err = frame.Write(c.conn, &bootstrap.Message{Kind: bootstrap.KindFence, Code: bootstrap.TableInFile, Body: body})
 	}
 	if err != nil {
 		return fmt.Errorf("fence: %w", err)
 	}
 	select {
-	case <-c.fenced:
+	case err := <-c.fenced:
+		if err != nil {
+			return fmt.Errorf("fence: %w", err)
+		}
 		c.events.Flush() // deliver the failures of the peers that the fence skipped
 		return nil
 	case <-c.closed:
@@ -172,6 +178,7 @@ func (c *agentClient) Abort(code int, cause string) {
 }
 
 func (c *agentClient) Finalize() error {
+	defer c.DropTables()
 	return c.sendLast(&bootstrap.Message{Kind: bootstrap.KindFinalize})
 }
 

@@ -1,7 +1,7 @@
 // Package exchange builds a bootstrap.Client from nothing but an allgather, for
 // jobs that gompirun did not start. It owns the first exchange, from which the
-// ranks derive the job's nodes, id and secret. It opens no connection: packages
-// pmiclient and tcpstar supply the transport.
+// ranks derive the job's nodes, id and secret. Package tcpstar supplies an
+// allgather of its own. Under a process manager, Join makes one from a tree of connections.
 package exchange
 
 import (
@@ -24,7 +24,7 @@ import (
 // Exchange is what a job needs from a launcher other than gompirun.
 type Exchange interface {
 	// Allgather gives every rank every rank's body. Calls do not overlap.
-	Allgather(body []byte) ([][]byte, error)
+	Allgather(body []byte) (*bootstrap.SharedTable, error)
 	// Abort ends the other ranks.
 	Abort(code int, cause string)
 	// Finalize lets this rank exit without ending the others.
@@ -82,7 +82,7 @@ func HostName() string {
 // placed gives each rank's node according to the launcher, or is nil. If key is
 // not empty, it goes into the job's secret, so that an eavesdropper on the
 // exchange cannot derive that secret.
-func NewClient(e Exchange, rank int, placed []int, key []byte) (*Client, error) {
+func NewClient(e Exchange, rank, size int, placed []int, key []byte) (*Client, error) {
 	me := localRankInfo()
 	if rank == 0 {
 		me.Seed = []byte(rand.Text() + rand.Text())
@@ -91,17 +91,14 @@ func NewClient(e Exchange, rank int, placed []int, key []byte) (*Client, error) 
 	if err != nil {
 		return nil, err
 	}
-	bodies, err := e.Allgather(body)
+	table, err := e.Allgather(body)
 	if err != nil {
 		return nil, err
 	}
-	ranks := make([]rankInfo, len(bodies))
-	for i, body := range bodies {
-		other, err := frame.Read[rankInfo](bytes.NewReader(body))
-		if err != nil || other.Version != bootstrap.WireVersion {
-			return nil, fmt.Errorf("version mismatch: rank %d does not speak protocol %d; build all programs from one release of gompi", i, bootstrap.WireVersion)
-		}
-		ranks[i] = *other
+	ranks, err := decodeRanks(table.Table, size)
+	table.Close()
+	if err != nil {
+		return nil, err
 	}
 	job := buildJob(ranks, rank, placed)
 	derive := func(purpose string) [32]byte {
@@ -111,6 +108,28 @@ func NewClient(e Exchange, rank int, placed []int, key []byte) (*Client, error) 
 	}
 	job.ID, job.Secret = fmt.Sprintf("%.6x", derive("id")), derive("secret")
 	return &Client{job: job, Exchange: e}, nil
+}
+
+// decodeRanks reads the table of the first exchange. The ranks of a node mostly say the same.
+func decodeRanks(table bootstrap.Table, size int) ([]rankInfo, error) {
+	ranks := make([]rankInfo, size)
+	var previous []byte
+	for i := range ranks {
+		body, err := table.Entry(i)
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 && bytes.Equal(body, previous) {
+			ranks[i] = ranks[i-1]
+			continue
+		}
+		other, err := frame.Read[rankInfo](bytes.NewReader(body))
+		if err != nil || other.Version != bootstrap.WireVersion {
+			return nil, fmt.Errorf("version mismatch: rank %d does not speak protocol %d; build all programs from one release of gompi", i, bootstrap.WireVersion)
+		}
+		ranks[i], previous = *other, body
+	}
+	return ranks, nil
 }
 
 // buildJob derives the job's nodes. Ranks share a node if the launcher placed
@@ -152,13 +171,11 @@ func (c *Client) Job() *bootstrap.Job         { return c.job }
 func (c *Client) Listen(bootstrap.Listener)   {}
 func (c *Client) Report(string, []byte) error { return nil }
 
-// Fence fetches every rank's values, so that Get never waits: PMI takes one
-// request at a time, and a later Fence would hold up a lazy Get.
 func (c *Client) Fence() error {
 	c.fencing.Lock()
 	defer c.fencing.Unlock()
 	body, err := c.TakePuts()
-	var table [][]byte
+	var table *bootstrap.SharedTable
 	if err == nil {
 		table, err = c.Exchange.Allgather(body)
 	}
@@ -180,5 +197,6 @@ func (c *Client) Abort(code int, cause string) {
 func (c *Client) Finalize() error {
 	c.fencing.Lock()
 	defer c.fencing.Unlock()
+	defer c.DropTables()
 	return c.Exchange.Finalize()
 }

@@ -15,33 +15,27 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/gompi/gompi/internal/base/limits"
 	"github.com/gompi/gompi/internal/base/setting"
 	"github.com/gompi/gompi/internal/launcher/auth"
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
 	"github.com/gompi/gompi/internal/launcher/bootstrap/exchange"
 	"github.com/gompi/gompi/internal/launcher/frame"
+	"github.com/gompi/gompi/internal/launcher/resume"
 )
 
 // SecretVariable holds the secret that the ranks prove to each other.
 const SecretVariable = "GOMPI_SECRET"
 
 const (
-	// authPurpose goes into the HMAC of the handshake. Changing its text would lock
-	// out programs built with other releases.
+	// authPurpose goes into the HMAC of the handshake.
 	authPurpose    = "meeting"
 	handshakeLimit = 20 * time.Second
-	// maxUnauthenticated is how many unauthenticated connections rank 0 keeps,
-	// beyond one for each rank. Past that it closes the oldest.
-	maxUnauthenticated = 128
 	// maxDenials is how many refused handshakes make a rank report a wrong secret.
-	// One is not enough, since rank 0 may have hit maxUnauthenticated.
+	// One is not enough, since rank 0 may have hit resume.MaxStrangers.
 	maxDenials = 5
 )
 
@@ -51,6 +45,8 @@ type Config struct {
 	host, port string
 	key        [32]byte
 	timeout    time.Duration
+	encrypt    bool
+	outage     time.Duration // the longest that is survived
 	// exit stops this process once the job has failed.
 	exit func(code int, cause string)
 }
@@ -76,7 +72,7 @@ func ReadConfig(getenv func(string) string) (*Config, error) {
 	return &Config{
 		rank: rank, size: size, host: host, port: strconv.Itoa(port),
 		key:     sha256.Sum256([]byte(getenv(SecretVariable))),
-		timeout: settings.JoinTimeout,
+		timeout: settings.JoinTimeout, encrypt: settings.Encrypt, outage: settings.FailureTimeout,
 		exit: func(code int, cause string) {
 			fmt.Fprintf(os.Stderr, "gompi: rank %d ends: %s\n", rank, cause)
 			os.Exit(code)
@@ -89,7 +85,7 @@ func ReadConfig(getenv func(string) string) (*Config, error) {
 func (cfg *Config) Join() (*exchange.Client, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), cfg.timeout)
 	defer cancel()
-	e := newExchange(cfg.rank, cfg.size)
+	e := newExchange(cfg.rank, cfg.size, cfg.outage)
 	connect := cfg.dial
 	if cfg.rank == 0 {
 		connect = cfg.acceptRanks
@@ -97,7 +93,7 @@ func (cfg *Config) Join() (*exchange.Client, error) {
 	var c *exchange.Client
 	err := connect(ctx, e)
 	if err == nil {
-		c, err = exchange.NewClient(e, cfg.rank, nil, cfg.key[:])
+		c, err = exchange.NewClient(e, cfg.rank, cfg.size, nil, cfg.key[:])
 	}
 	if err != nil {
 		e.Abort(1, err.Error())
@@ -112,6 +108,10 @@ func (cfg *Config) Join() (*exchange.Client, error) {
 	return c, nil
 }
 
+func (cfg *Config) party() *resume.Party {
+	return &resume.Party{Secret: &cfg.key, Purpose: authPurpose, Self: cfg.rank, Encrypt: cfg.encrypt, Timeout: cfg.outage}
+}
+
 // dial connects to rank 0, which may not have started yet.
 func (cfg *Config) dial(ctx context.Context, e *tcpExchange) error {
 	address := net.JoinHostPort(cfg.host, cfg.port)
@@ -122,6 +122,9 @@ func (cfg *Config) dial(ctx context.Context, e *tcpExchange) error {
 		if err == nil {
 			e.attach(0, cfg.host, conn)
 			return nil
+		}
+		if errors.Is(err, resume.ErrEncryption) {
+			return fmt.Errorf("cannot talk to rank 0: %w", err)
 		}
 		if errors.Is(err, auth.ErrDenied) {
 			denials++
@@ -142,20 +145,14 @@ func (cfg *Config) dial(ctx context.Context, e *tcpExchange) error {
 
 // handshake dials rank 0 once, authenticates, and sends this rank's host name
 // and WORLD_SIZE.
-func (cfg *Config) handshake(ctx context.Context, address string) (net.Conn, error) {
+func (cfg *Config) handshake(ctx context.Context, address string) (*resume.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeLimit)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	conn, err := cfg.party().Connect(ctx, []string{address}, 0)
 	if err != nil {
 		return nil, err
 	}
-	deadline, _ := ctx.Deadline()
-	if err = conn.SetDeadline(deadline); err == nil {
-		err = auth.Dial(conn, &cfg.key, authPurpose, cfg.rank, 0)
-	}
-	if err == nil {
-		err = frame.Write(conn, &bootstrap.Message{Kind: bootstrap.KindWelcome, Text: exchange.HostName(), Code: cfg.size})
-	}
+	err = frame.Write(conn, &bootstrap.Message{Kind: bootstrap.KindWelcome, Text: exchange.HostName(), Code: cfg.size})
 	if err != nil {
 		conn.Close()
 		return nil, err
@@ -165,12 +162,13 @@ func (cfg *Config) handshake(ctx context.Context, address string) (net.Conn, err
 
 // rankConn is an authenticated connection, and what the rank says about itself.
 type rankConn struct {
-	conn       net.Conn
+	conn       *resume.Conn
 	rank, size int
 	host       string
 }
 
-// acceptRanks waits until every other rank has connected, and then stops listening.
+// acceptRanks waits until every other rank has connected. The port then stays open only for
+// connections that resume.
 func (cfg *Config) acceptRanks(ctx context.Context, e *tcpExchange) error {
 	if cfg.size == 1 {
 		return nil
@@ -180,25 +178,33 @@ func (cfg *Config) acceptRanks(ctx context.Context, e *tcpExchange) error {
 	if addr, _ := netip.ParseAddr(cfg.host); addr.IsLoopback() || strings.EqualFold(cfg.host, "localhost") {
 		host = cfg.host
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, cfg.port))
+	port, err := net.Listen("tcp", net.JoinHostPort(host, cfg.port))
 	if err != nil {
 		return fmt.Errorf("MASTER_PORT: %w", err)
 	}
-	defer listener.Close()
+	warn := func(err error) {
+		fmt.Fprintf(os.Stderr, "gompi: warning: rank 0 needs a connection from each of %d ranks: %v\n", cfg.size-1, err)
+	}
+	listener := cfg.party().Listen([]net.Listener{port}, cfg.size, warn)
+	defer listener.Complete()
+	e.mu.Lock()
+	e.listener = listener
+	e.mu.Unlock()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	conns := make(chan rankConn)
-	go cfg.acceptLoop(ctx, listener, conns)
-
-	for range cfg.size - 1 {
+	for joined := 1; joined < cfg.size; {
 		select {
+		case a := <-listener.Arrivals:
+			go readWelcome(ctx, a, conns)
 		case rc := <-conns:
 			if err := cfg.check(rc, e); err != nil {
 				_ = frame.Write(rc.conn, &bootstrap.Message{Kind: bootstrap.KindAbort, Code: 1, Text: err.Error()}) // best effort: that rank also fails on the close
-				rc.conn.Close()
+				rc.conn.Shutdown(abortLimit)
 				return err
 			}
 			e.attach(rc.rank, rc.host, rc.conn)
+			joined++
 		case <-e.closed:
 			return e.closeReason()
 		case <-ctx.Done():
@@ -220,64 +226,16 @@ func (cfg *Config) check(rc rankConn, e *tcpExchange) error {
 	return nil
 }
 
-// acceptLoop authenticates each new connection on a goroutine of its own, and
-// sends those that pass to conns.
-func (cfg *Config) acceptLoop(ctx context.Context, listener net.Listener, conns chan<- rankConn) {
-	var mu sync.Mutex
-	var unauthenticated []net.Conn
-	// trim closes the oldest unauthenticated connections, leaving at most keep.
-	trim := func(keep int) {
-		mu.Lock()
-		defer mu.Unlock()
-		for ; len(unauthenticated) > keep; unauthenticated = unauthenticated[1:] {
-			unauthenticated[0].Close()
-		}
-	}
-	defer trim(0)
-	warn := func(err error) {
-		fmt.Fprintf(os.Stderr, "gompi: warning: rank 0 needs a connection from each of %d ranks: %v\n", cfg.size-1, err)
-	}
-	for ctx.Err() == nil {
-		conn, err := limits.Accept(listener, warn)
-		if err != nil {
+// readWelcome sends conns a new connection, once its rank has described itself.
+func readWelcome(ctx context.Context, a resume.Arrival, conns chan<- rankConn) {
+	keep := context.AfterFunc(ctx, func() { a.Close() })
+	hello, err := frame.Read[bootstrap.Message](a.Conn)
+	if keep() && err == nil {
+		select {
+		case conns <- rankConn{conn: a.Conn, rank: a.Peer, size: hello.Code, host: hello.Text}:
 			return
+		case <-ctx.Done():
 		}
-		trim(cfg.size + maxUnauthenticated)
-		mu.Lock()
-		unauthenticated = append(unauthenticated, conn)
-		mu.Unlock()
-		go func() {
-			rc, err := cfg.authenticate(conn, func() bool {
-				mu.Lock()
-				defer mu.Unlock()
-				before := len(unauthenticated)
-				unauthenticated = slices.DeleteFunc(unauthenticated, func(c net.Conn) bool { return c == conn })
-				return len(unauthenticated) < before
-			})
-			if err == nil {
-				select {
-				case conns <- rc:
-					return
-				case <-ctx.Done():
-				}
-			}
-			conn.Close()
-		}()
 	}
-}
-
-// authenticate runs rank 0's side of the handshake. The function claim removes
-// conn from the unauthenticated connections, and returns false if conn has
-// already been closed as the oldest of them.
-func (cfg *Config) authenticate(conn net.Conn, claim func() bool) (rankConn, error) {
-	_ = conn.SetDeadline(time.Now().Add(handshakeLimit)) // fails only if conn is closed
-	rank, err := auth.Accept(conn, &cfg.key, authPurpose, 0)
-	if !claim() || err != nil {
-		return rankConn{}, auth.ErrDenied
-	}
-	hello, err := frame.Read[bootstrap.Message](conn)
-	if err != nil {
-		return rankConn{}, err
-	}
-	return rankConn{conn: conn, rank: rank, size: hello.Code, host: hello.Text}, nil
+	a.Close()
 }

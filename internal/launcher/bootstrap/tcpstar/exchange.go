@@ -4,32 +4,25 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"runtime"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
 	"github.com/gompi/gompi/internal/launcher/frame"
+	"github.com/gompi/gompi/internal/launcher/resume"
 )
 
-const (
-	// A connection is broken once the remote kernel has not answered TCP keepalive
-	// probes for keepAliveLimit. It still answers for a rank that is busy or
-	// stopped.
-	keepAliveLimit = 15 * time.Second
-	probeInterval  = 3 * time.Second
-	// closeLimit bounds the time spent on a rank's last message.
-	closeLimit = 2 * time.Second
-)
+// abortLimit bounds the time spent on a rank's last message, if that is an abort.
+const abortLimit = 2 * time.Second
 
 // tcpExchange implements exchange.Exchange. Rank 0 has a link to every other
 // rank and does a launcher's work: it gathers and broadcasts each fence, and
 // forwards aborts.
 type tcpExchange struct {
 	rank, size  int
+	timeout     time.Duration      // the longest outage
+	listener    *resume.Listener   // in rank 0 of several; guarded by mu
 	closed      chan struct{}      // closed when this rank has failed or finalized
 	remoteAbort *bootstrap.Message // why another rank ended the job, or nil; set before closed is closed
 
@@ -38,21 +31,20 @@ type tcpExchange struct {
 }
 
 type peerLink struct {
-	conn  net.Conn
+	conn  *resume.Conn
 	host  string
 	inbox chan *bootstrap.Message // closed when the remote rank finalizes
 }
 
-func newExchange(rank, size int) *tcpExchange {
-	e := &tcpExchange{rank: rank, size: size, closed: make(chan struct{}), links: make([]*peerLink, 1)}
+func newExchange(rank, size int, timeout time.Duration) *tcpExchange {
+	e := &tcpExchange{rank: rank, size: size, timeout: timeout, closed: make(chan struct{}), links: make([]*peerLink, 1)}
 	if rank == 0 {
 		e.links = make([]*peerLink, size)
 	}
 	return e
 }
 
-func (e *tcpExchange) attach(rank int, host string, conn net.Conn) {
-	enableKeepAlive(conn.(*net.TCPConn))
+func (e *tcpExchange) attach(rank int, host string, conn *resume.Conn) {
 	link := &peerLink{conn: conn, host: host, inbox: make(chan *bootstrap.Message, 1)}
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -64,29 +56,11 @@ func (e *tcpExchange) attach(rank int, host string, conn net.Conn) {
 	go e.read(rank, link)
 }
 
-// enableKeepAlive replaces conn's deadline with TCP keepalive. If the system
-// refuses the options, the exit of a rank is still noticed, but the loss of a
-// whole host is not.
-func enableKeepAlive(conn *net.TCPConn) {
-	_ = conn.SetDeadline(time.Time{})
-	_ = conn.SetKeepAliveConfig(net.KeepAliveConfig{
-		Enable: true, Idle: probeInterval, Interval: probeInterval, Count: int(keepAliveLimit/probeInterval) - 1,
-	})
-	// Keepalive does not probe while data is unacknowledged. TCP_USER_TIMEOUT covers
-	// that case.
-	if raw, err := conn.SyscallConn(); err == nil && runtime.GOOS == "linux" {
-		const tcpUserTimeout = 18
-		_ = raw.Control(func(fd uintptr) {
-			_ = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, tcpUserTimeout, int(keepAliveLimit.Milliseconds()))
-		})
-	}
-}
-
 func (e *tcpExchange) read(rank int, link *peerLink) {
 	for {
 		m, err := frame.Read[bootstrap.Message](link.conn)
 		switch {
-		case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
+		case errors.Is(err, io.EOF):
 			m = &bootstrap.Message{Kind: bootstrap.KindAbort, Code: 1, Text: fmt.Sprintf("rank %d on %s ended without calling Finalize", rank, link.host)}
 		case err != nil:
 			m = &bootstrap.Message{Kind: bootstrap.KindAbort, Code: 1, Text: fmt.Sprintf("lost contact with rank %d on %s: %v", rank, link.host, err)}
@@ -115,18 +89,24 @@ func (e *tcpExchange) shutdown(last, remoteAbort *bootstrap.Message) {
 	if e.isClosed() {
 		return
 	}
+	limit := abortLimit
+	if last.Kind == bootstrap.KindFinalize {
+		limit = e.timeout
+	}
 	var sent sync.WaitGroup
 	for _, link := range e.links {
 		if link != nil {
 			sent.Go(func() {
-				// If the write fails, the remote rank still sees the connection close.
-				_ = link.conn.SetWriteDeadline(time.Now().Add(closeLimit))
-				_ = frame.Write(link.conn, last)
-				link.conn.Close()
+				defer time.AfterFunc(limit, func() { link.conn.Close() }).Stop()
+				_ = frame.Write(link.conn, last) // if that fails, the remote rank still sees the connection close
+				link.conn.Shutdown(limit)
 			})
 		}
 	}
 	sent.Wait()
+	if e.listener != nil {
+		e.listener.Close()
+	}
 	e.remoteAbort = remoteAbort
 	close(e.closed)
 }
@@ -189,20 +169,24 @@ func (e *tcpExchange) send(m *bootstrap.Message) error {
 	return nil
 }
 
-func (e *tcpExchange) Allgather(body []byte) ([][]byte, error) {
+func (e *tcpExchange) Allgather(body []byte) (*bootstrap.SharedTable, error) {
 	if e.isClosed() {
 		return nil, e.closeReason()
 	}
 	if e.rank == 0 {
-		table := [][]byte{body}
+		bodies := [][]byte{body}
 		for rank := 1; rank < e.size; rank++ {
 			m, err := e.receive(rank)
 			if err != nil {
 				return nil, err
 			}
-			table = append(table, m.Body)
+			bodies = append(bodies, m.Body)
 		}
-		return table, e.send(&bootstrap.Message{Kind: bootstrap.KindTable, Table: table})
+		table, err := bootstrap.NewTable(bodies)
+		if err != nil {
+			return nil, err
+		}
+		return &bootstrap.SharedTable{Table: table}, e.send(&bootstrap.Message{Kind: bootstrap.KindTable, Code: bootstrap.TableInBody, Body: table})
 	}
 	if err := e.send(&bootstrap.Message{Kind: bootstrap.KindFence, Body: body}); err != nil {
 		return nil, err
@@ -211,10 +195,7 @@ func (e *tcpExchange) Allgather(body []byte) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(m.Table) != e.size {
-		return nil, fmt.Errorf("rank 0 sent the values of %d ranks, not %d", len(m.Table), e.size)
-	}
-	return m.Table, nil
+	return bootstrap.TableOf(m, nil)
 }
 
 func (e *tcpExchange) Abort(code int, cause string) {

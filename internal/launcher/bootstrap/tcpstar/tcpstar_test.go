@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gompi/gompi/internal/launcher/bootstrap/exchange"
+	"github.com/gompi/gompi/internal/launcher/resume"
 )
 
 func wantError(t *testing.T, err error, text string) {
@@ -54,7 +55,7 @@ type testRank struct {
 
 func newTestRank(port string, rank, size int) *testRank {
 	r := &testRank{ended: make(chan string, 1)}
-	r.Config = Config{rank: rank, size: size, host: "127.0.0.1", port: port, timeout: time.Minute,
+	r.Config = Config{rank: rank, size: size, host: "127.0.0.1", port: port, timeout: time.Minute, outage: time.Minute,
 		exit: func(code int, cause string) { r.ended <- fmt.Sprint(code, " ", cause) }}
 	return r
 }
@@ -85,7 +86,7 @@ func TestJoinIgnoresUnauthenticatedConnections(t *testing.T) {
 	wrongSecret := newTestRank(port, 1, 3)
 	wrongSecret.key[0] = 1
 	wantError(t, wrongSecret.start().wait(), "is not rank 0 of a job with this GOMPI_SECRET")
-	for i := range maxUnauthenticated + 50 {
+	for i := range resume.MaxStrangers + 50 {
 		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
 		if err != nil {
 			t.Fatal(err)
@@ -147,6 +148,14 @@ func TestJoinReportsMisconfiguration(t *testing.T) {
 			wantError(t, r.wait(), want)
 		}
 	}
+	port := freePort(t)
+	waiting, plain := newTestRank(port, 0, 2), newTestRank(port, 1, 2)
+	waiting.encrypt = true
+	waiting.start()
+	wantError(t, plain.start().wait(), "only one of the two has GOMPI_ENCRYPT set")
+	encrypted := newTestRank(port, 1, 2)
+	encrypted.encrypt = true
+	waitJoined(t, waiting, encrypted.start())
 	for rank, want := range []string{"missing: 1, 2", "rank 0 did not answer at 127.0.0.1:"} {
 		r := newTestRank(freePort(t), rank, 3)
 		r.timeout = 20 * time.Millisecond
