@@ -55,6 +55,9 @@ var (
 	ErrRevoked error = errs.Revoked
 	// ErrFinalized means that this rank has called [Comm.Finalize] already.
 	ErrFinalized error = errs.Finalized
+	// ErrIO means that a file could not be used. Such an error also wraps the
+	// system's cause, if there is one, so it may match [io/fs.ErrNotExist] and its like.
+	ErrIO error = errs.IO
 	// ErrOther is the class of the library's failures that fit no other. It does
 	// not match the errors of other classes.
 	ErrOther error = errs.Other

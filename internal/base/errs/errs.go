@@ -33,6 +33,7 @@ const (
 	ProcFailed
 	Revoked
 	Finalized
+	IO
 
 	// NumClasses is the number of classes, and not one itself.
 	NumClasses
@@ -61,6 +62,7 @@ var texts = [NumClasses]string{
 	ProcFailed:  "a rank has failed",
 	Revoked:     "communicator revoked",
 	Finalized:   "already finalized",
+	IO:          "file error",
 }
 
 func (c Class) Error() string {

@@ -33,6 +33,7 @@ type Comm struct {
 	held bool            // this view came from BeginCompound
 	// outlivesFree is set in the view of a persistent request or a matched message.
 	outlivesFree bool
+	untimed      bool // this view came from Untimed
 }
 
 // state is what the copies of a Comm share.

@@ -170,6 +170,9 @@ func (c *Comm) Time(name string) (end func()) { return c.time(name, 0, waits) }
 // time records the start of a call, and returns the function that records its
 // end. Neither may run under the worker's lock.
 func (c *Comm) time(name string, bytes int, m callKind) (end func()) {
+	if c.untimed {
+		return func() {}
+	}
 	t, fromC := c.Job.profiler, diag.CurrentCCall()
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -6,7 +6,7 @@ package core
 const (
 	schedSubContext  = 2  // neighbourhood and inter-communicator collectives
 	clockSubContext  = 11 // the alignment of clocks for a trace
-	ObjectSubContext = 12 // package object
+	ObjectSubContext = 12 // package object, and a layer's messages on a communicator of its own
 	bridgeSubContext = 13 // the leaders in CreateInter
 	groupSubContext  = 14 // CreateGroup
 )

@@ -115,6 +115,9 @@ func readGoroutine(lines []string) (g Goroutine, ok bool) {
 	if g.Locking {
 		g.State = "running" // nobody holds the worker's lock for long
 	}
+	if g.Active() && inside(fileMethods) {
+		g.Library = false // it will end a request or a wait, however long the file system takes
+	}
 	g.Parked = !g.Active() && (inside(parkMethod) || inside(fenceMethods) || inside(deferredFinalizeMethod)) || inside(pollMethod)
 	return g, true
 }

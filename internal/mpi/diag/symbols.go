@@ -26,6 +26,8 @@ var (
 	parkMethod = methodPattern{dir: "internal/ucx/worker", receiver: "Worker", name: "park"}
 	// pollMethod is where it waits for them to change a window's memory.
 	pollMethod = methodPattern{dir: "internal/mpi/rma", receiver: "Window", name: "Poll"}
+	// fileMethods are where the library's own goroutines read and write files.
+	fileMethods = methodPattern{dir: "internal/mpi/file"}
 	// fenceMethods are where it waits for them in Init and Finalize.
 	fenceMethods = methodPattern{dir: "internal/launcher/bootstrap", name: "Fence"}
 	// deferredFinalizeMethod is where it waits for a Finalize that it has deferred.

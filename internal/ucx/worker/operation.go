@@ -201,6 +201,14 @@ func (e *Engine) BeginTransfer(c *Comm, t *Transfer, receive bool, r *Request) {
 // Finish ends a request from Begin.
 func (e *Engine) Finish(r *Request, err error) { e.end(r.op, err) }
 
+// FinishCounting is Finish for work that has succeeded, and whose status has a count: so many
+// bytes, in elements of a size.
+func (e *Engine) FinishCounting(r *Request, bytes, elem int) {
+	r.source, r.tag, r.bytes, r.elem = AnySource, AnyTag, bytes, uint32(elem)
+	atomic.OrUint32(&r.state, isReceive)
+	e.end(r.op, nil)
+}
+
 // FinishTransfer ends a request from BeginTransfer.
 func (e *Engine) FinishTransfer(r *Request, s Status, err error) {
 	if r.is(isReceive) {
