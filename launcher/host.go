@@ -21,6 +21,7 @@ type host struct {
 	hosts.Host
 	local bool
 	ranks []control.Rank
+	coreLoad
 
 	starter starter // nil if the host is local
 	process *child  // the local agent, or the ssh or srun that runs the remote one

@@ -39,6 +39,8 @@ type Program struct {
 	Dir string
 	// Hosts, in the form of Job.Hosts, replaces the job's hosts for this program.
 	Hosts string
+	// Hostfile replaces the job's hostfile for this program.
+	Hostfile string
 }
 
 // Job describes a job. Only Programs is required.
@@ -58,8 +60,14 @@ type Job struct {
 	Hosts string
 	// Hostfile is the path of a hostfile in Open MPI's or Hydra's form.
 	Hostfile string
-	// MapBy is "slot" (the default), "node" or "ppr:N:node".
-	MapBy string
+	// MapBy, RankBy, BindTo and CPUSet take the values of gompirun's flags of those names, such as
+	// "ppr:2:package:PE=4", "node", "core" and "0-3". By default ranks fill each host's slots, unbound.
+	MapBy, RankBy, BindTo, CPUSet string
+	// Rankfile is the path of a file that gives each rank's host and cores.
+	Rankfile string
+	// DisplayMap prints to Stdout where the ranks run, and ReportBindings to Stderr what they are
+	// bound to, before they start.
+	DisplayMap, ReportBindings bool
 	// PerNode, unless zero, replaces each host's slots. More ranks than that are
 	// an error, unless WrapHosts starts again at the first host.
 	PerNode   int
@@ -67,7 +75,7 @@ type Job struct {
 	// VirtualNodes splits the ranks of a job on one host into that many nodes,
 	// which share no memory.
 	VirtualNodes int
-	// BindCores binds each rank to a core.
+	// BindCores is short for a BindTo of "core".
 	BindCores bool
 	// Reducers lists hosts that each run one in-network aggregator. Only
 	// gompirun contains the aggregator, so in another program the job fails.
@@ -76,6 +84,8 @@ type Job struct {
 	// SSH is the command, with its options, that reaches other hosts. The
 	// default is ssh, or srun inside a Slurm allocation.
 	SSH []string
+	// Fork starts the agents of all hosts on this one, whatever their names.
+	Fork bool
 	// ConnectTimeout is how long to keep trying to reach a host. The default
 	// is 25 seconds.
 	ConnectTimeout time.Duration
@@ -102,6 +112,9 @@ type Job struct {
 	// then succeeds if any rank does. Abort still ends it, and so does an exit
 	// code other than 0 after Finalize.
 	KeepGoing bool
+	// KeepDetached lets those descendants of the ranks outlive the job that have started a session
+	// of their own, as daemons do.
+	KeepDetached bool
 	// AbortOnDeadlock ends a job whose ranks all wait for each other. Either way
 	// Stderr gets a report.
 	AbortOnDeadlock bool
@@ -167,21 +180,25 @@ func (e *Error) Error() string {
 // can still reach. If the job is invalid it says why; every later failure is
 // an [*Error].
 func Run(ctx context.Context, job Job) error {
-	r, err := newRun(&job)
+	p, err := planWithSurvey(ctx, &job)
+	if err != nil {
+		return err
+	}
+	if job.DisplayMap && job.Stdout != nil {
+		if _, err := io.WriteString(job.Stdout, p.String()); err != nil {
+			return err
+		}
+	}
+	r, err := newRun(&job, p)
 	if err != nil {
 		return err
 	}
 	return r.executeMonitored(ctx)
 }
 
-// Map describes where Run would place the job's ranks. It starts nothing.
-func Map(job Job) (string, error) {
-	p, err := newPlan(&job)
-	if err != nil {
-		return "", err
-	}
-	return p.String(), nil
-}
+// Map describes where Run would place the job's ranks. It starts nothing, so where the other
+// hosts' topologies matter it takes them to be like this one's, and says so.
+func Map(job Job) (string, error) { return predict(&job) }
 
 // Init returns at once in an ordinary process. In one that Run started as an
 // agent, it does that work and exits.

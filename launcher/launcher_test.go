@@ -99,7 +99,8 @@ func tryBadCredentials() {
 
 func ranks(t *testing.T, n int, role string) (*run, *bytes.Buffer) {
 	out := &bytes.Buffer{}
-	r, err := newRun(&Job{Programs: []Program{{Args: []string{must(os.Executable()), "rank", role}, Ranks: n}}, Hosts: "localhost", Stdout: out, Stderr: out})
+	job := &Job{Programs: []Program{{Args: []string{must(os.Executable()), "rank", role}, Ranks: n}}, Hosts: "localhost", Stdout: out, Stderr: out}
+	r, err := newRun(job, must(planWithSurvey(t.Context(), job)))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,17 +6,18 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/gompi/gompi/launcher/internal/control"
 	"github.com/gompi/gompi/launcher/internal/hosts"
+	"github.com/gompi/gompi/launcher/internal/placement"
 )
 
 // plan says where every peer of a job runs: the ranks, and then the reducers.
 type plan struct {
 	placed *hosts.Map
+	policy *placement.Policy
 	size   int
 	hosts  []*host
 	hostOf []*host // by peer
@@ -34,7 +35,7 @@ type plan struct {
 	warnings     []string // about how the agents are started
 }
 
-func newPlan(job *Job) (*plan, error) {
+func newPlan(job *Job, pl *placer) (*plan, error) {
 	if err := job.check(); err != nil {
 		return nil, err
 	}
@@ -46,8 +47,8 @@ func newPlan(job *Job) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{allocation: allocation}
-	if p.placed, err = place(job, allocation, self); err != nil {
+	p := &plan{policy: pl.policy, allocation: allocation}
+	if p.placed, err = pl.place(job, allocation, self); err != nil {
 		return nil, err
 	}
 	p.size = len(p.placed.Node)
@@ -92,56 +93,6 @@ func (job *Job) check() error {
 		return errors.New("a time limit is negative")
 	}
 	return nil
-}
-
-func place(job *Job, allocation *hosts.Allocation, self string) (*hosts.Map, error) {
-	var policy hosts.Policy
-	var err error
-	if job.MapBy != "" {
-		if policy, err = hosts.ParseMapBy(job.MapBy); err != nil {
-			return nil, err
-		}
-	}
-	if job.PerNode > 0 {
-		if policy.PerNode > 0 && policy.PerNode != job.PerNode {
-			return nil, fmt.Errorf("%s contradicts %d ranks per node", job.MapBy, job.PerNode)
-		}
-		policy.PerNode, policy.Wrap = job.PerNode, job.WrapHosts
-	}
-	available, source := allocation.Hosts, "the "+string(allocation.Scheduler)+" allocation"
-	if job.Hostfile != "" {
-		if available, err = hosts.ReadFile(job.Hostfile); err != nil {
-			return nil, err
-		}
-		source = "the hostfile"
-	}
-	choose := func(list string) ([]hosts.Host, error) {
-		if list == "" {
-			return nil, nil
-		}
-		chosen, err := hosts.ParseList(list)
-		if err != nil || available == nil {
-			return chosen, err
-		}
-		return hosts.Select(available, chosen, source)
-	}
-	programs := make([]hosts.Program, len(job.Programs))
-	for i, program := range job.Programs {
-		programs[i] = hosts.Program{Name: program.Args[0], Count: program.Ranks}
-		if programs[i].Hosts, err = choose(program.Hosts); err != nil {
-			return nil, err
-		}
-	}
-	all, err := choose(job.Hosts)
-	switch {
-	case err != nil:
-		return nil, err
-	case all == nil && available != nil:
-		all = available
-	case all == nil:
-		all = []hosts.Host{{Name: self, Slots: runtime.NumCPU()}}
-	}
-	return hosts.Place(all, programs, policy)
 }
 
 // add places the next peer.

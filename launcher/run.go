@@ -55,6 +55,8 @@ type run struct {
 
 	// These hooks may be set before execute, and run on the event loop.
 	//
+	// onConnected runs once every agent has described its host. An error ends the job before any rank starts.
+	onConnected func() error
 	// onStart runs once the agents have been told to start the ranks.
 	onStart func()
 	// onReport receives what a rank passes to Client.Report.
@@ -69,14 +71,10 @@ type run struct {
 	tolerate func(*peerFailure) bool
 }
 
-func newRun(job *Job) (*run, error) {
-	p, err := newPlan(job)
-	if err != nil {
-		return nil, err
-	}
+func newRun(job *Job, p *plan) (r *run, err error) {
 	var id [6]byte
 	rand.Read(id[:])
-	r := &run{
+	r = &run{
 		job: job, plan: p, id: hex.EncodeToString(id[:]),
 		events: make(chan func(), 256), done: make(chan struct{}),
 		state: newJobState(p), outstanding: len(p.hosts),
@@ -86,6 +84,7 @@ func newRun(job *Job) (*run, error) {
 		beforeKill: func(kill func()) { kill() },
 		tolerate:   func(*peerFailure) bool { return false },
 	}
+	r.onConnected = r.bind
 	r.initFaultTolerance()
 	r.out, err = newStreams(job, p.size)
 	return r, err
@@ -133,6 +132,9 @@ func (r *run) execute(ctx context.Context) error {
 	}()
 	defer close(r.done)
 	if err := r.prepare(ctx, built); err != nil {
+		return err
+	}
+	if err := r.onConnected(); err != nil {
 		return err
 	}
 	r.start()

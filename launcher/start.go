@@ -63,28 +63,15 @@ func (r *run) start() {
 	job.CPUProfile, job.MemProfile = r.job.CPUProfile != "", r.job.MemProfile != ""
 	job.KeepGoing = r.job.KeepGoing
 	job.OneMachine = len(p.hosts) == 1 || !slices.ContainsFunc(p.hosts, func(h *host) bool { return !h.local })
-	load, started := map[string]int{}, map[string]int{}
-	for _, h := range p.hosts {
-		load[h.hello.Machine] += len(h.ranks)
-	}
 	for _, h := range p.hosts {
 		go r.serve(h)
-		start := &control.Start{Job: job, Apps: slices.Clone(r.apps), Ranks: h.ranks, BindCores: r.job.BindCores, Stdin: -1}
-		start.KillAfter = r.killAfter()
+		start := &control.Start{Job: job, Apps: slices.Clone(r.apps), Ranks: h.ranks, Stdin: -1}
+		start.KillAfter, start.KeepDetached = r.killAfter(), r.job.KeepDetached
 		start.Cover, start.Debug = r.job.CoverDir != "", r.debugOn(h)
 		for i := 0; h.Rack != "" && i < len(start.Apps); i++ {
 			start.Apps[i].Env = append(slices.Clip(start.Apps[i].Env), "GOMPI_RACK="+h.Rack)
 		}
-		ranksSharingCores := len(h.ranks)
-		if h.hello.Machine != "" {
-			ranksSharingCores, start.Job.RanksBefore = load[h.hello.Machine], started[h.hello.Machine]
-			started[h.hello.Machine] += len(h.ranks)
-		}
-		start.Job.MachineRanks, start.Job.Oversubscribed = ranksSharingCores, ranksSharingCores > h.hello.Cores
-		start.Procs = max(2, h.hello.Cores/len(h.ranks))
-		if r.job.BindCores {
-			start.Procs = 2
-		}
+		start.Job.MachineRanks, start.Job.RanksBefore, start.Job.Oversubscribed = h.machineRanks, h.ranksBefore, h.oversubscribed
 		if r.job.Stdin != nil && p.hostOf[r.job.StdinRank] == h {
 			start.Stdin = r.job.StdinRank
 		}

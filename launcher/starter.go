@@ -25,11 +25,11 @@ type starter interface {
 
 // chooseStart decides how the agents are started, and which is the launcher's own child.
 func (p *plan) chooseStart(job *Job, self string) {
-	if len(job.SSH) == 0 {
+	if len(job.SSH) == 0 && !job.Fork {
 		p.via = p.allocation.Scheduler
 	}
 	for _, h := range p.hosts {
-		h.local = isLocal(h.Host, self)
+		h.local = job.Fork || isLocal(h.Host, self)
 	}
 	if p.via != hosts.Slurm {
 		return

@@ -46,6 +46,9 @@ func (c *command) applyCompatOptions(flags *cli.Context) {
 	}
 	c.applySSHOptions(flags, mca)
 	c.applyBTLOptions(mca)
+	c.readPlacement(flags, mca)
+	names := strings.FieldsFunc(mca.take("mca_base_env_list"), func(r rune) bool { return r == ';' })
+	c.env = append(c.env, c.exports("--mca mca_base_env_list", names)...)
 	if len(mca.given) > 0 {
 		c.warnings = append(c.warnings, "ignoring --mca keys that mean nothing to gompi: "+strings.Join(slices.Sorted(maps.Keys(mca.given)), ", "))
 	}
@@ -56,7 +59,8 @@ func (c *command) applySSHOptions(flags *cli.Context, mca *mcaParams) {
 	agent, _, _ := strings.Cut(mca.take("plm_rsh_agent", "plm_ssh_agent", "orte_rsh_agent"), " : ")
 	agent = cmp.Or(c.text(flags, "ssh"), agent, c.getenv("HYDRA_LAUNCHER_EXEC"))
 	options := mca.take("plm_rsh_args", "plm_ssh_args")
-	how := c.choice(flags, "launcher", "ssh", "slurm")
+	how := c.choice(flags, "launcher", "ssh", "slurm", "fork")
+	c.job.Fork = how == "fork"
 	inSlurm := c.getenv("SLURM_JOB_ID") != ""
 	if how == "slurm" && !inSlurm {
 		c.failf("--launcher slurm needs a Slurm allocation, and SLURM_JOB_ID is not set")
@@ -85,7 +89,11 @@ func (c *command) applyBTLOptions(mca *mcaParams) {
 		return mca.take(key)
 	}
 	if btl := take("btl", "GOMPI_LANES"); btl != "" {
-		if lanes := lanesOf(btl); len(lanes) > 0 {
+		// Scripts that choose UCX or libfabric shut the other transports off, and still expect shared memory and a network.
+		pml := cmp.Or(mca.given["pml"], c.getenv("OMPI_MCA_pml"))
+		if pml == "ucx" || pml == "cm" {
+			c.warnings = append(c.warnings, fmt.Sprintf("ignoring --mca btl %s, which carries no messages under pml %s; --lanes restricts gompi's", btl, pml))
+		} else if lanes := lanesOf(btl); len(lanes) > 0 {
 			c.set("--mca btl", "GOMPI_LANES", strings.Join(lanes, ","))
 		} else {
 			c.warnings = append(c.warnings, fmt.Sprintf("ignoring --mca btl %s, which leaves no lane between ranks", btl))

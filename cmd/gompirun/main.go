@@ -50,23 +50,25 @@ func main() {
 }
 
 func run(args []string) error {
-	c, err := parse(args, os.LookupEnv, os.Stdout)
+	c, err := parse(args, os.Environ(), os.Stdout)
 	if c == nil {
 		return err
 	}
 	for _, warning := range c.warnings {
 		fmt.Fprintln(os.Stderr, "gompirun: warning:", warning)
 	}
-	if c.displayMap || c.dryRun {
+	if c.dryRun {
 		text, err := launcher.Map(c.job)
 		if err != nil {
 			return err
 		}
-		if _, err := io.WriteString(os.Stdout, text); err != nil || c.dryRun {
-			return err
-		}
+		_, err = io.WriteString(os.Stdout, text)
+		return err
 	}
 	c.job.Stdout, c.job.Stderr = os.Stdout, os.Stderr
+	if c.mergeStreams {
+		c.job.Stderr = os.Stdout
+	}
 	c.job.Signals = catchSignals()
 	if c.job.Debug {
 		defer saveTerminal()()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,19 +21,23 @@ import (
 
 // command is a parsed command line.
 type command struct {
-	job                launcher.Job
-	displayMap, dryRun bool
-	warnings           []string
+	job                  launcher.Job
+	dryRun, mergeStreams bool
+	warnings             []string
 
-	lookupEnv func(string) (string, bool)
-	env       []string // for every program
-	errs      []error
+	environ []string // gompirun's own
+	env     []string // for every program
+	errs    []error
 }
 
 // parse returns nil if there is nothing to run, as after --help.
-func parse(args []string, lookupEnv func(string) (string, bool), out io.Writer) (*command, error) {
-	segments, err := split(args, flags())
+func parse(args []string, environ []string, out io.Writer) (*command, error) {
+	c, known := &command{environ: environ}, flags()
+	segments, err := c.split(args, known)
 	if err != nil {
+		return nil, err
+	}
+	if err := gatherJobFlags(segments, known); err != nil {
 		return nil, err
 	}
 	switch {
@@ -42,9 +47,17 @@ func parse(args []string, lookupEnv func(string) (string, bool), out io.Writer) 
 		_, err := fmt.Fprintln(out, "gompirun", version.String())
 		return nil, err
 	}
-	c := &command{lookupEnv: lookupEnv}
+	appFile, fromFile := segments[0].value("app")
+	if fromFile {
+		if segments, err = c.readAppFile(appFile, segments, known); err == nil {
+			err = gatherJobFlags(segments, known)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	for i, s := range segments {
-		if len(s.program) == 0 {
+		if len(s.program) == 0 && !fromFile {
 			return nil, errors.New("no program to run; see gompirun --help")
 		}
 		app := &cli.App{
@@ -56,7 +69,9 @@ func parse(args []string, lookupEnv func(string) (string, bool), out io.Writer) 
 				if i == 0 {
 					c.readJob(flags)
 				}
-				c.readProgram(flags, s.program)
+				if len(s.program) > 0 {
+					c.readProgram(flags, s.program, i == 0)
+				}
 				return cmp.Or(c.errs...)
 			},
 		}
@@ -64,37 +79,39 @@ func parse(args []string, lookupEnv func(string) (string, bool), out io.Writer) 
 			return nil, err
 		}
 	}
+	if count, given := segments[0].value("np"); given && fromFile && count != strconv.Itoa(c.countedRanks()) {
+		return nil, fmt.Errorf("-np %s is not the sum of the counts in %s; give each line its own -np", count, appFile)
+	}
+	c.warnOfPinning(segments)
 	return c, nil
+}
+
+// countedRanks returns the sum of the programs' counts, or 0 if one has none.
+func (c *command) countedRanks() (sum int) {
+	for _, p := range c.job.Programs {
+		if p.Ranks == 0 {
+			return 0
+		}
+		sum += p.Ranks
+	}
+	return sum
 }
 
 func (c *command) failf(format string, args ...any) {
 	c.errs = append(c.errs, fmt.Errorf(format, args...))
 }
 
-func (c *command) getenv(name string) string {
-	value, _ := c.lookupEnv(name)
-	return value
-}
-
 // readJob reads the flags for the whole job.
 func (c *command) readJob(flags *cli.Context) {
 	job := &c.job
-	c.displayMap, c.dryRun = flags.Bool("display-map"), flags.Bool("dry-run")
+	job.DisplayMap, c.dryRun, c.mergeStreams = flags.Bool("display-map"), flags.Bool("dry-run"), flags.Bool("merge-stderr-to-stdout")
 	job.Hosts = c.hostList(flags)
 	job.Hostfile = c.text(flags, "hostfile")
-	job.MapBy = c.text(flags, "map-by")
-	job.PerNode = c.count(flags, "npernode")
-	if flags.IsSet("ppn") {
-		if flags.IsSet("npernode") {
-			c.failf("give -N or -ppn, not both")
-		}
-		job.PerNode, job.WrapHosts = c.count(flags, "ppn"), true
-	}
 	job.VirtualNodes = c.count(flags, "virtual-nodes")
 	job.Reducers = c.text(flags, "reducers")
-	job.BindCores = c.choice(flags, "bind-to", "none", "core") == "core"
 	job.Preload = flags.Bool("preload-binary")
 	job.KeepGoing = flags.Bool("keep-going")
+	job.KeepDetached = flags.Bool("keep-detached")
 	job.Timeout = c.seconds(flags, "timeout")
 	job.ConnectTimeout = c.seconds(flags, "connect-timeout")
 	job.KillAfter = c.seconds(flags, "kill-after")
@@ -107,6 +124,9 @@ func (c *command) readJob(flags *cli.Context) {
 	}
 	job.AbortOnDeadlock = c.choice(flags, "on-deadlock", "report", "abort") == "abort"
 	job.Check, job.Trace, job.Profile = flags.Bool("check"), c.text(flags, "trace"), flags.Bool("profile")
+	if isProgram(job.Trace) {
+		c.failf("--trace would overwrite the program %s: unlike Intel MPI's -trace, it takes the name of a file to write", job.Trace)
+	}
 	job.OutputDir = c.text(flags, "output-filename")
 	job.Prefix = linePrefix(flags.Bool("timestamp-output"), flags.Bool("tag-output"), flags.Bool("prepend-rank"))
 	if text := cmp.Or(flags.String("stdin"), "0"); text != "none" {
@@ -118,7 +138,7 @@ func (c *command) readJob(flags *cli.Context) {
 	}
 
 	c.applyCompatOptions(flags)
-	c.env = slices.Concat(c.env, flags.StringSlice("genv"), c.exports(flags))
+	c.env = slices.Concat(c.passed(flags, "g"), c.env, flags.StringSlice("genv"), c.exports("-x", flags.StringSlice("x")))
 	for _, name := range []string{"lanes", "iface", "port-range", "failure-timeout"} {
 		if flags.IsSet(name) {
 			c.set("--"+name, "GOMPI_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")), c.text(flags, name))
@@ -136,15 +156,29 @@ func (c *command) readJob(flags *cli.Context) {
 	c.readGoTools(flags)
 }
 
-// readProgram reads the flags of one program.
-func (c *command) readProgram(flags *cli.Context, args []string) {
-	p := launcher.Program{Args: args, Ranks: c.count(flags, "np"), Dir: c.text(flags, "wdir"), Env: c.env}
-	if len(c.job.Programs) > 0 {
-		p.Env = slices.Concat(p.Env, c.exports(flags))
-		p.Hosts = c.hostList(flags)
+// readProgram reads the flags of one program. The -x and hosts of the first are the job's.
+func (c *command) readProgram(flags *cli.Context, args []string, first bool) {
+	p := launcher.Program{Args: args, Ranks: c.count(flags, "np"), Dir: c.text(flags, "wdir"), Env: slices.Concat(c.passed(flags, ""), c.env)}
+	if !first {
+		p.Env = slices.Concat(p.Env, c.exports("-x", flags.StringSlice("x")))
+		p.Hosts, p.Hostfile = c.hostList(flags), c.text(flags, "hostfile")
 	}
 	p.Env = slices.Concat(p.Env, flags.StringSlice("env"))
 	c.job.Programs = append(c.job.Programs, p)
+}
+
+// isProgram reports whether a file begins like an executable or a script.
+func isProgram(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	start, _ := io.ReadAll(io.LimitReader(f, 4)) // what cannot be read is no program
+	return string(start) == "\x7fELF" || strings.HasPrefix(string(start), "#!")
 }
 
 // set validates a GOMPI_ setting and adds it to every rank's environment.
@@ -159,20 +193,6 @@ func (c *command) set(flag, variable, value string) {
 		c.failf("%s: %w", flag, err)
 	}
 	c.env = append(c.env, variable+"="+value)
-}
-
-// exports turns each -x into NAME=value.
-func (c *command) exports(flags *cli.Context) (env []string) {
-	for _, entry := range flags.StringSlice("x") {
-		if strings.Contains(entry, "=") {
-			env = append(env, entry)
-		} else if value, ok := c.lookupEnv(entry); ok {
-			env = append(env, entry+"="+value)
-		} else {
-			c.warnings = append(c.warnings, fmt.Sprintf("-x %s: no such variable is set", entry))
-		}
-	}
-	return env
 }
 
 func (c *command) hostList(flags *cli.Context) string {

@@ -14,15 +14,14 @@ import (
 
 // parseLine takes leading NAME=value words as the environment, and · as a space.
 func parseLine(line string) (*command, error) {
-	args, env := strings.Fields(line), map[string]string{}
+	args, env := strings.Fields(line), []string{}
 	for i := range args {
 		args[i] = strings.ReplaceAll(args[i], "·", " ")
 	}
 	for len(args) > 0 && args[0][0] != '-' && strings.Contains(args[0], "=") {
-		name, value, _ := strings.Cut(args[0], "=")
-		env[name], args = value, args[1:]
+		env, args = append(env, args[0]), args[1:]
 	}
-	return parse(args, func(name string) (string, bool) { value, ok := env[name]; return value, ok }, io.Discard)
+	return parse(args, env, io.Discard)
 }
 
 func TestSpellings(t *testing.T) {
@@ -38,8 +37,8 @@ func TestSpellings(t *testing.T) {
 			{Args: []string{"b"}, Ranks: 2, Env: []string{"G=a=b", "V=1", "L="}, Dir: "/d", Hosts: "h"},
 		}},
 		"-H a:2 -hosts b,c -ppn 2 app":                           {Hosts: "a:2,b,c", PerNode: 2, WrapHosts: true},
-		"-machinefile f -N 3 -map-by node -bind-to core -s app":  {Hostfile: "f", PerNode: 3, MapBy: "node", BindCores: true, Preload: true},
-		"--oversubscribe --allow-run-as-root --bind-to none app": {},
+		"-machinefile f -N 3 -map-by node -bind-to core -s app":  {Hostfile: "f", PerNode: 3, MapBy: "node", BindTo: "core", Preload: true},
+		"--oversubscribe --allow-run-as-root --bind-to none app": {BindTo: "none"},
 		"--reproducible app":                                     {Programs: withEnv("GOMPI_REPRODUCIBLE=1")},
 		"--lanes shm,tcp --iface eth0 --port-range 5-9 --show-lanes app": {
 			Programs: withEnv("GOMPI_LANES=shm,tcp", "GOMPI_IFACE=eth0", "GOMPI_PORT_RANGE=5-9", "GOMPI_SHOW_LANES=1")},
@@ -89,7 +88,6 @@ func TestMistakesAreNamed(t *testing.T) {
 		"--timeout NaN a":         "number of seconds",
 		"--timeout -1 a":          "number of seconds",
 		"--stall-after -1 a":      "number of seconds",
-		"--bind-to socket a":      "none or core",
 		"--stdin all a":           "a rank or none",
 		"--lanes shm,ib a":        `"ib"`,
 		"--port-range 9-5 a":      "9-5",

@@ -22,7 +22,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi/gompi/internal/base/cores"
 	"github.com/gompi/gompi/internal/base/limits"
+	"github.com/gompi/gompi/internal/base/locality"
 	"github.com/gompi/gompi/launcher/internal/control"
 )
 
@@ -92,8 +94,7 @@ func Main(remote bool, sessionDir string) error {
 	if remote {
 		go a.link.KeepAlive(control.Heartbeat)
 	}
-	runtime.SetDefaultGOMAXPROCS() // count cores from affinity and CPU quota, ignoring $GOMAXPROCS
-	a.link.Post(&control.Message{Kind: control.KindHello, Hello: &control.Hello{Cores: runtime.GOMAXPROCS(0), Machine: machineID(), MemoryLimit: limits.Memory()}})
+	a.link.Post(&control.Message{Kind: control.KindHello, Hello: &control.Hello{Allowance: cores.Current(), Topology: *locality.CurrentTopology(), MemoryLimit: limits.Memory()}})
 	go a.receive()
 	go a.accept()
 
@@ -217,6 +218,9 @@ func (a *agent) finish(succeeded bool) {
 		case <-disconnected:
 		case <-time.After(lingerGrace):
 		}
+	}
+	if succeeded {
+		a.awaitDetaching()
 	}
 	a.killAll()
 	a.markAllKilled()

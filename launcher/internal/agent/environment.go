@@ -48,16 +48,20 @@ func (e environment) with(entries ...string) environment {
 }
 
 // appEnvironment returns the environment that all ranks of one program share.
-func appEnvironment(inherited, added []string, start *control.Start) environment {
+func appEnvironment(inherited, added []string) environment {
 	// The launcher may itself be a rank of another job, whose PMI variables the new
 	// ranks must not see.
-	env := slices.DeleteFunc(environment(inherited).with(added...), func(entry string) bool {
+	return slices.DeleteFunc(environment(inherited).with(added...), func(entry string) bool {
 		return slices.Contains([]string{"PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED"}, nameOf(entry))
 	})
-	if env.get("GOMAXPROCS") == "" {
-		env = env.with("GOMAXPROCS=" + strconv.Itoa(start.Procs))
+}
+
+// withProcs sets GOMAXPROCS, unless the user has.
+func (e environment) withProcs(procs int) environment {
+	if e.get("GOMAXPROCS") != "" {
+		return e
 	}
-	return env
+	return e.with("GOMAXPROCS=" + strconv.Itoa(procs))
 }
 
 // rankEnvironment adds a rank's identity.

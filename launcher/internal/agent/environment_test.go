@@ -17,7 +17,7 @@ func TestRanksGetOnlyTheUsersGlibcTunables(t *testing.T) {
 	} {
 		for _, oversubscribed := range []bool{false, true} {
 			start := &control.Start{Job: bootstrap.Job{Size: 1, Node: []int{0}, Oversubscribed: oversubscribed}}
-			env := rankEnvironment(appEnvironment(c.inherited, c.added, start), start, 0, "address", 3)
+			env := rankEnvironment(appEnvironment(c.inherited, c.added), start, 0, "address", 3)
 			got := slices.DeleteFunc(env, func(entry string) bool { return nameOf(entry) != "GLIBC_TUNABLES" })
 			if !slices.Equal(got, c.want) {
 				t.Errorf("%s, oversubscribed %v: got %q, want %q", name, oversubscribed, got, c.want)

@@ -22,7 +22,7 @@ func (a *agent) forwardOutput(pipe *os.File, kind control.StreamKind, rank int) 
 	defer pipe.Close()
 	var stream *control.Stream
 	buf := make([]byte, 512)
-	unfinished := false
+	unfinished, leftover := false, largestPipe
 	limit := func() { _ = pipe.SetReadDeadline(time.Now().Add(flushDelay)) }
 	// A process that the agent cannot kill may hold the pipe open for ever. So after
 	// killAll, a pipe that is idle for flushDelay counts as closed.
@@ -33,7 +33,17 @@ func (a *agent) forwardOutput(pipe *os.File, kind control.StreamKind, rank int) 
 		if unfinished || allKilled {
 			limit()
 		}
+		if allKilled && a.keepsDetached() {
+			// A spared process may go on writing, so take no more than the job can have left.
+			if leftover <= 0 {
+				return
+			}
+			_ = pipe.SetReadDeadline(time.Now())
+		}
 		n, err := readPipe(pipe, buf[control.ChunkHeader:])
+		if allKilled {
+			leftover -= n
+		}
 		idle := errors.Is(err, os.ErrDeadlineExceeded)
 		if n == 0 && (!idle || allKilled) {
 			return

@@ -74,7 +74,7 @@ func (a *agent) receiveProgram(index int, app *control.App) (string, error) {
 }
 
 func prepare(app *control.App, start *control.Start) (*program, error) {
-	p := &program{path: app.Path, args: app.Args, env: appEnvironment(os.Environ(), app.Env, start)}
+	p := &program{path: app.Path, args: app.Args, env: appEnvironment(os.Environ(), app.Env)}
 	var err error
 	if p.dir, err = workingDir(app); err != nil {
 		return nil, err

@@ -86,7 +86,11 @@ func (a *agent) killAll() {
 	escalate, giveUp := time.After(termGrace), time.After(killWaitLimit)
 	for a.reap() {
 		a.terminating = true
-		for _, pid := range a.killTargets() {
+		targets := a.killTargets()
+		if len(targets) == 0 && a.keepsDetached() {
+			return
+		}
+		for _, pid := range targets {
 			if !signaled[pid] {
 				signaled[pid] = true
 				signalGroup(pid, sig)
@@ -107,7 +111,7 @@ func (a *agent) killAll() {
 
 // killTargets returns the ranks that still run and the agent's other children.
 func (a *agent) killTargets() []int {
-	pids := childProcesses()
+	pids := a.attachedChildren()
 	for pid := range a.running {
 		pids = append(pids, pid)
 	}

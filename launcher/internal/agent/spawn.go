@@ -37,25 +37,15 @@ func (a *agent) startRanks() error {
 	if a.server, err = listen(address, a.link, a.start); err != nil {
 		return err
 	}
-	var cores *binder
-	if a.start.BindCores {
-		if cores, err = newBinder(); err != nil {
-			return fmt.Errorf("cannot bind to cores: %w", err)
-		}
-		defer cores.release()
-	}
 	null, err := os.Open(os.DevNull)
 	if err != nil {
 		return err
 	}
 	defer null.Close()
 	for i, r := range a.start.Ranks {
-		if cores != nil {
-			if err := cores.bind(i); err != nil {
-				return fmt.Errorf("cannot bind rank %d to a core: %w", r.Rank, err)
-			}
-		}
-		if err := a.spawn(r.Rank, commands[i], address, null); err != nil {
+		command := *commands[i]
+		command.env = command.env.withProcs(r.Procs)
+		if err := boundTo(r.CPUs, func() error { return a.spawn(r.Rank, &command, address, null) }); err != nil {
 			return err
 		}
 	}

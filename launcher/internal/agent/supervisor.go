@@ -50,8 +50,8 @@ func supervise(cmd *exec.Cmd, sessionDir string, started func()) (err error) {
 	}
 	started()
 	err = cmd.Wait()
-	a.killAll()
-	if err != nil {
+	if err != nil { // an agent that ends well leaves only what it was told to spare
+		a.killAll()
 		return fmt.Errorf("the agent ended with %w", err)
 	}
 	return nil

@@ -2,12 +2,15 @@ package agent
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gompi/gompi/internal/base/locality"
 )
 
 // becomeSubreaper makes this process adopt its orphaned descendants. It also
@@ -58,49 +61,17 @@ func childProcesses() []int {
 // killGroups has nothing to do on Linux, where the agent adopts every orphan.
 func killGroups([]int) {}
 
-// machineID returns the value of control.Hello.Machine: the boot id and the CPU
-// affinity mask.
-func machineID() string {
-	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	var cpus unix.CPUSet
-	if err != nil || unix.SchedGetaffinity(0, &cpus) != nil {
-		return ""
+// boundTo calls start with this thread bound to the cpus, if there are any, so that a child inherits them.
+func boundTo(cpus locality.CPUSet, start func() error) error {
+	if cpus == nil {
+		return start()
 	}
-	return fmt.Sprintf("%s%x", bytes.TrimSpace(boot), cpus)
-}
-
-// binder sets this thread's affinity to one core and all its hardware threads,
-// so that the next child inherits it.
-type binder struct {
-	all   unix.CPUSet
-	cores []unix.CPUSet
-}
-
-func newBinder() (*binder, error) {
-	b := &binder{}
-	if err := unix.SchedGetaffinity(0, &b.all); err != nil {
-		return nil, err
+	var all, some unix.CPUSet
+	for _, cpu := range cpus {
+		some.Set(cpu)
 	}
-	index := map[string]int{}
-	for cpu, left := 0, b.all.Count(); left > 0; cpu++ {
-		if !b.all.IsSet(cpu) {
-			continue
-		}
-		left--
-		siblings, err := os.ReadFile(fmt.Sprintf("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu))
-		core, known := index[string(siblings)]
-		if err != nil || !known {
-			core = len(b.cores)
-			index[string(siblings)] = core
-			b.cores = append(b.cores, unix.CPUSet{})
-		}
-		b.cores[core].Set(cpu)
+	if err := errors.Join(unix.SchedGetaffinity(0, &all), unix.SchedSetaffinity(0, &some)); err != nil {
+		return fmt.Errorf("cannot bind a rank to CPUs %v: %w", cpus, err)
 	}
-	return b, nil
+	return errors.Join(start(), unix.SchedSetaffinity(0, &all))
 }
-
-func (b *binder) bind(index int) error {
-	return unix.SchedSetaffinity(0, &b.cores[index%len(b.cores)])
-}
-
-func (b *binder) release() { _ = unix.SchedSetaffinity(0, &b.all) }

@@ -3,9 +3,10 @@
 package agent
 
 import (
-	"errors"
 	"path/filepath"
 	"syscall"
+
+	"github.com/gompi/gompi/internal/base/locality"
 )
 
 func becomeSubreaper(string) {}
@@ -27,14 +28,5 @@ func killGroups(groups []int) {
 	}
 }
 
-func machineID() string { return "" }
-
-type binder struct{}
-
-func newBinder() (*binder, error) {
-	return nil, errors.New("this system cannot bind a process to a core")
-}
-
-func (*binder) bind(int) error { return nil }
-
-func (*binder) release() {}
+// boundTo only calls start. The launcher binds no rank on a host whose topology says that it cannot.
+func boundTo(_ locality.CPUSet, start func() error) error { return start() }

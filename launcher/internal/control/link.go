@@ -24,7 +24,7 @@ const (
 	// Greeting and Version make up the line that an agent prints before the
 	// link begins. Version changes with any change to this package's messages.
 	Greeting = "gompi-agent "
-	Version  = "1"
+	Version  = "2"
 
 	// KeepAlive ends a link after this many heartbeat periods without a byte.
 	maxMissedHeartbeats = 20

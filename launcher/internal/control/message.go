@@ -3,6 +3,8 @@ package control
 import (
 	"time"
 
+	"github.com/gompi/gompi/internal/base/cores"
+	"github.com/gompi/gompi/internal/base/locality"
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
 )
 
@@ -63,11 +65,9 @@ type File struct {
 
 // Hello describes an agent's host.
 type Hello struct {
-	// Cores is how many cores the agent may use.
-	Cores int
-	// Machine is equal for agents that compete for the same cores, as
-	// containers on one machine may. It is empty if that is unknown.
-	Machine string
+	// Allowance and Topology describe the CPUs that the agent may use, and so its ranks.
+	Allowance cores.Allowance
+	Topology  locality.Topology
 	// MemoryLimit describes what limits the memory of the agent, and so of its ranks.
 	MemoryLimit string
 }
@@ -78,9 +78,8 @@ type Start struct {
 	Job   bootstrap.Job
 	Apps  []App
 	Ranks []Rank
-	// Procs is the default for GOMAXPROCS.
-	Procs     int
-	BindCores bool
+	// KeepDetached spares the processes that have left the agent's session.
+	KeepDetached bool
 	// Stdin is the rank that reads the input stream, or -1.
 	Stdin int
 	// KillAfter is how long the ranks have to handle a signal that ends the job.
@@ -118,7 +117,13 @@ type App struct {
 }
 
 // Rank is one process to start.
-type Rank struct{ Rank, App int }
+type Rank struct {
+	Rank, App int
+	// CPUs is what it is bound to, or nil.
+	CPUs locality.CPUSet
+	// Procs is the default for GOMAXPROCS.
+	Procs int
+}
 
 // Exit is how a process ended.
 type Exit struct {

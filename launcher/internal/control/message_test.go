@@ -15,10 +15,10 @@ import (
 func TestWireNames(t *testing.T) {
 	for message, names := range map[reflect.Type]string{
 		reflect.TypeFor[Message]():           "Kind Rank Count Text Pids Note Hello Start Exit",
-		reflect.TypeFor[Hello]():             "Cores Machine",
-		reflect.TypeFor[Start]():             "Job Apps Ranks Procs BindCores Stdin",
+		reflect.TypeFor[Hello]():             "Allowance Topology",
+		reflect.TypeFor[Start]():             "Job Apps Ranks Stdin",
 		reflect.TypeFor[App]():               "Args Env Dir LaunchDir Path Shipped Self",
-		reflect.TypeFor[Rank]():              "Rank App",
+		reflect.TypeFor[Rank]():              "Rank App CPUs Procs",
 		reflect.TypeFor[Exit]():              "Code Signal Provoked",
 		reflect.TypeFor[bootstrap.Message](): "Kind Seq Code Topic Text Body Table Job Note",
 		reflect.TypeFor[bootstrap.Notice]():  "Kind From To Key Body Votes",

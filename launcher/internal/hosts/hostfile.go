@@ -1,15 +1,11 @@
 package hosts
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
-	"unicode"
-	"unicode/utf16"
+
+	"github.com/gompi/gompi/internal/launcher/textfile"
 
 	"github.com/gompi/gompi/internal/base/setting"
 )
@@ -18,76 +14,34 @@ import (
 // of slots=N, max_slots=N, user=NAME, port=N and rack=NAME. As in ParseList, a bare host
 // has one slot and repeated hosts add up. Comments begin with # or //.
 func ReadFile(path string) ([]Host, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("hostfile: %w", err)
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, MaxFileSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("hostfile: %w", err)
-	}
-	if len(data) > MaxFileSize {
-		return nil, fmt.Errorf("%s: a hostfile is limited to %d MiB", path, MaxFileSize>>20)
-	}
-	return parseFile(path, data)
+	l, err := readFile(path)
+	return l.hosts, err
 }
 
-func parseFile(path string, data []byte) ([]Host, error) {
-	var l list
-	lineNumber := 0
-	for line := range strings.Lines(decode(data)) {
-		lineNumber++
-		line, _, _ = strings.Cut(line, "#")
-		line, _, _ = strings.Cut(line, "//")
-		line = strings.TrimSpace(line)
-		if line == "" {
-			continue
-		}
+// ReadSequence reads a hostfile, and returns the host of each line.
+func ReadSequence(path string) ([]Host, error) {
+	l, err := readFile(path)
+	return l.sequence(), err
+}
+
+func readFile(path string) (list, error) {
+	text, err := textfile.Read(path, "hostfile")
+	if err != nil {
+		return list{}, err
+	}
+	return parseText(path, text)
+}
+
+func parseText(path, text string) (l list, err error) {
+	for number, line := range textfile.Lines(text) {
 		if err := l.parse(line); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", path, lineNumber, err)
+			return list{}, fmt.Errorf("%s:%d: %w", path, number, err)
 		}
 	}
 	if len(l.hosts) == 0 {
-		return nil, fmt.Errorf("%s: the hostfile names no host", path)
+		return l, fmt.Errorf("%s: the hostfile names no host", path)
 	}
-	for _, h := range l.hosts {
-		if (h.Rack == "") != (l.hosts[0].Rack == "") {
-			return nil, fmt.Errorf("%s: only one of %s and %s has a rack; give one to all hosts or none", path, l.hosts[0].Name, h.Name)
-		}
-	}
-	return l.hosts, nil
-}
-
-// decode returns a hostfile as plain text. It converts UTF-16 and CR or CRLF
-// line ends, and drops byte-order marks and other invisible characters.
-func decode(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case len(data) < 2 || len(data)%2 != 0:
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
-		order = binary.BigEndian
-	}
-	text := string(data)
-	if order != nil {
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		text = string(utf16.Decode(units))
-	}
-	const endOfFile = 0x1a // left by DOS tools
-	return strings.Map(func(r rune) rune {
-		switch {
-		case r == '\r':
-			return '\n'
-		case r == endOfFile || unicode.Is(unicode.Cf, r):
-			return -1
-		}
-		return r
-	}, strings.ReplaceAll(text, "\r\n", "\n"))
+	return l, nil
 }
 
 // splitFields splits a line that is not blank at spaces, except around = and around

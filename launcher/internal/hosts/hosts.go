@@ -15,10 +15,9 @@ import (
 
 // Limits on the input.
 const (
-	MaxHosts    = 1 << 16
-	MaxRanks    = 1 << 20 // also the limit on any count of slots
-	MaxFileSize = 16 << 20
-	maxName     = 253
+	MaxHosts = 1 << 16
+	MaxRanks = 1 << 20 // also the limit on any count of slots
+	maxName  = 253
 )
 
 // Host is a machine that may run ranks. Name and User hold no space or shell
@@ -40,6 +39,9 @@ type Host struct {
 	counted bool // Slots was written out rather than implied
 }
 
+// Counted reports whether the host's slots were written out, or added up from several entries.
+func (h Host) Counted() bool { return h.counted }
+
 // key is equal for two spellings of one name.
 func (h Host) key() string {
 	if addr, err := netip.ParseAddr(h.Name); err == nil {
@@ -52,20 +54,30 @@ func (h Host) key() string {
 // A host without a count has one slot, and the slots of a repeated host add up.
 // An IPv6 address needs brackets if a count follows.
 func ParseList(text string) ([]Host, error) {
-	var l list
+	l, err := parseList(text)
+	return l.hosts, err
+}
+
+// ParseSequence reads the value of -H, and returns the host of each entry.
+func ParseSequence(text string) ([]Host, error) {
+	l, err := parseList(text)
+	return l.sequence(), err
+}
+
+func parseList(text string) (l list, err error) {
 	for entry := range strings.SplitSeq(text, ",") {
 		entry = strings.TrimSpace(entry)
 		if entry == "" {
 			continue
 		}
 		if err := l.parse(entry); err != nil {
-			return nil, fmt.Errorf("host list entry %s: %w", quote(entry), err)
+			return list{}, fmt.Errorf("host list entry %s: %w", quote(entry), err)
 		}
 	}
 	if len(l.hosts) == 0 {
-		return nil, errors.New("the host list names no host")
+		return l, errors.New("the host list names no host")
 	}
-	return l.hosts, nil
+	return l, nil
 }
 
 // Select narrows the hosts of a hostfile or an allocation to those that -H
@@ -95,6 +107,15 @@ func Select(available, chosen []Host, source string) ([]Host, error) {
 type list struct {
 	hosts []Host
 	index map[string]int
+	added []int // the position in hosts of each entry
+}
+
+func (l *list) sequence() []Host {
+	sequence := make([]Host, len(l.added))
+	for entry, i := range l.added {
+		sequence[entry] = l.hosts[i]
+	}
+	return sequence
 }
 
 // find returns the position of h, and adds it if it is new.
@@ -117,6 +138,7 @@ func (l *list) add(h Host) error {
 	if len(l.hosts) > MaxHosts {
 		return fmt.Errorf("more than %d hosts", MaxHosts)
 	}
+	l.added = append(l.added, i)
 	all := &l.hosts[i]
 	if known {
 		if h.User != "" && all.User != "" && h.User != all.User {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/gompi/gompi/internal/launcher/textfile"
 )
 
 // show writes hosts as "user@name/slots/max:port ...", or the error.
@@ -36,6 +38,11 @@ func expect(t *testing.T, input, got, want string) {
 	if start, partial := strings.CutSuffix(want, "..."); got != want && (!partial || !strings.HasPrefix(got, start)) {
 		t.Errorf("%q:\n got %s\nwant %s", input, got, want)
 	}
+}
+
+func parseFile(path string, data []byte) ([]Host, error) {
+	l, err := parseText(path, textfile.Decode(data))
+	return l.hosts, err
 }
 
 func TestParseList(t *testing.T) {

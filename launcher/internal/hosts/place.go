@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // Policy says how ranks are mapped to hosts. Its zero value is --map-by slot:
@@ -20,23 +19,36 @@ type Policy struct {
 	PerNode int
 	// Wrap makes PerNode start again at the first host instead (-ppn).
 	Wrap bool
+	// Span maps ranks to the hosts in turn, one for each of a host's objects.
+	Span bool
+	// WithinSlots makes more ranks than slots an error.
+	WithinSlots bool
+	Numbering   Numbering
+	// Fit, unless nil, is asked about each host that has slots.
+	Fit func(Host) Fit
 }
 
-// ParseMapBy reads the value of --map-by.
-func ParseMapBy(text string) (p Policy, err error) {
-	// Oversubscribing needs no permission.
-	fields := strings.Split(strings.TrimSuffix(strings.ToLower(text), ":oversubscribe"), ":")
-	switch {
-	case len(fields) == 1 && (fields[0] == "slot" || fields[0] == ""):
-	case len(fields) == 1 && fields[0] == "node":
-		p.ByNode = true
-	case len(fields) == 3 && fields[0] == "ppr" && fields[2] == "node":
-		p.PerNode, err = number("N in --map-by ppr:N:node", fields[1], 1, MaxRanks)
-	default:
-		err = fmt.Errorf("--map-by takes slot, node or ppr:N:node, not %s", quote(text))
-	}
-	return p, err
+// Fit is what a host's hardware takes.
+type Fit struct {
+	// Slots replaces the host's, unless Policy.PerNode does.
+	Slots int
+	// Limit is never exceeded, and Reason says why: "at 2 per package".
+	Limit  int
+	Reason string
+	// Objects is how many ranks the host takes in one turn of Span or ObjectByObject.
+	Objects int
 }
+
+// Numbering is an order of a program's ranks across its hosts.
+type Numbering uint8
+
+// The numberings. They do not change how many ranks a host gets.
+const (
+	AsMapped       Numbering = iota
+	InBlocks                 // all the ranks of one host, then the next
+	HostByHost               // one rank of each host in turn
+	ObjectByObject           // a rank for each object of each host in turn
+)
 
 // Program is one part of "a : b".
 type Program struct {
@@ -86,7 +98,7 @@ func Place(hosts []Host, programs []Program, p Policy) (*Map, error) {
 			}
 			return nil, err
 		}
-		for _, i := range order {
+		for _, i := range mp.renumber(order) {
 			t := &mp.targets[i]
 			if t.node < 0 {
 				t.node, _ = used.find(t.host)
@@ -102,10 +114,41 @@ func Place(hosts []Host, programs []Program, p Policy) (*Map, error) {
 	return m, nil
 }
 
+// PlaceInOrder gives each rank the next host of a sequence, whose source is named in errors.
+func PlaceInOrder(sequence []Host, programs []Program, source string) (*Map, error) {
+	m := &Map{}
+	var used list
+	for app, program := range programs {
+		left := sequence[len(m.Node):]
+		count := cmp.Or(program.Count, max(len(left), 1))
+		switch {
+		case len(program.Hosts) > 0:
+			return nil, fmt.Errorf("%s gives each rank's host, so %s cannot have hosts of its own", source, program.Name)
+		case count < 0 || count > MaxRanks-len(m.Node):
+			return nil, fmt.Errorf("cannot start %d ranks: a job has 1 to %d", count, MaxRanks)
+		case count > len(left):
+			return nil, fmt.Errorf("%s gives a host to %d ranks, and the job has at least %d", source, len(sequence), len(m.Node)+count)
+		}
+		for _, h := range left[:count] {
+			node, _ := used.find(h)
+			m.Node, m.App = append(m.Node, node), append(m.App, app)
+		}
+		m.names = append(m.names, program.Name)
+	}
+	m.Hosts = used.hosts
+	for node, ranks := range m.Ranks() {
+		if h := m.Hosts[node]; h.MaxSlots > 0 && len(ranks) > h.MaxSlots {
+			return nil, fmt.Errorf("%s puts %d ranks on %s, which has max_slots=%d", source, len(ranks), h.Name, h.MaxSlots)
+		}
+	}
+	return m, nil
+}
+
 // target is a host that may take ranks of the program being mapped.
 type target struct {
 	host         Host
 	slots, limit int  // the ranks that it takes without oversubscription, and at most
+	objects      int  // Fit.Objects
 	load         *int // its ranks so far, of all programs
 	node         int  // its index in the map, once known
 }
@@ -114,18 +157,32 @@ type target struct {
 type mapper struct {
 	Policy
 	targets []target
-	last    int // the target that got the latest rank, or -1
+	last    int    // the target that got the latest rank, or -1
+	reason  string // why the latest limit on a target is below its max_slots
 }
 
 func (mp *mapper) addTarget(h Host, load *int) {
 	if h.Slots == 0 {
 		return
 	}
-	t := target{host: h, slots: cmp.Or(mp.PerNode, h.Slots), limit: cmp.Or(h.MaxSlots, MaxRanks), load: load, node: -1}
-	t.slots = min(t.slots, t.limit)
-	if mp.PerNode > 0 && !mp.Wrap {
-		t.limit = t.slots
+	fit := Fit{Slots: h.Slots, Limit: MaxRanks, Objects: 1}
+	if mp.Fit != nil {
+		fit = mp.Fit(h)
 	}
+	t := target{host: h, slots: cmp.Or(mp.PerNode, fit.Slots), limit: cmp.Or(h.MaxSlots, MaxRanks), objects: fit.Objects, load: load, node: -1}
+	restrict := func(limit int, reason string) {
+		if limit < t.limit {
+			t.limit, mp.reason = limit, reason
+		}
+	}
+	restrict(fit.Limit, fit.Reason)
+	if mp.PerNode > 0 && !mp.Wrap {
+		restrict(mp.PerNode, fmt.Sprintf("at %d per host", mp.PerNode))
+	}
+	if mp.WithinSlots {
+		restrict(max(h.Slots, t.slots), "without oversubscribing")
+	}
+	t.slots = min(t.slots, t.limit)
 	mp.targets = append(mp.targets, t)
 }
 
@@ -143,28 +200,57 @@ func (mp *mapper) assign(count, most int) ([]int, error) {
 	switch {
 	case len(mp.targets) == 0:
 		return nil, errors.New("no host has any slots")
+	case count == 0 && mp.reason != "" && !slices.ContainsFunc(mp.targets, func(t target) bool { return t.limit > 0 }):
+		return nil, fmt.Errorf("no rank fits on any host %s", mp.reason)
 	case count == 0:
 		return nil, errors.New("no slot is left: give each program its own -np")
 	case count < 0 || count > most:
 		return nil, fmt.Errorf("cannot start %d ranks: a job has 1 to %d", count, MaxRanks)
-	case count > room && mp.PerNode > 0 && !mp.Wrap:
-		return nil, fmt.Errorf("%d ranks do not fit: at %d per host there is room for %d", count, mp.PerNode, room)
+	case count > room && mp.reason != "":
+		return nil, fmt.Errorf("%d ranks do not fit: %s there is room for %d", count, mp.reason, room)
 	case count > room:
 		return nil, fmt.Errorf("%d ranks do not fit: max_slots leaves room for %d", count, room)
 	}
 	switch {
 	case mp.ByNode:
-		return mp.roundRobin(count, 1), nil
+		return mp.roundRobin(count, func(*target) int { return 1 }), nil
+	case mp.Span:
+		return mp.roundRobin(count, func(t *target) int { return t.objects }), nil
 	case mp.Wrap && mp.PerNode > 0:
 		mp.last = -1
-		return mp.roundRobin(count, mp.PerNode), nil
+		return mp.roundRobin(count, func(*target) int { return mp.PerNode }), nil
 	}
 	return mp.bySlot(count), nil
 }
 
+// renumber returns the targets of a program's ranks in the order of the policy's numbering.
+func (mp *mapper) renumber(order []int) []int {
+	if mp.Numbering == AsMapped {
+		return order
+	}
+	type rank struct{ turn, target int }
+	ranks, earlier := make([]rank, len(order)), make([]int, len(mp.targets))
+	for i, target := range order {
+		ranks[i].target = target
+		switch mp.Numbering {
+		case HostByHost:
+			ranks[i].turn = earlier[target]
+		case ObjectByObject:
+			ranks[i].turn = earlier[target] / mp.targets[target].objects
+		}
+		earlier[target]++
+	}
+	slices.SortFunc(ranks, func(a, b rank) int { return cmp.Or(a.turn-b.turn, a.target-b.target) })
+	renumbered := make([]int, len(order))
+	for i, r := range ranks {
+		renumbered[i] = r.target
+	}
+	return renumbered
+}
+
 // roundRobin gives each target up to step ranks in turn. It fills the free slots
 // first, and then oversubscribes.
-func (mp *mapper) roundRobin(count, step int) []int {
+func (mp *mapper) roundRobin(count int, step func(*target) int) []int {
 	order := make([]int, 0, count)
 	for _, space := range []func(*target) int{(*target).freeSlots, (*target).capacity} {
 		open := make([]int, len(mp.targets))
@@ -173,7 +259,7 @@ func (mp *mapper) roundRobin(count, step int) []int {
 		}
 		for len(open) > 0 && len(order) < count {
 			for _, i := range open {
-				for range min(step, space(&mp.targets[i]), count-len(order)) {
+				for range min(step(&mp.targets[i]), space(&mp.targets[i]), count-len(order)) {
 					order, mp.last = append(order, i), i
 					*mp.targets[i].load++
 				}

@@ -82,19 +82,6 @@ a     4      1,3,5-6  worker
 `)
 }
 
-func TestParseMapBy(t *testing.T) {
-	for text, want := range map[string]string{
-		"slot":               "{false 0 false} <nil>",
-		":OVERSUBSCRIBE":     "{false 0 false} <nil>",
-		"Node:oversubscribe": "{true 0 false} <nil>",
-		"ppr:3:node":         "{false 3 false} <nil>",
-		"ppr:0:node":         `{false 0 false} N in --map-by ppr:N:node is "0"...`,
-		"ppr:1:socket":       "{false 0 false} --map-by takes slot, node or ppr:N:node...",
-	} {
-		expect(t, text, fmt.Sprint(ParseMapBy(text)), want)
-	}
-}
-
 func TestNoHostOverflowsWhileAnotherHasAFreeSlot(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var hosts []Host
