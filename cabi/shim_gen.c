@@ -718,6 +718,8 @@ const char *const gompi_function_names[] = {
     "MPI_Comm_is_revoked",
     "MPI_Comm_revoke",
     "MPI_Comm_shrink",
+    "MPI_Region_begin",
+    "MPI_Region_end",
 };
 
 int PMPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *logical_false, int *is_set) { return (PUT(0, logical_size), PUT(1, logical_true), PUT(2, logical_false), PUT(3, is_set), gompi_enter(0)); }
@@ -2130,6 +2132,10 @@ int PMPIX_Comm_revoke(MPI_Comm comm) { return (PUT(0, comm), gompi_enter(709)); 
 ALIAS(MPIX_Comm_revoke);
 int PMPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, newcomm), gompi_enter(710)); }
 ALIAS(MPIX_Comm_shrink);
+int PMPIX_Region_begin(const char *name) { return (PUT(0, name), gompi_enter(711)); }
+ALIAS(MPIX_Region_begin);
+int PMPIX_Region_end(const char *name) { return (PUT(0, name), gompi_enter(712)); }
+ALIAS(MPIX_Region_end);
 MPI_Fint *MPI_F_STATUS_IGNORE = (MPI_Fint *)0;
 MPI_Fint *MPI_F_STATUSES_IGNORE = (MPI_Fint *)0;
 MPI_F08_status *MPI_F08_STATUS_IGNORE = (MPI_F08_status *)0;

@@ -130,6 +130,8 @@ type Job struct {
 	Trace string
 	// Profile prints to Stderr, at the end, where the ranks' time went.
 	Profile bool
+	// ProfileFile, unless empty, is a file to write that profile to, in JSON and in full.
+	ProfileFile string
 	// CPUProfile and MemProfile, unless empty, are files that get the pprof profiles
 	// of all Go ranks, merged, with the labels "rank" and "host".
 	CPUProfile, MemProfile string

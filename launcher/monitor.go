@@ -36,12 +36,14 @@ type diagnosis struct {
 	findings  diag.Findings
 	buffering diag.Buffering
 	// cause is the last that was printed before a deadlock's report. Only the monitor uses it.
-	cause    string
-	printed  chan struct{} // closed when all that was passed to logInOrder has been printed
-	profiles []*diag.Profile
-	file     *os.File
-	timeline *diag.Timeline
-	pprof    *pprofFiles
+	cause   string
+	printed chan struct{} // closed when all that was passed to logInOrder has been printed
+	profile *jobProfile
+	// activities are what the ranks report under GOMPI_SHOW_LANES, by rank.
+	activities map[int]*diag.Activity
+	file       *os.File
+	timeline   *diag.Timeline
+	pprof      *pprofFiles
 }
 
 // executeMonitored runs execute with a monitor attached.
@@ -50,7 +52,7 @@ func (r *run) executeMonitored(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m := &diagnosis{run: r, profiles: make([]*diag.Profile, r.plan.size), printed: make(chan struct{})}
+	m := &diagnosis{run: r, activities: map[int]*diag.Activity{}, printed: make(chan struct{})}
 	close(m.printed)
 	m.monitor = &monitor.Monitor{
 		ID: r.id, Command: r.job.Programs[0].Args, Query: m.askRanks, Logf: r.out.logf, StallAfter: max(cmp.Or(r.job.StallAfter, settings.StallAfter), 0),
@@ -66,8 +68,8 @@ func (r *run) executeMonitored(ctx context.Context) error {
 		return err
 	}
 	defer m.pprof.close()
-	if m.pprof.wanted() {
-		r.beforeKill = m.fetchPprof
+	if m.pprof.wanted() || r.job.profiled() {
+		r.beforeKill = m.fetchProfiles
 	}
 	if r.job.Trace != "" {
 		if m.file, err = os.Create(r.job.Trace); err != nil {
@@ -76,6 +78,11 @@ func (r *run) executeMonitored(ctx context.Context) error {
 		warn := func(err error) { m.logInOrder("warning: the trace ends here: %v", err) }
 		m.timeline = diag.NewTimeline(&warningWriter{w: m.file, warn: warn}, m.monitor.Hosts)
 	}
+	if m.profile, err = createProfile(r.job.ProfileFile, m.file, m.pprof.cpu.file, m.pprof.memory.file); err != nil {
+		m.file.Close()
+		return err
+	}
+	defer m.profile.file.Close()
 	r.onStart, r.onReport = m.start, m.handleReport
 	r.onTimeout = func(endJob func()) {
 		if r.terminating {
@@ -121,8 +128,10 @@ func (m *diagnosis) handleReport(rank int, topic string, body []byte) {
 			m.left.Add(rank, left)
 		}
 	case topic == diag.ReportProfile:
-		if p, err := diag.Decode[diag.Profile](body); err == nil {
-			m.profiles[rank] = p
+		m.profile.reports[rank] = body
+	case topic == diag.ReportActivity:
+		if a, err := diag.Decode[diag.Activity](body); err == nil {
+			m.activities[rank] = a
 		}
 	case topic == diag.ReportPprof:
 		if p, err := diag.Decode[diag.Pprof](body); err == nil {
@@ -135,8 +144,8 @@ func (m *diagnosis) handleReport(rank int, topic string, body []byte) {
 	}
 }
 
-// fetchPprof implements run.beforeKill. The ranks send the rest of their profiles first.
-func (m *diagnosis) fetchPprof(kill func()) {
+// fetchProfiles implements run.beforeKill. The ranks send the rest of their profiles first.
+func (m *diagnosis) fetchProfiles(kill func()) {
 	go func() {
 		m.monitor.Ask(diag.AskStop, monitor.AnswerLimit)
 		m.post(kill)
@@ -182,13 +191,23 @@ func (m *diagnosis) finish(err error) error {
 			failure = jobError(1, "%v", failed)
 		}
 	}
+	var profile *diag.JobProfile
+	if m.job.profiled() && m.started {
+		profile = m.profile.merge(m.id, m.monitor.Command, m.monitor.Hosts)
+		if failed := m.profile.save(profile); failed != nil && err != nil {
+			m.logInOrder("warning: %v", failed)
+		} else if failed != nil {
+			failure = jobError(1, "%v", failed)
+		}
+	}
+	summary := m.summary(profile)
 	printLast := func() {
 		<-m.printed
 		if warning := m.left.Warning(); warning != "" {
 			m.out.logf("%s", warning)
 		}
-		if m.job.Profile && m.started {
-			m.out.logf("profile:\n%s", diag.Summary(m.profiles))
+		for _, message := range summary {
+			m.out.logf("%s", message)
 		}
 	}
 	if err != nil {
@@ -208,6 +227,22 @@ func (m *diagnosis) finish(err error) error {
 		return failure
 	}
 	return nil
+}
+
+// summary returns what is printed at the end on the job's speed: its profile, which may be nil, or
+// else the bottlenecks that the ranks' activities show.
+func (m *diagnosis) summary(profile *diag.JobProfile) (messages []string) {
+	if profile != nil && m.job.Profile {
+		return []string{"profile:\n" + profile.String()}
+	}
+	ranks := make([]*diag.Activity, len(m.monitor.Hosts))
+	for rank := range ranks {
+		ranks[rank] = m.activities[rank]
+	}
+	for _, b := range diag.Bottlenecks(ranks, m.monitor.Hosts) {
+		messages = append(messages, "bottleneck: "+b.Text)
+	}
+	return messages
 }
 
 // withPrintLimit runs write, and waits at most printLimit for it.
@@ -268,7 +303,7 @@ func (m *diagnosis) timedOut(endJob func()) {
 // rest of its trace and profile.
 func (m *diagnosis) finalReport(format string, args ...any) {
 	withPrintLimit(func() { m.out.logf(format, args...) })
-	if m.job.Trace != "" || m.job.Profile || m.pprof.wanted() {
+	if m.job.Trace != "" || m.job.profiled() || m.pprof.wanted() {
 		m.monitor.Ask(diag.AskStop, monitor.AnswerLimit)
 	}
 }

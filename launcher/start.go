@@ -59,7 +59,7 @@ func (r *run) start() {
 	p := r.plan
 	job := bootstrap.Job{ID: r.id, Size: p.size, Node: p.node, Hosts: p.nodeNames, Reducers: len(p.node) - p.size}
 	rand.Read(job.Secret[:])
-	job.Check, job.Trace, job.Profile = r.job.Check, r.job.Trace != "", r.job.Profile
+	job.Check, job.Trace, job.Profile = r.job.Check, r.job.Trace != "", r.job.profiled()
 	job.CPUProfile, job.MemProfile = r.job.CPUProfile != "", r.job.MemProfile != ""
 	job.KeepGoing = r.job.KeepGoing
 	job.OneMachine = len(p.hosts) == 1 || !slices.ContainsFunc(p.hosts, func(h *host) bool { return !h.local })

@@ -50,6 +50,16 @@ func (c *Comm) Place() Place {
 	return Place(c.core().Place())
 }
 
+// Region starts a named span of this rank's time, and returns the function that
+// ends it:
+//
+//	defer c.Region("halo exchange")()
+//
+// gompirun --profile sums the regions of each name, and --trace draws them.
+// Otherwise it does nothing. It is not collective. Regions may nest or overlap,
+// and may end on another goroutine. Only the first call of end counts.
+func (c *Comm) Region(name string) (end func()) { return c.core().Region(name) }
+
 // Abort ends the whole job with the exit code. It does not return.
 func (c *Comm) Abort(code int) {
 	if c.core().Null() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gompi/gompi/internal/base/errs"
 	"github.com/gompi/gompi/internal/collectives/schedule"
+	"github.com/gompi/gompi/internal/mpi/core"
 	"github.com/gompi/gompi/internal/mpi/object"
 )
 
@@ -104,7 +105,12 @@ func reduceValue[T any](c *Comm, name string, kind schedule.Kind, v T, op Op[T],
 	if c.IsInter() || kind == schedule.Scan || kind == schedule.Exscan {
 		return a.reduceByGather(c, name, kind, root)
 	}
-	held, err := c.core().BeginCompound()
+	parts, timed := c.core().BeginCall(name, core.Waits)
+	defer timed.End()
+	if timed != nil {
+		timed.Moved(a.Result().Buffer.Size())
+	}
+	held, err := parts.BeginCompound()
 	if err != nil {
 		return zero, c.core().Fail(name, err)
 	}
@@ -118,6 +124,7 @@ func reduceValue[T any](c *Comm, name string, kind schedule.Kind, v T, op Op[T],
 		}
 	}
 	if err = cmp.Or(result.Err, err); err == nil && (kind == schedule.Allreduce || c.Rank() == root) {
+		timed.Moved(result.Buffer.Size())
 		zero, err = k.unpack(result)
 	}
 	return zero, c.core().Fail(name, err)

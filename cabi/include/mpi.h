@@ -1233,6 +1233,10 @@ int MPIX_Comm_is_revoked(MPI_Comm comm, int *flag);
 int MPIX_Comm_revoke(MPI_Comm comm);
 int MPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm);
 
+/* Profiling */
+int MPIX_Region_begin(const char *name);
+int MPIX_Region_end(const char *name);
+
 /* Environment */
 int PMPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *logical_false, int *is_set);
 int PMPI_Abi_get_fortran_info(MPI_Info *info);
@@ -1985,6 +1989,10 @@ int PMPIX_Comm_iagree(MPI_Comm comm, int *flag, MPI_Request *request);
 int PMPIX_Comm_is_revoked(MPI_Comm comm, int *flag);
 int PMPIX_Comm_revoke(MPI_Comm comm);
 int PMPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm);
+
+/* Profiling */
+int PMPIX_Region_begin(const char *name);
+int PMPIX_Region_end(const char *name);
 
 #ifdef __cplusplus
 }

@@ -87,6 +87,7 @@ func flags() []cli.Flag {
 		toggle(diagnosis, "look for mistakes in the program's calls", "check"),
 		value(diagnosis, "write a timeline for Perfetto to `FILE`", "trace"),
 		toggle(diagnosis, "print at the end where the time went", "profile"),
+		value(diagnosis, "save that profile in full as JSON, for gompi report, to `FILE`", "profile-file"),
 		value(diagnosis, "write one CPU profile of all ranks, for go tool pprof, to `FILE`", "cpuprofile"),
 		value(diagnosis, "write one memory profile of all ranks to `FILE`", "memprofile"),
 		value(diagnosis, "run `RANK` on this terminal under delve, or under gdb if it is not Go", "debug"),

@@ -664,6 +664,8 @@ var functions = [...]function{
 	708: {"MPIX_Comm_is_revoked", callCommIsRevoked, onObject, 0},
 	709: {"MPIX_Comm_revoke", callCommRevoke, onObject, 0},
 	710: {"MPIX_Comm_shrink", callCommShrink, onObject, 0},
+	711: {"MPIX_Region_begin", callRegionBegin, onSelf, 0},
+	712: {"MPIX_Region_end", callRegionEnd, onSelf, 0},
 }
 
 // receiveCounts has the index of each receive's count among its arguments.
@@ -5630,4 +5632,22 @@ func callCommShrink(l *Library, a *frame) error {
 	r0, err := l.commShrink(p0)
 	putHandle(a[1], r0, mpiCommNull)
 	return err
+}
+
+func callRegionBegin(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.string(a[0], "name")
+	if d.err != nil {
+		return d.err
+	}
+	return l.regionBegin(p0)
+}
+
+func callRegionEnd(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.string(a[0], "name")
+	if d.err != nil {
+		return d.err
+	}
+	return l.regionEnd(p0)
 }

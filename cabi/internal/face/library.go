@@ -47,9 +47,10 @@ type Host interface {
 
 // Library is the state behind the C interface: one rank, and the objects that its handles name.
 type Library struct {
-	host   Host
-	direct *Direct
-	poster receivePoster
+	host    Host
+	direct  *Direct
+	poster  receivePoster
+	regions regions
 
 	phase         atomic.Int32 // uninitialized, running or finalized
 	job           *core.Job

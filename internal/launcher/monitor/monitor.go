@@ -165,7 +165,22 @@ func (m *Monitor) status(_ context.Context, detail jobport.Detail) *diag.Status 
 	if detail == jobport.Stacks {
 		topic = diag.AskStacks
 	}
+	activities := make(chan []*diag.Activity, 1)
+	go func() { activities <- m.activities() }()
 	s.Ranks = m.PromptSnapshots(topic)
 	s.Lags = diag.Lags(s.Ranks)
+	s.AddActivity(<-activities, m.Hosts)
 	return s
+}
+
+// activities has the ranks watch themselves for a moment. An entry is nil if that rank gave no answer.
+func (m *Monitor) activities() (ranks []*diag.Activity) {
+	for _, a := range m.Ask(diag.AskActivity, AnswerLimit) {
+		activity, err := diag.Decode[diag.Activity](a.Body)
+		if err != nil {
+			activity = nil
+		}
+		ranks = append(ranks, activity)
+	}
+	return ranks
 }

@@ -41,6 +41,8 @@ func (c *Comm) Agree(flag bool) (bool, error) {
 // was no agreement. Beside a valid result, the error, the same on every member,
 // names an absent member that not all voters have acknowledged.
 func (c *Comm) AgreeBits(value int) (agreed int, err error) {
+	c, call := c.BeginCall("Agree", Waits)
+	defer call.End()
 	votes, err := c.agreeOn(agreement{makeVote: func() vote { return c.voteFor(value) }})
 	if err != nil {
 		return 0, err
@@ -56,6 +58,8 @@ func (c *Comm) Iagree(call string, value int, store func(int), r *Request) {
 		c.Finished(call, err, r)
 		return
 	}
+	_, timed := c.BeginCall(call, Starts)
+	defer timed.End()
 	finish := func(votes []vote, err error) {
 		if err == nil {
 			var agreed int
@@ -115,6 +119,8 @@ func (c *Comm) agreementKey() string { return fmt.Sprintf("%x.%d", c.Context, c.
 // that cannot reach each other one is excluded, and gets nil. A vote is a
 // proposed context id, followed by the members that the voter knows as failed.
 func (c *Comm) Shrink() (*Comm, error) {
+	c, call := c.BeginCall("Shrink", Waits)
+	defer call.End()
 	previous := 0
 	votes, err := c.agreeOn(agreement{
 		makeVote: func() vote {
@@ -294,7 +300,7 @@ func (c *Comm) submitVote(key string, m agreement, done func([]vote)) {
 // tag, since several may be under way.
 func (c *Comm) agreeByMessages(mine vote, number int) ([]vote, error) {
 	tag := number & MaxTag
-	all := c.Job.NewComm(c.Context+worker.Agreement, NewGroup(c.members()), nil).WithContext(c.ctx)
+	all := c.Job.NewComm(c.Context+worker.Agreement, NewGroup(c.members()), nil).Untimed().WithContext(c.ctx)
 	send := func(w Ints, to int) error {
 		return all.Send(&Transfer{Call: "Agree", Buffer: w.Buffer(), Peer: to, Tag: tag})
 	}

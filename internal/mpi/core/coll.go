@@ -20,7 +20,9 @@ func (c *Comm) Collective(name string, call *schedule.Call) error {
 
 func (c *Comm) collectiveWithChecks(name string, call *schedule.Call) error {
 	if c.Timed() {
-		defer c.time(name, sizeOf(call), waits)()
+		_, timed := c.BeginCall(name, Waits)
+		defer timed.End()
+		timed.CountCollective(call)
 	}
 	if err := c.CheckCollective(); err != nil {
 		return c.Fail(name, err)
@@ -151,7 +153,9 @@ func (c *Comm) CheckCollective() error {
 // Only the call's buffers, kernel and steps stay in use.
 func (c *Comm) StartCollective(name string, call *schedule.Call, r *Request) *Request {
 	if c.Timed() {
-		defer c.time(name, sizeOf(call), starts)()
+		_, timed := c.BeginCall(name, Starts)
+		defer timed.End()
+		timed.CountCollective(call)
 	}
 	err := c.CheckCollective()
 	if err == nil {
@@ -214,6 +218,7 @@ type PersistentCollective struct {
 	queue *queue // nil once freed
 	// comparison checks the ranks' arguments before the first run, in a checked job.
 	comparison *schedule.Call
+	volume     volume // of each run, in a timed job
 }
 
 // InitCollective makes a persistent collective. All ranks make theirs in the
@@ -224,6 +229,9 @@ func (c *Comm) InitCollective(name string, call *schedule.Call) (*PersistentColl
 	}
 	p := &PersistentCollective{name: name}
 	p.op.bind()
+	if c.Timed() {
+		p.volume = c.volumeOf(call)
+	}
 	var err error
 	c.w.Do(func() {
 		err = p.op.prepare(c, call)
@@ -243,7 +251,9 @@ func (c *Comm) InitCollective(name string, call *schedule.Call) (*PersistentColl
 func (p *PersistentCollective) Start(r *Request) *Request {
 	c := p.op.comm
 	if c.Timed() {
-		defer c.time(p.name, 0, starts)()
+		_, timed := c.BeginCall(p.name, Starts)
+		defer timed.End()
+		timed.count(p.volume)
 	}
 	var err error
 	c.w.Do(func() {

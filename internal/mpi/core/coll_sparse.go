@@ -25,7 +25,7 @@ type SparsePart struct {
 // The cost is one message for each part, and one barrier.
 func (c *Comm) AlltoallSparse(name string, parts []SparsePart, sig uint32, allocate func(source, size int) datatype.Buffer) error {
 	if c.Timed() {
-		defer c.time(name, 0, waits)()
+		return c.timedSparse(name, parts, sig, allocate)
 	}
 	err := c.CheckCollective()
 	if err == nil && c.Remote != nil {
@@ -40,6 +40,22 @@ func (c *Comm) AlltoallSparse(name string, parts []SparsePart, sig uint32, alloc
 		c.w.Do(func() { err = c.exchangeSparse(name, parts, sig, allocate) })
 	}
 	return c.Fail(name, err)
+}
+
+func (c *Comm) timedSparse(name string, parts []SparsePart, sig uint32, allocate func(source, size int) datatype.Buffer) error {
+	untimed, call := c.BeginCall(name, Waits)
+	defer call.End()
+	given, got := 0, 0
+	for _, part := range parts {
+		given += part.Buffer.Size()
+		call.Gave(part.Peer, part.Buffer.Size())
+	}
+	call.Moved(given)
+	return untimed.AlltoallSparse(name, parts, sig, func(source, size int) datatype.Buffer {
+		got += size
+		call.Moved(got)
+		return allocate(source, size)
+	})
 }
 
 // A sparseExchange is one call of AlltoallSparse.

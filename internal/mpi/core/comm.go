@@ -33,7 +33,8 @@ type Comm struct {
 	held bool            // this view came from BeginCompound
 	// outlivesFree is set in the view of a persistent request or a matched message.
 	outlivesFree bool
-	untimed      bool // this view came from Untimed
+	// untimed is set in a view whose calls are parts of another, and are not profiled themselves.
+	untimed bool
 }
 
 // state is what the copies of a Comm share.
@@ -150,9 +151,9 @@ func (c *Comm) WithContext(ctx context.Context) *Comm {
 		return nil
 	}
 	if ctx == nil || ctx.Done() == nil {
-		return &Comm{state: c.state}
+		return &Comm{state: c.state, untimed: c.untimed}
 	}
-	return &Comm{state: c.state, ctx: ctx, stop: ctx.Done()}
+	return &Comm{state: c.state, ctx: ctx, stop: ctx.Done(), untimed: c.untimed}
 }
 
 // AtFree adds work for Free, which does it under the worker's lock. The caller

@@ -33,6 +33,7 @@ func (c *Comm) duplicate() (*Comm, *schedule.Call) {
 	s.callback(func() {
 		d.Context = uint64(ours.At(0))
 		d.connect()
+		d.publishName()
 	})
 	return d, s.call()
 }
@@ -191,6 +192,8 @@ func (c *Comm) CreateGroup(g *Group, tag int) (*Comm, error) {
 	if rank == Undefined {
 		return nil, nil
 	}
+	c, call := c.BeginCall("CreateGroup", Waits)
+	defer call.End()
 	// The first member broadcasts its context id down a binomial tree.
 	context, tree := Ints(nil).Append(c.proposeContext()), c.InSubContext(groupSubContext)
 	with := func(rank int) *Transfer {
@@ -238,6 +241,8 @@ func (c *Comm) CreateInter(leader int, bridge *Comm, remoteLeader, tag int) (*Co
 	if err := CheckRank(leader, c.Size()); err != nil {
 		return nil, err
 	}
+	c, call := c.BeginCall("CreateInter", Waits)
+	defer call.End()
 	held, err := c.BeginCompound()
 	if err != nil {
 		return nil, err
@@ -290,7 +295,7 @@ func (c *Comm) exchangeWithLeader(bridge *Comm, other, tag int) (Ints, error) {
 		theirs = make(Ints, size)
 		return theirs.Buffer()
 	}}
-	if _, err := bridge.InSubContext(bridgeSubContext).WithContext(c.ctx).Sendrecv(&out, &in); err != nil {
+	if _, err := bridge.Untimed().InSubContext(bridgeSubContext).WithContext(c.ctx).Sendrecv(&out, &in); err != nil {
 		return nil, err
 	}
 	theirs[:0].Append(min(ours.At(0), theirs.At(0)))

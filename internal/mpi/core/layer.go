@@ -2,23 +2,19 @@ package core
 
 // This file is for layers that build one call of the program out of many of the core's.
 
-// Untimed returns a view of c whose calls the profile and the trace leave out, because the call
-// that they are part of is timed as a whole.
-func (c *Comm) Untimed() *Comm {
-	view := *c
-	view.untimed = true
-	return &view
-}
-
-// TimeTransfer is Time for a call that moves data, and that either blocks or only starts its work.
+// TimeTransfer is BeginCall for a call whose bytes are known at its start, and that either blocks
+// or only starts its work. It returns what records the end.
 func (c *Comm) TimeTransfer(name string, bytes int, blocks bool) (end func()) {
-	switch {
-	case !c.Timed():
+	if !c.Timed() {
 		return func() {}
-	case blocks:
-		return c.time(name, bytes, waits)
 	}
-	return c.time(name, bytes, starts)
+	kind := Starts
+	if blocks {
+		kind = Waits
+	}
+	_, call := c.BeginCall(name, kind)
+	call.Moved(bytes)
+	return call.End
 }
 
 // Sibling is NewComm for c's group, with c's Go context. It is timed if c is.

@@ -39,7 +39,7 @@ func (c *Comm) pack(t *Transfer) (*packedSend, error) {
 		t.Buffer.Pack(p.data, 0)
 		return p, nil
 	}
-	alone := c.Job.NewComm(c.Job.NewContext(), c.Job.Self.Group, nil)
+	alone := c.Job.NewComm(c.Job.NewContext(), c.Job.Self.Group, nil).Untimed()
 	_, err := alone.Sendrecv(&Transfer{Call: t.Call, Buffer: t.Buffer}, &Transfer{Call: t.Call, Buffer: p.Buffer})
 	return p, err
 }
@@ -73,7 +73,9 @@ func (c *Comm) Bsend(t *Transfer) error {
 		return err
 	}
 	if c.Timed() {
-		defer c.time(t.Call, t.Buffer.Size(), starts)()
+		_, call := c.BeginCall(t.Call, Starts)
+		defer call.End()
+		call.Gave(t.Peer, t.Buffer.Size())
 	}
 	if c.w.TrySend(&c.wire, t) {
 		return nil
@@ -144,8 +146,11 @@ func (c *Comm) isendrecv(send, recv *Transfer, packed *packedSend, r *Request) *
 	if err != nil {
 		return c.Finished(recv.Call, err, r)
 	}
+	var call *TimedCall
 	if c.Timed() {
-		defer c.time(send.Call, send.Buffer.Size(), starts)()
+		_, call = c.BeginCall(send.Call, Starts)
+		defer call.End()
+		call.Gave(send.Peer, send.Buffer.Size())
 	}
 	c.w.Do(func() {
 		if r == nil {
@@ -157,6 +162,9 @@ func (c *Comm) isendrecv(send, recv *Transfer, packed *packedSend, r *Request) *
 		c.w.StartSend(&c.wire, send, &x.out)
 		x.receives = receives
 		if receives {
+			if call != nil {
+				call.countOnMatch(recv)
+			}
 			c.w.StartRecv(&c.wire, recv, &x.in)
 		} else {
 			x.in.FinishAs(nullStatus())

@@ -41,7 +41,7 @@ func (j *Job) warnOfRequestsLeft() {
 		var alone diag.RanksWithRequests
 		alone.Add(j.Info.Rank, &left)
 		fmt.Fprintln(os.Stderr, "gompi:", alone.Warning())
-	} else if data, err := diag.Encode(&left); err == nil {
-		_ = j.Boot.Report(diag.ReportRequests, data) // a rank that loses its launcher exits
+	} else {
+		report(j, diag.ReportRequests, &left)
 	}
 }

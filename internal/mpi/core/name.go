@@ -17,5 +17,5 @@ func (c *Comm) Name() string {
 // SetName names the communicator on this rank. A duplicate does not inherit the name.
 func (c *Comm) SetName(name string) {
 	c.userName.Store(&name)
-	c.publishName(name)
+	c.w.Do(c.publishName)
 }

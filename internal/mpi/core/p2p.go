@@ -89,13 +89,20 @@ func (c *Comm) Send(t *Transfer) error {
 			return err
 		}
 	}
-	if c.Job.profiler != nil {
-		defer c.time(t.Call, t.Buffer.Size(), waits)()
+	if c.Job.profiler != nil && !c.untimed {
+		return c.timedSend(t)
 	}
 	if s, err := c.w.Send(&c.wire, t, c.stop); err != nil || s.Cancelled {
 		return c.blockingError(t.Call, t.Peer, t.Tag, s.Cancelled, err)
 	}
 	return nil
+}
+
+func (c *Comm) timedSend(t *Transfer) error {
+	parts, call := c.BeginCall(t.Call, Waits)
+	defer call.End()
+	call.Gave(t.Peer, t.Buffer.Size())
+	return parts.Send(t)
 }
 
 // Recv returns when a message is in the buffer.
@@ -105,14 +112,29 @@ func (c *Comm) Recv(t *Transfer) (Status, error) {
 			return unrouted(err), err
 		}
 	}
-	if c.Job.profiler != nil {
-		defer c.time(t.Call, t.Buffer.Size(), waits)()
+	if c.Job.profiler != nil && !c.untimed {
+		return c.timedRecv(t)
 	}
 	s, err := c.w.Recv(&c.wire, t, c.stop)
 	if err != nil || s.Cancelled {
 		err = c.blockingError(t.Call, s.Source, s.Tag, s.Cancelled, err)
 	}
 	return s, err
+}
+
+func (c *Comm) timedRecv(t *Transfer) (Status, error) {
+	parts, call := c.BeginCall(t.Call, Waits)
+	defer call.End()
+	s, err := parts.Recv(t)
+	call.gotMessage(s, err)
+	return s, err
+}
+
+// gotMessage counts the outcome of a blocking receive.
+func (k *TimedCall) gotMessage(s Status, err error) {
+	if err == nil || errors.Is(err, errs.Truncate) {
+		k.Moved(s.Bytes)
+	}
 }
 
 // unrouted is the status of a receive for which route has returned false and this error.
@@ -142,8 +164,8 @@ func (c *Comm) Sendrecv(send, recv *Transfer) (Status, error) {
 			return nullStatus(), c.Send(send)
 		}
 	}
-	if c.Job.profiler != nil {
-		defer c.time(send.Call, send.Buffer.Size(), waits)()
+	if c.Job.profiler != nil && !c.untimed {
+		return c.timedSendrecv(send, recv)
 	}
 	send.Sync = send.Sync || c.stop != nil
 	var x worker.Exchange
@@ -161,6 +183,15 @@ func (c *Comm) Sendrecv(send, recv *Transfer) (Status, error) {
 		return s, nil
 	}
 	return s, c.FailWith(recv.Call, s.Source, s.Tag, x.RecvErr)
+}
+
+func (c *Comm) timedSendrecv(send, recv *Transfer) (Status, error) {
+	parts, call := c.BeginCall(send.Call, Waits)
+	defer call.End()
+	call.Gave(send.Peer, send.Buffer.Size())
+	s, err := parts.Sendrecv(send, recv)
+	call.gotMessage(s, err)
+	return s, err
 }
 
 // halfDone is the error of a send and receive of which a context has withdrawn
@@ -222,7 +253,8 @@ func (c *Comm) Probe(t *Transfer, wait, claim bool) (s Status, m *worker.Message
 		}
 	}
 	if c.Job.profiler != nil {
-		defer c.time(t.Call, 0, waitsIf(wait))()
+		_, call := c.BeginCall(t.Call, waitsIf(wait))
+		defer call.End()
 	}
 	s, m, err = c.w.Probe(&c.wire, t, wait, claim, c.stop)
 	found = err == nil && !s.Cancelled

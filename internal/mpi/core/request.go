@@ -45,10 +45,14 @@ func (c *Comm) observed() bool { return raceEnabled || c.stop != nil || c.Job.in
 // startObserved starts a transfer as usual, and shows it to the profiler, the race detector,
 // the checks and the context.
 func (c *Comm) startObserved(t *Transfer, receive bool, r *Request) *Request {
-	if c.Timed() {
-		defer c.time(t.Call, t.Buffer.Size(), starts)()
-	}
+	_, call := c.BeginCall(t.Call, Starts)
+	defer call.End()
 	shadowed := *t
+	if receive {
+		call.countOnMatch(&shadowed)
+	} else {
+		call.Gave(t.Peer, t.Buffer.Size())
+	}
 	endShadow := shadowTransfer(&shadowed, receive)
 	if r == nil {
 		r = new(Request)

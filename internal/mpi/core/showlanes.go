@@ -5,18 +5,24 @@ import (
 	"math"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/gompi/gompi/internal/mpi/diag"
 )
 
 // showLanes implements gompirun --show-lanes. It prints the lane and protocol
 // for each peer and size now, and again at Finalize where measurements of real
-// transfers have changed them.
+// transfers have changed them. There it also prints what each link has carried, and sends
+// that to gompirun, which compares the ranks.
 func (j *Job) showLanes() {
 	j.showDevices()
 	atStart := j.laneTables()
 	j.printLanes(atStart, "")
+	stop, sampled := make(chan struct{}), make(chan *diag.Activity, 1)
+	go func() { sampled <- j.sample(samplePeriod, stop) }()
 	j.AtFinalize(func() error {
+		close(stop)
+		activity, links := <-sampled, j.links()
 		atEnd := j.laneTables()
 		for peer := range atEnd {
 			if atEnd[peer] == atStart[peer] {
@@ -24,9 +30,15 @@ func (j *Job) showLanes() {
 			}
 		}
 		j.printLanes(atEnd, ", at the end")
+		_, _ = os.Stderr.WriteString(diag.WriteLinks(j.Info.Rank, links))
+		activity.Links = diag.Busiest(links)
+		report(j, diag.ReportActivity, activity)
 		return nil
 	})
 }
+
+// samplePeriod is about how often showLanes looks whether the rank is in the library.
+const samplePeriod = 10 * time.Millisecond
 
 // laneTables returns the text of each peer's table.
 func (j *Job) laneTables() []string {

@@ -21,6 +21,7 @@ type diagnostics struct {
 	pprof    *pprofRecorder // nil unless gompirun asks for Go's profiles
 	// instrumented is set if the job is checked, traced or profiled.
 	instrumented bool
+	opened       time.Time
 	failures     failureHistory
 	unwinding    unwindingState
 	monitor      *monitor.Tree // nil if gompirun or mpitest monitors the job
@@ -45,7 +46,7 @@ func (j *Job) openDiagnostics() {
 	if j.Info.Check {
 		j.checker = newChecker(j)
 	}
-	j.unwinding.interrupted = make(chan struct{})
+	j.opened, j.unwinding.interrupted = time.Now(), make(chan struct{})
 	j.Worker.Do(j.Worker.ForgetProbe)
 	j.instrumented = j.Info.Check || j.Info.Trace || j.Info.Profile
 }
@@ -101,6 +102,8 @@ func (j *Job) diagnose(topic string) ([]byte, error) {
 			s.Stacks = dump[:min(len(dump), maxStacks)]
 		}
 		return diag.Encode(&s)
+	case diag.AskActivity:
+		return diag.Encode(j.sampleBriefly())
 	case diag.AskPing:
 		return nil, nil
 	case diag.AskRelease:
@@ -334,15 +337,18 @@ func (j *Job) commOf(context uint64) diag.Comm {
 }
 
 // publishName lets reports use the communicator's name, until it is freed.
-func (c *Comm) publishName(name string) {
-	c.w.Do(func() {
-		j, id := c.Job, c.Context/worker.SubContexts
-		if j.names == nil {
-			j.names = map[uint64]string{}
-		}
-		if _, known := j.names[id]; !known {
-			c.AtFree(func() { delete(j.names, id) })
-		}
-		j.names[id] = name
-	})
+// A duplicate that has no context id yet publishes its name once it has.
+func (c *Comm) publishName() {
+	j, id, name := c.Job, c.Context/worker.SubContexts, c.userName.Load()
+	if name == nil || c.Context == worldContext && c.state != j.World.state {
+		return
+	}
+	if j.names == nil {
+		j.names = map[uint64]string{}
+	}
+	if _, known := j.names[id]; !known {
+		c.AtFree(func() { delete(j.names, id) })
+	}
+	j.names[id] = *name
+	j.profiler.rename(c.Context, *name, "communicator")
 }

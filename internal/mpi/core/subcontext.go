@@ -16,5 +16,5 @@ const (
 func (c *Comm) InSubContext(sub uint64) *Comm {
 	s := &state{Job: c.Job, Context: c.Context + sub, Group: c.Group, Remote: c.Remote, w: c.w, rank: c.rank, peers: c.peers}
 	s.connect()
-	return &Comm{state: s, ctx: c.ctx, stop: c.stop}
+	return &Comm{state: s, ctx: c.ctx, stop: c.stop, untimed: c.untimed}
 }

@@ -28,8 +28,8 @@ func runs(ranks []int) (parts []string) {
 	return parts
 }
 
-// nameRanks writes "rank 3" or "ranks 0-3,8", and keeps it short.
-func nameRanks(ranks []int) string {
+// NameRanks writes "rank 3" or "ranks 0-3,8", and keeps it short.
+func NameRanks(ranks []int) string {
 	const most = 6
 	switch parts := runs(ranks); {
 	case len(ranks) == 1:

@@ -35,7 +35,7 @@ func (a *analysis) earlierErrors() (lines []string) {
 	}
 	var others []string
 	for _, text := range same.keys {
-		line := fmt.Sprintf("%s got an error earlier from %s", nameRanks(same.ranks[text]), text)
+		line := fmt.Sprintf("%s got an error earlier from %s", NameRanks(same.ranks[text]), text)
 		if slices.ContainsFunc(same.ranks[text], func(rank int) bool { return awaited[rank] }) {
 			lines = append(lines, line)
 		} else {
@@ -63,7 +63,7 @@ func (a *analysis) lastCollectives() (lines []string) {
 			}
 		}
 		for _, text := range same.keys {
-			lines = append(lines, nameRanks(same.ranks[text])+": "+text)
+			lines = append(lines, NameRanks(same.ranks[text])+": "+text)
 		}
 	}
 	return abridge(lines, maxHints, "histories")

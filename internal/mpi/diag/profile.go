@@ -1,48 +1,33 @@
 package diag
 
 import (
-	"cmp"
-	"fmt"
-	"io"
-	"maps"
 	"slices"
-	"strings"
-	"text/tabwriter"
 	"time"
 )
 
-// Profile is where one rank's time has gone since Init.
+// Profile is where one rank's time has gone since Init, as the rank reports it.
 type Profile struct {
 	Elapsed time.Duration
-	// Waiting is the time during which some goroutine was in a blocking call.
-	Waiting time.Duration
-	Calls   map[string]CallStats
-	Sent    map[string]uint64 // by lane
-	// Callers has a C program's calls by name and then by place.
+	// Waiting is the time during which some goroutine was in a blocking call. Polling is the
+	// time in calls such as Test, and between those that follow each other at once.
+	Waiting, Polling time.Duration
+	Calls            map[string]CallStats
+	// Callers has the calls by name and then by place in the program.
 	Callers map[string]map[string]CallStats
+	Comms   map[uint64]CommStats // by Comm.ID, or OtherComms
+	Regions map[string]RegionStats
+
+	Sent map[string]uint64 // by lane
+	// These are by rank of the world. Addressed is the data that the rank's calls gave to one
+	// particular rank, and Fetched what they read from one's window. Carried is what its lanes sent.
+	Addressed, Fetched, Carried map[int]Volume
+	Links                       []Link
 }
 
-// Add adds the profile of an earlier time that the rank joined, which may be nil.
-func (p *Profile) Add(earlier *Profile) {
-	if earlier == nil {
-		return
-	}
-	calls, sent := map[string]CallStats{}, map[string]uint64{}
-	p.addTo(calls, sent)
-	earlier.addTo(calls, sent)
-	p.Elapsed, p.Waiting, p.Calls, p.Sent = p.Elapsed+earlier.Elapsed, p.Waiting+earlier.Waiting, calls, sent
-}
+// OtherComms is the key in Profile.Comms of the communicators that have no entry of their own.
+const OtherComms = 1<<64 - 1
 
-func (p *Profile) addTo(calls map[string]CallStats, sent map[string]uint64) {
-	for name, t := range p.Calls {
-		calls[name] = calls[name].Plus(t)
-	}
-	for lane, bytes := range p.Sent {
-		sent[lane] += bytes
-	}
-}
-
-// CallStats sums the calls of one name.
+// CallStats sums some calls.
 type CallStats struct {
 	Count, Bytes  uint64
 	Time, Longest time.Duration
@@ -53,92 +38,100 @@ func (t CallStats) Plus(u CallStats) CallStats {
 	return CallStats{t.Count + u.Count, t.Bytes + u.Bytes, t.Time + u.Time, max(t.Longest, u.Longest)}
 }
 
-// maxProfileRanks is how many ranks get a row: those that wait least and most.
-const maxProfileRanks = 16
-
-// Summary returns the tables for a job's profiles, which are indexed by rank and
-// nil where a rank sent none. The last line has no newline.
-func Summary(profiles []*Profile) string {
-	calls, sent := map[string]CallStats{}, map[string]uint64{}
-	var ranks []int
-	var elapsed time.Duration
-	for rank, p := range profiles {
-		if p == nil {
-			continue
-		}
-		ranks, elapsed = append(ranks, rank), elapsed+p.Elapsed
-		p.addTo(calls, sent)
-	}
-	if ranks == nil {
-		return "  no rank has sent one"
-	}
-	var b strings.Builder
-	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "  CALL\tCOUNT\tTIME\tSHARE\tMEAN\tLONGEST\tBYTES")
-	for _, name := range slices.SortedFunc(maps.Keys(calls), func(a, b string) int {
-		return cmp.Or(cmp.Compare(calls[b].Time, calls[a].Time), cmp.Compare(a, b))
-	}) {
-		t := calls[name]
-		fmt.Fprintf(table, "  %s\t%d\t%s\t%s\t%s\t%s\t%s\n", name, t.Count, formatDuration(t.Time), share(t.Time, elapsed),
-			formatDuration(t.Time/time.Duration(max(t.Count, 1))), formatDuration(t.Longest), Size(t.Bytes))
-	}
-	writeCallers(table, profiles, elapsed)
-	fmt.Fprintln(table, "\n  RANK\tELAPSED\tWAITING\tSHARE\tSENT")
-	all := len(ranks)
-	if all > maxProfileRanks {
-		slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(profiles[a].Waiting, profiles[b].Waiting) })
-		ranks = slices.Delete(ranks, maxProfileRanks/2, all-maxProfileRanks/2)
-	}
-	for _, rank := range ranks {
-		p := profiles[rank]
-		fmt.Fprintf(table, "  %d\t%s\t%s\t%s\t%s\n", rank, formatDuration(p.Elapsed), formatDuration(p.Waiting), share(p.Waiting, p.Elapsed), writeLanes(p.Sent))
-	}
-	_ = table.Flush() // a Builder takes everything
-	if all > len(ranks) {
-		fmt.Fprintf(&b, "  (the %d of %d ranks that wait least and most)\n", len(ranks), all)
-	}
-	return b.String() + "\n  traffic by lane: " + writeLanes(sent)
+// CommStats sums the calls on one communicator, by name.
+type CommStats struct {
+	Name  string
+	Named bool // by the program
+	Calls map[string]CallStats
 }
 
-// maxProfileCallers is how many places in a C program get a row: those that take the most time.
-const maxProfileCallers = 20
-
-// writeCallers writes the table of the places from which C has called, if there are any.
-func writeCallers(table io.Writer, profiles []*Profile, elapsed time.Duration) {
-	type caller struct{ call, place string }
-	sums := map[caller]CallStats{}
-	for _, p := range profiles {
-		if p == nil {
-			continue
-		}
-		for call, places := range p.Callers {
-			for place, t := range places {
-				sums[caller{call, place}] = sums[caller{call, place}].Plus(t)
-			}
-		}
+// Plus returns the sum of s and t. It may change s.Calls.
+func (s CommStats) Plus(t CommStats) CommStats {
+	if s.Name == "" || t.Named && !s.Named {
+		s.Name, s.Named = t.Name, t.Named
 	}
-	if len(sums) == 0 {
+	s.Calls = addAll(s.Calls, t.Calls)
+	return s
+}
+
+// RegionStats sums the spans of one name that the program has marked. Bytes and Waiting are those
+// of the rank's calls meanwhile, from any goroutine.
+type RegionStats struct {
+	Spans   CallStats
+	Waiting time.Duration
+}
+
+// Plus returns the sum of s and t.
+func (s RegionStats) Plus(t RegionStats) RegionStats {
+	return RegionStats{s.Spans.Plus(t.Spans), s.Waiting + t.Waiting}
+}
+
+// Volume is an amount of traffic.
+type Volume struct {
+	_msgpack        struct{} `msgpack:",as_array"` //nolint:unused // the encoder reads its tag
+	Messages, Bytes uint64
+}
+
+// Plus returns the sum of v and w.
+func (v Volume) Plus(w Volume) Volume {
+	return Volume{Messages: v.Messages + w.Messages, Bytes: v.Bytes + w.Bytes}
+}
+
+// addAll adds each entry of more to sums, which may be nil, and returns sums.
+func addAll[K comparable, V interface{ Plus(V) V }](sums, more map[K]V) map[K]V {
+	if sums == nil && len(more) > 0 {
+		sums = make(map[K]V, len(more))
+	}
+	for key, value := range more {
+		sums[key] = sums[key].Plus(value)
+	}
+	return sums
+}
+
+// AddCalls adds calls of one name that were made on a communicator.
+func (p *Profile) AddCalls(name string, id uint64, comm CommStats, stats CallStats) {
+	comm.Calls = map[string]CallStats{name: stats}
+	p.Calls, p.Comms = addAll(p.Calls, comm.Calls), addAll(p.Comms, map[uint64]CommStats{id: comm})
+}
+
+// AddCaller adds calls of one name that were made from one place.
+func (p *Profile) AddCaller(name, place string, stats CallStats) {
+	if p.Callers == nil {
+		p.Callers = map[string]map[string]CallStats{}
+	}
+	p.Callers[name] = addAll(p.Callers[name], map[string]CallStats{place: stats})
+}
+
+// Add adds the profile of an earlier time that the rank joined, which may be nil.
+func (p *Profile) Add(earlier *Profile) {
+	if earlier == nil {
 		return
 	}
-	var rows []string
-	for _, c := range slices.SortedFunc(maps.Keys(sums), func(a, b caller) int {
-		return cmp.Or(cmp.Compare(sums[b].Time, sums[a].Time), cmp.Compare(a.call, b.call), cmp.Compare(a.place, b.place))
-	}) {
-		t := sums[c]
-		rows = append(rows, fmt.Sprintf("%s\t%d\t%s\t%s\t%s", c.call, t.Count, formatDuration(t.Time), share(t.Time, elapsed), c.place))
+	p.Elapsed, p.Waiting, p.Polling = p.Elapsed+earlier.Elapsed, p.Waiting+earlier.Waiting, p.Polling+earlier.Polling
+	p.Calls, p.Comms, p.Regions = addAll(p.Calls, earlier.Calls), addAll(p.Comms, earlier.Comms), addAll(p.Regions, earlier.Regions)
+	p.Addressed, p.Fetched, p.Carried = addAll(p.Addressed, earlier.Addressed), addAll(p.Fetched, earlier.Fetched), addAll(p.Carried, earlier.Carried)
+	p.Sent = addLanes(p.Sent, earlier.Sent)
+	for name, places := range earlier.Callers {
+		for place, stats := range places {
+			p.AddCaller(name, place, stats)
+		}
 	}
-	fmt.Fprintf(table, "\n  CALL\tCOUNT\tTIME\tSHARE\tCALLER\n  %s\n", strings.Join(abridge(rows, maxProfileCallers, "callers"), "\n  "))
+	for _, l := range earlier.Links {
+		i := slices.IndexFunc(p.Links, func(m Link) bool { return m.Peer == l.Peer && m.Lane == l.Lane && m.Interface == l.Interface })
+		if i < 0 {
+			p.Links = append(p.Links, l)
+		} else {
+			p.Links[i].addEarlier(&l)
+		}
+	}
 }
 
-func share(part, whole time.Duration) string {
-	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(max(whole, 1)))
-}
-
-// formatDuration writes a time with three digits.
-func formatDuration(d time.Duration) string {
-	unit := time.Duration(1)
-	for d/unit >= 1000 {
-		unit *= 10
+func addLanes(sums, more map[string]uint64) map[string]uint64 {
+	if sums == nil {
+		sums = map[string]uint64{}
 	}
-	return strings.Replace(d.Round(unit).String(), "µ", "u", 1)
+	for lane, bytes := range more {
+		sums[lane] += bytes
+	}
+	return sums
 }

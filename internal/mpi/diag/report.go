@@ -218,7 +218,7 @@ func (a *analysis) states() (lines []string) {
 			shown = shown[:maxVariants-1]
 		}
 		for _, text := range shown {
-			lines = append(lines, nameRanks(g.ranks[text])+": "+text)
+			lines = append(lines, NameRanks(g.ranks[text])+": "+text)
 		}
 		var rest []int
 		for _, text := range g.keys[len(shown):] {
@@ -226,7 +226,7 @@ func (a *analysis) states() (lines []string) {
 		}
 		slices.Sort(rest)
 		if rest != nil {
-			lines = append(lines, nameRanks(slices.Compact(rest))+": likewise, with other arguments")
+			lines = append(lines, NameRanks(slices.Compact(rest))+": likewise, with other arguments")
 		}
 	}
 	return abridge(lines, maxStates, "states")
@@ -293,7 +293,7 @@ func (a *analysis) missingMembers() (lines []string) {
 	moving := slices.ContainsFunc(a.ranks, func(s Snapshot) bool { return s.Transit || s.Silence != "" }) || !Stuck(a.ranks)
 	for _, o := range order {
 		if absent := a.notEntered(o); absent != nil {
-			lines = append(lines, fmt.Sprintf("%s %s not entered %s %s", nameRanks(absent), verbFor(absent, "has", "have"), o.Call, o))
+			lines = append(lines, fmt.Sprintf("%s %s not entered %s %s", NameRanks(absent), verbFor(absent, "has", "have"), o.Call, o))
 		} else if !moving {
 			lines = append(lines, fmt.Sprintf("every member has entered %s, so their calls may differ; --check compares them", strings.Trim(o.String(), "()")))
 		}
@@ -317,7 +317,7 @@ func (a *analysis) waitsForFinalized() []string {
 	slices.Sort(finished)
 	waiting, finished = slices.Compact(waiting), slices.Compact(finished)
 	return []string{fmt.Sprintf("%s %s for %s, which %s finalized or ended and will make no more calls",
-		nameRanks(waiting), verbFor(waiting, "waits", "wait"), nameRanks(finished), verbFor(finished, "has", "have"))}
+		NameRanks(waiting), verbFor(waiting, "waits", "wait"), NameRanks(finished), verbFor(finished, "has", "have"))}
 }
 
 // nearMisses finds, for each receive, a message that it would take but for one field.
@@ -361,5 +361,5 @@ func (a *analysis) held() []string {
 	if senders == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s would go on only if a send were buffered, which a larger one is not; post the receive first, or use Sendrecv or Bsend", nameRanks(senders))}
+	return []string{fmt.Sprintf("%s would go on only if a send were buffered, which a larger one is not; post the receive first, or use Sendrecv or Bsend", NameRanks(senders))}
 }

@@ -44,7 +44,7 @@ func (r *RanksWithRequests) Warning() string {
 		text += " (" + l.Example + ")"
 	}
 	if len(ranks) > 1 {
-		text += ", and " + nameRanks(ranks[1:]) + " left some too"
+		text += ", and " + NameRanks(ranks[1:]) + " left some too"
 	}
 	return text + "; gompirun --check lists each"
 }

@@ -9,6 +9,7 @@ package diag
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
 	"github.com/gompi/gompi/internal/launcher/frame"
@@ -20,6 +21,7 @@ const (
 	AskHeartbeat = "pulse"     // a Heartbeat
 	AskSnapshot  = "snapshot"  // a Snapshot
 	AskStacks    = "stacks"    // a Snapshot with Stacks
+	AskActivity  = "activity"  // an Activity, after SampleTime
 	AskPing      = "ping"      // an empty answer, at once
 	AskRelease   = "release"   // buffer the sends that the checks hold; no answer
 	AskInterrupt = "interrupt" // end a deferred call that waits during a panic or Goexit; no answer
@@ -28,10 +30,14 @@ const (
 	ReportFinding  = "finding"  // text
 	ReportTrace    = "trace"    // a Batch
 	ReportProfile  = "profile"  // a Profile
+	ReportActivity = "activity" // an Activity, of the whole run
 	ReportPprof    = "pprof"    // a Pprof
 	ReportRequests = "requests" // a RequestsLeft
 	ReportSession  = "session"  // text that names a session which keeps the rank in the job, or nothing
 )
+
+// SampleTime is how long a rank watches itself to answer AskActivity.
+const SampleTime = 500 * time.Millisecond
 
 // InInit is what a rank answers until it has a listener.
 const InInit = bootstrap.InInit
@@ -81,6 +87,11 @@ type Snapshot struct {
 	// Failures are the rank's first failed call and its last ones, up to MaxHistory.
 	Failures []Failure `json:"failures,omitempty"`
 	Stacks   string    `json:"stacks,omitempty"`
+
+	// The monitor adds these for gompi status. Computing is the part of the last SampleTime that
+	// the rank spent outside the library, from 0 to 1.
+	Computing *float64 `json:"computing,omitempty"`
+	Links     []Link   `json:"links,omitempty"`
 }
 
 // MaxMessages bounds the lists of a Snapshot.

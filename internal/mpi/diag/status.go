@@ -10,13 +10,27 @@ import (
 
 // Status is a running job, as gompi status shows it.
 type Status struct {
-	Job     string     `json:"job"`
-	PID     int        `json:"pid"`
-	Command []string   `json:"command"`
-	Seconds float64    `json:"seconds"`
-	Size    int        `json:"size"`
-	Ranks   []Snapshot `json:"ranks,omitempty"`
-	Lags    []Lag      `json:"lags,omitempty"`
+	Job      string       `json:"job"`
+	PID      int          `json:"pid"`
+	Command  []string     `json:"command"`
+	Seconds  float64      `json:"seconds"`
+	Size     int          `json:"size"`
+	Ranks    []Snapshot   `json:"ranks,omitempty"`
+	Lags     []Lag        `json:"lags,omitempty"`
+	Findings []Bottleneck `json:"findings,omitempty"`
+}
+
+// maxStatusLinks is how many links get a row. The JSON has all.
+const maxStatusLinks = 32
+
+// AddActivity completes a status that has its Ranks. An entry is nil if that rank has told nothing.
+func (s *Status) AddActivity(ranks []*Activity, hosts []string) {
+	for rank, a := range ranks[:min(len(ranks), len(s.Ranks))] {
+		if a != nil && a.Observed > 0 {
+			s.Ranks[rank].Computing, s.Ranks[rank].Links = new(min(float64(a.Computing/a.Observed), 1)), a.Links
+		}
+	}
+	s.Findings = Bottlenecks(ranks, hosts)
 }
 
 // Lag names the members of a communicator that have yet to enter its latest collective.
@@ -72,10 +86,14 @@ func (s *Status) String() string {
 	_ = table.Flush() // a Builder takes everything
 	for _, lag := range s.Lags {
 		o := Op{Kind: Collective, Comm: lag.Comm, Stream: lag.Stream, Nth: lag.Entered}
-		fmt.Fprintf(&b, "%s %s: not yet in %s %s\n", nameRanks(lag.Behind), verbFor(lag.Behind, "lags", "lag"), lag.Latest, &o)
+		fmt.Fprintf(&b, "%s %s: not yet in %s %s\n", NameRanks(lag.Behind), verbFor(lag.Behind, "lags", "lag"), lag.Latest, &o)
 	}
 	for _, line := range slices.Concat(a.earlierErrors(), a.lastCollectives()) {
 		b.WriteString(line + "\n")
+	}
+	b.WriteString(WriteBottlenecks(s.Findings))
+	if links := allLinks(len(s.Ranks), func(rank int) (string, []Link) { return s.Ranks[rank].Host, s.Ranks[rank].Links }); links != nil {
+		b.WriteString("\n" + linkTable(links, maxStatusLinks))
 	}
 	for rank, r := range s.Ranks {
 		if r.Stacks != "" {

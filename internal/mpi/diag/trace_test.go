@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,19 +24,18 @@ func TestTimelineIsJSONWithMatchingFlows(t *testing.T) {
 		}
 		line.Add(rank, batch)
 	}
-	var trace struct {
-		TraceEvents []struct {
-			Ph, Name, ID string
-			Ts, Dur      float64
-		}
+	type event struct {
+		Ph, Name, ID string
+		Ts, Dur      float64
 	}
+	var trace struct{ TraceEvents []event }
 	if err := line.Close(); err != nil {
 		t.Fatal(err)
 	}
-	if err := json.Unmarshal(file.Bytes(), &trace); err != nil || len(trace.TraceEvents) != 10 {
+	if err := json.Unmarshal(file.Bytes(), &trace); err != nil || len(trace.TraceEvents) != 14 {
 		t.Fatalf("%v in\n%s", err, &file)
 	}
-	e := trace.TraceEvents[4:]
+	e := slices.DeleteFunc(trace.TraceEvents, func(e event) bool { return e.Ph == "M" || e.Ph == "i" })
 	if e[0].Name != "Send\n" || e[0].Ts != 1.5 || e[0].Dur != 0.25 || e[1].ID != e[5].ID || e[2].ID != e[4].ID || e[1].ID == e[2].ID {
 		t.Errorf("got %+v", e)
 	}
@@ -60,9 +60,9 @@ func TestSummaryKeepsTheExtremeRanks(t *testing.T) {
 	profiles := make([]*Profile, 101)
 	for rank := range 100 {
 		wait := time.Duration(100-rank) * 10 * time.Millisecond
-		profiles[rank] = &Profile{time.Second, wait, map[string]CallStats{"Recv": {2, 512, wait, wait / 2}}, map[string]uint64{"tcp": 1024}, nil}
+		profiles[rank] = &Profile{Elapsed: time.Second, Waiting: wait, Calls: map[string]CallStats{"Recv": {2, 512, wait, wait / 2}}, Sent: map[string]uint64{"tcp": 1024}}
 	}
-	text := strings.Join(strings.Fields(Summary(profiles)), " ")
+	text := strings.Join(strings.Fields(Merge(profiles, make([]string, 101)).String()), " ")
 	for _, want := range []string{"Recv 200 50.5s 50.5% 253ms 500ms 50 KiB", "SENT 99 1s 10ms 1.0% tcp 1 KiB", " 0 1s 1s 100.0% tcp 1 KiB (the 16 of 100 ranks", "by lane: tcp 100 KiB"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in %s", want, text)

@@ -28,6 +28,7 @@ func Join(c *core.Comm, call string) (*Group, error) {
 		return nil, err
 	}
 	user, w := c.Sibling(uint64(context.At(0))), c.Job.Worker
+	user.ProfileAs("file")
 	g := &Group{user: user, comm: user.Untimed(), messages: user.UntimedSubContext(core.ObjectSubContext)}
 	w.Do(func() { g.unfollow = w.AtRevoke(c.Context, func(cause error) { w.Revoke(user.Context, cause) }) })
 	return g, nil

@@ -116,7 +116,11 @@ func (t *transfer) run() (int, error) {
 // Do makes a transfer, and returns the number of bytes moved. Only the end of the file makes that
 // fewer than the buffer has, or a view that selects nothing.
 func (f *File) Do(arguments *Transfer) (moved int, err error) {
-	defer f.Comm().TimeTransfer(arguments.Call, arguments.Buffer.Size(), true)()
+	_, timed := f.Comm().BeginCall(arguments.Call, core.Waits)
+	defer func() {
+		timed.Moved(moved)
+		timed.End()
+	}()
 	t := f.begin(arguments)
 	if t.Collective {
 		f.collectives.run(func() { moved, err = t.run() })

@@ -49,6 +49,8 @@ const (
 // error, the call fails here and on the ranks that expect them, and no rank is
 // left waiting.
 func Exchange(c *core.Comm, name string, kind schedule.Kind, root int, out []Message, allocate func(size int) datatype.Buffer) ([]Message, error) {
+	c, timed := c.BeginCall(name, core.Waits)
+	defer timed.End()
 	held, err := c.BeginCompound()
 	if err != nil {
 		return nil, c.Fail(name, err)
@@ -86,7 +88,8 @@ func Exchange(c *core.Comm, name string, kind schedule.Kind, root int, out []Mes
 	if kind != schedule.Bcast {
 		call.Kind++ // each kind is followed by its v form
 	}
-	if err := cmp.Or(c.Collective(name, fromRoot(&call, sends)), failure); err != nil {
+	timed.CountCollective(fromRoot(&call, sends))
+	if err := cmp.Or(c.Collective(name, &call), failure); err != nil {
 		return nil, c.Fail(name, err)
 	}
 	for sender, p := range in {

@@ -44,6 +44,8 @@ type Access struct {
 
 	// prompt says that the target may be polling for the effect, with no flush to come.
 	prompt bool
+	// watched says that Window.watch has seen it.
+	watched bool
 }
 
 func (a *Access) layout() datatype.Buffer { return datatype.Buffer{Count: a.Count, Type: a.Type} }
@@ -77,6 +79,9 @@ func (a *Access) onHost() bool {
 
 // Do issues an operation, which a flush or the end of the epoch completes.
 func (w *Window) Do(a *Access) error {
+	if w.watched && !a.watched {
+		return w.doWatched(a)
+	}
 	at, n, err := w.accessOnNode(a, true)
 	if n > 0 {
 		timed := w.ctx.beginCall()
@@ -89,6 +94,10 @@ func (w *Window) Do(a *Access) error {
 // Begin is Do with a request, which finishes when the buffers are free and the
 // result has arrived. R must be a zero Request.
 func (w *Window) Begin(a *Access, r *core.Request) {
+	if w.watched && !a.watched {
+		w.beginWatched(a, r)
+		return
+	}
 	at, n, err := w.accessOnNode(a, false)
 	if n == 0 {
 		w.comm.Finished(a.Call, w.fail(a.Call, err), r)
@@ -104,6 +113,9 @@ func (w *Window) Begin(a *Access, r *core.Request) {
 
 // Finish is Begin and a wait for its request.
 func (w *Window) Finish(a *Access) error {
+	if w.watched && !a.watched {
+		return w.finishWatched(a)
+	}
 	at, n, err := w.accessOnNode(a, false)
 	if n > 0 {
 		c, timed := newCompletion(), w.ctx.beginCall()
@@ -160,7 +172,6 @@ func (w *Window) validate(a *Access) (t *target, at, n int, err error) {
 	if err != nil || n == 0 {
 		return nil, 0, 0, err
 	}
-	w.warnIfRounded(a.Kernel)
 	over, offset := bits.Mul64(uint64(a.Disp), uint64(t.unit))
 	at = int(offset)
 	if w.flavor == Dynamic {

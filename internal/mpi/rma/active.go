@@ -36,7 +36,7 @@ func (w *Window) fenceEpoch(last bool) (err error) {
 		next = fenceNone
 	}
 	w.fence.Store(next)
-	if barrier := w.comm.Barrier("Fence"); err == nil {
+	if barrier := w.collectives.Barrier("Fence"); err == nil {
 		err = barrier
 	}
 	if !w.cpuAtomics {

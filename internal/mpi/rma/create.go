@@ -42,6 +42,8 @@ func New(c *core.Comm, config Config) (*Window, error) {
 	if c.Remote != nil {
 		return nil, c.Fail(config.Call, errs.New(errs.Comm, "a window cannot be made on an inter-communicator"))
 	}
+	c, call := c.BeginCall(config.Call, core.Waits)
+	defer call.End()
 	held, err := c.BeginCompound()
 	if err != nil {
 		return nil, c.Fail(config.Call, err)
@@ -63,7 +65,12 @@ func New(c *core.Comm, config Config) (*Window, error) {
 		return nil, c.Fail(config.Call, err)
 	}
 	w.ctx.created()
-	w.unobserved = !w.comm.Timed() && w.ctx == nil
+	w.comm.ProfileAs("window")
+	w.unobserved, w.watched = !w.comm.Timed() && w.ctx == nil, w.comm.Timed() || w.reproducible
+	for rank := range w.targets {
+		w.targets[rank].inline = w.targets[rank].mapped && !w.comm.Timed()
+	}
+	w.collectives = w.comm.Untimed()
 	w.do(func() {
 		w.followLocked(c)
 		for rank := range w.targets {

@@ -75,7 +75,7 @@ const (
 
 func (w *Window) flushOne(call string, rank int, l level) error {
 	if w != nil && uint(rank) < uint(len(w.targets)) {
-		if t := &w.targets[rank]; t.mapped && t.access.Load() >= accessShared && t.inbox == nil {
+		if t := &w.targets[rank]; t.inline && t.access.Load() >= accessShared && t.inbox == nil {
 			if w.barriers.Add(1)%mappedFlushesPerYield != 0 {
 				return nil
 			}
@@ -139,6 +139,9 @@ func (w *Window) Poll(call string, met func() (bool, error)) error {
 		// triesPerClock keeps the clock, which is slower than a try, out of most of a spin.
 		triesPerClock = 32
 	)
+	if w.watched {
+		defer w.timePoll(call)()
+	}
 	defer w.ctx.endCall(w.ctx.beginCall())
 	var failure error
 	var began time.Time

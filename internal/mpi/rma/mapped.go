@@ -11,15 +11,15 @@ import (
 )
 
 // MappedRange returns n > 0 bytes of a target's memory if they are mapped, in range
-// and in an open epoch. Otherwise it returns nil, and an Access does the work or
-// finds the error. W may be nil.
+// and in an open epoch, and calls are not timed. Otherwise it returns nil, and an Access does the
+// work or finds the error. W may be nil.
 func (w *Window) MappedRange(rank, disp, n int) []byte {
 	if w == nil || uint(rank) >= uint(len(w.targets)) {
 		return nil
 	}
 	t := &w.targets[rank]
 	over, at := bits.Mul64(uint64(disp), uint64(t.unit))
-	if !t.mapped || t.access.Load() < accessStarted && !w.useFence() ||
+	if !t.inline || t.access.Load() < accessStarted && !w.useFence() ||
 		over != 0 || n <= 0 || at > uint64(len(t.memory)) || n > len(t.memory)-int(at) {
 		return nil
 	}

@@ -55,6 +55,7 @@ type Window struct {
 	cpuAtomics   bool
 	unobserved   bool   // calls are not traced, profiled or under a context
 	reproducible bool   // the job is; see warnIfRounded
+	watched      bool   // the job is that, traced or profiled; see watch
 	holder       uint32 // what this rank stores in a spinLock
 
 	fence releaseWord   // fenceNone and so on
@@ -69,6 +70,10 @@ type Window struct {
 	posts                    signalWait                 // owned by the Start that has opened the epoch
 
 	engine
+	// collectives is the communicator for those that are part of a call.
+	collectives *core.Comm
+	// pollers counts the calls of Poll that are under way, in a timed job.
+	pollers atomic.Int32
 	kernels func(op reduce.Op, label int) *reduce.Kernel
 	// nodeRanks is the ranks that share this one's segment, itself included, and
 	// nodePeers is their world ranks.
@@ -94,7 +99,9 @@ type Window struct {
 type target struct {
 	access releaseWord
 	// mapped says that memory is all of the target's, and on the host.
-	mapped     bool
+	mapped bool
+	// inline says that it is, and that calls are not timed, so that they need no Access.
+	inline     bool
 	device     bool
 	size, unit int
 	memory     []byte // nil unless this rank can address it
@@ -211,8 +218,9 @@ func (w *Window) synchronizeChecked(call string, f func() error) error {
 	if w.fence.Load() == fenceFreed {
 		return w.comm.Fail(call, errFreed())
 	}
-	if call != "Fence" && w.comm.Timed() { // a fence is timed as its barrier
-		defer w.comm.Time(call)()
+	if call != "Free" && w.comm.Timed() { // Free times more than this
+		_, timed := w.comm.BeginCall(call, kindOfCall(call))
+		defer timed.End()
 	}
 	defer w.ctx.endCall(w.ctx.beginCall())
 	return w.fail(call, f())
@@ -224,6 +232,8 @@ func (w *Window) Free() error {
 	if err := w.CheckHandle("Free"); err != nil {
 		return err
 	}
+	_, timed := w.comm.BeginCall("Free", core.Waits)
+	defer timed.End()
 	defer w.ctx.endCall(w.ctx.beginCall())
 	var pending error
 	err := w.synchronize("Free", func() error {
@@ -242,7 +252,7 @@ func (w *Window) Free() error {
 	if err != nil {
 		return err
 	}
-	err = w.comm.Barrier("Free")
+	err = w.collectives.Barrier("Free")
 	if err != nil {
 		w.do(func() { w.revokeLocked(err) })
 	}

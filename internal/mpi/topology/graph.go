@@ -117,6 +117,8 @@ func NewDistGraph(c *core.Comm, edges []Edge, weighted bool) (*core.Comm, error)
 	if err := c.CheckIntra(); err != nil {
 		return nil, err
 	}
+	c, call := c.BeginCall("DistGraph", core.Waits)
+	defer call.End()
 	held, err := c.BeginCompound()
 	if err != nil {
 		return nil, err

@@ -73,6 +73,8 @@ func rejoin() {
 
 // useWorld also uses what the launcher keeps for a world: revocations and agreements.
 func useWorld(world *mpi.Comm, round int) error {
+	_, err := mpi.SendrecvReplace(world, []int{round}, (world.Rank()+1)%world.Size(), 0, mpi.AnySource, 0)
+	exitOn(err)
 	c, err := world.Dup()
 	if err = errors.Join(err, world.Barrier()); err != nil {
 		return err
@@ -106,10 +108,12 @@ func rounds(ranks int) string {
 }
 
 func TestOpenJoinsAgain(t *testing.T) {
-	out, err := launchSessions(t, "rejoin", launcher.Job{VirtualNodes: 2, Profile: true})
+	trace := t.TempDir() + "/trace"
+	out, err := launchSessions(t, "rejoin", launcher.Job{VirtualNodes: 2, Profile: true, Trace: trace})
 	if err != nil || !strings.HasPrefix(out, rounds(3)) || !strings.Contains(strings.Join(strings.Fields(out), " "), " Dup 9 ") {
 		t.Errorf("under gompirun: %v\n%s", err, out)
 	}
+	checkTrace(t, trace)
 	alone, err := exec.Command(os.Args[0], "sessions", "rejoin").CombinedOutput()
 	if err != nil || string(alone) != rounds(1) {
 		t.Errorf("alone: %v\n%s", err, alone)

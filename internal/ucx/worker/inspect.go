@@ -180,7 +180,7 @@ func (w *Worker) Heartbeat() (beat diag.Heartbeat) {
 		}
 	}
 	beat.Changes = beat.Moves + w.waiting.parkings + w.waiting.wakes
-	beat.Waiting = len(w.waiting.parked) > 0 || w.waiting.pollers > w.waiting.away
+	beat.Waiting = w.HasWaiters()
 	if len(w.waiting.parked) > 0 && w.waiting.pollers == 0 && w.waiting.away == 0 && !w.Transit() {
 		beat.Stage = diag.Blocked
 	}

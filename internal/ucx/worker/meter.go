@@ -1,0 +1,43 @@
+package worker
+
+import (
+	"github.com/gompi/gompi/internal/mpi/diag"
+	"github.com/gompi/gompi/internal/ucx/lane"
+)
+
+// The methods here say how fast the rank and its links are going. They need the lock, and only
+// read what the message path counts anyway.
+
+// Links returns the rails that the lanes have connected, with what was measured on each.
+func (e *Engine) Links() (links []diag.Link) {
+	for _, l := range e.lanes {
+		meter, ok := l.(lane.Meter)
+		if !ok {
+			continue
+		}
+		for _, r := range meter.Rails(nil) {
+			links = append(links, diag.Link{
+				Peer: r.Peer, Lane: l.Name(), Interface: r.Interface, Down: r.Down, Sent: uint64(r.Sent), Received: uint64(r.Received),
+				Speed: r.Speed, Measured: r.Measured, RoundTrip: diag.SecondsOf(r.RoundTrip),
+				Segments: uint64(r.Segments), Retransmissions: uint64(r.Retransmissions), Reconnections: r.Reconnections,
+			})
+		}
+	}
+	return links
+}
+
+// Carried returns the messages that this rank has sent to each peer, by any lane.
+func (e *Engine) Carried() map[int]diag.Volume {
+	carried := map[int]diag.Volume{}
+	for _, ep := range e.endpoints {
+		if ep != nil && ep.traffic.messages > 0 {
+			carried[ep.peer] = diag.Volume{Messages: ep.traffic.messages, Bytes: ep.traffic.bytes}
+		}
+	}
+	return carried
+}
+
+// HasWaiters reports whether a caller waits in the worker.
+func (w *Worker) HasWaiters() bool {
+	return len(w.waiting.parked) > 0 || w.waiting.pollers > w.waiting.away
+}
