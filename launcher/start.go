@@ -62,6 +62,9 @@ func (r *run) start() {
 	job.Check, job.Trace, job.Profile = r.job.Check, r.job.Trace != "", r.job.profiled()
 	job.CPUProfile, job.MemProfile = r.job.CPUProfile != "", r.job.MemProfile != ""
 	job.KeepGoing = r.job.KeepGoing
+	if r.job.OutputDir == "" {
+		job.StdoutIsTerminal, job.StderrIsTerminal = isTerminal(r.job.Stdout), isTerminal(r.job.Stderr)
+	}
 	job.OneMachine = len(p.hosts) == 1 || !slices.ContainsFunc(p.hosts, func(h *host) bool { return !h.local })
 	for _, h := range p.hosts {
 		go r.serve(h)

@@ -49,6 +49,9 @@ type Job struct {
 	CPUProfile, MemProfile bool
 	// KeepGoing is true if the job outlives ranks that die.
 	KeepGoing bool
+	// StdoutIsTerminal and StderrIsTerminal are true if the launcher shows that
+	// stream of the ranks on a terminal.
+	StdoutIsTerminal, StderrIsTerminal bool
 	// InProcess is where lanes find each other when all ranks live in this one
 	// process. It is nil in a job of processes.
 	InProcess *sync.Map `msgpack:"-"`

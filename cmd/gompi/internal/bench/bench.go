@@ -5,184 +5,212 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/gompi/gompi/cmd/gompi/internal/progress"
+	"github.com/gompi/gompi/cmd/gompi/internal/provenance"
+	"github.com/gompi/gompi/cmd/gompi/internal/result"
+	"github.com/gompi/gompi/cmd/gompi/internal/units"
 	"github.com/gompi/gompi/cmd/gompi/internal/workload"
 	"github.com/gompi/gompi/mpi"
 )
 
-// A test is a collective or, if it has pairs, a pattern of messages.
-type test struct {
-	workload.Collective
-	name, about string
-	pairs       func(ranks, peer int) []workload.Pair
+// microseconds is the number in a second.
+const microseconds = 1e6
+
+type bench struct {
+	*options
+	world  *mpi.Comm
+	runner *workload.Runner
+	// intra and inter are nil unless the job is hybrid.
+	intra, inter *part
+	// document is whole only on rank 0.
+	document *result.Bench
+	out      io.Writer
+	progress *progress.Bar
 }
 
-const latency, rate = "latency", "rate"
-
-func tests() []test {
-	one := func(_, peer int) []workload.Pair { return []workload.Pair{{From: 0, To: peer}} }
-	halves := func(ranks, _ int) []workload.Pair {
-		pairs := make([]workload.Pair, ranks/2)
-		for i := range pairs {
-			pairs[i] = workload.Pair{From: i, To: ranks - len(pairs) + i}
-		}
-		return pairs
-	}
-	list := []test{
-		{name: latency, about: "ping-pong between two ranks, one way", pairs: one},
-		{name: "bandwidth", about: "a stream of messages between two ranks", pairs: one},
-		{name: rate, about: "streams from the first half of the ranks to the second", pairs: halves},
-	}
-	for _, k := range workload.Collectives() {
-		list = append(list, test{Collective: k, name: k.Name, about: "the collective"})
-	}
-	return list
-}
-
-func run(world *mpi.Comm, list []test, o options, out io.Writer) error {
-	if o.peer == 0 {
-		o.peer = world.Size() - 1
-	}
+func run(world *mpi.Comm, list []test, o *options, out io.Writer) error {
 	switch {
-	case list[0].pairs != nil && world.Size() < 2:
+	case list[0].needsTwo && world.Size() < 2:
 		return fmt.Errorf("%s needs two ranks or more: start it with gompirun -np 2", list[0].name)
 	case o.peer >= world.Size():
 		return fmt.Errorf("--peer is %d, and the last rank is %d", o.peer, world.Size()-1)
+	case o.pairs > world.Size()/2:
+		return fmt.Errorf("--pairs is %d, and %d ranks make %d", o.pairs, world.Size(), world.Size()/2)
 	}
-	runner, err := workload.NewRunner(world, o.Options)
-	if err != nil {
+	b := &bench{options: o, world: world, out: out, progress: progress.New(world, len(list)*len(o.sizes))}
+	defer b.progress.Clear()
+	if err := b.open(); err != nil {
 		return err
 	}
-	forced, err := runner.Tuning.Force(o.algorithm)
-	if err != nil {
-		return err
-	}
-	if err := runner.SetTuning(forced); err != nil {
-		return err
-	}
-	b := bench{options: o, runner: runner, report: newReport(out, runner, o), reports: world.Rank() == 0}
-	for _, t := range list {
-		if err := b.sweep(t); err != nil {
+	for i, t := range list {
+		if err := b.sweep(t, i*len(o.sizes)); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(b.report.finish(), runner.Close()); err != nil {
+	b.progress.Clear()
+	if err := errors.Join(b.intra.close(), b.inter.close(), b.runner.Close()); err != nil {
 		return err
 	}
-	if wrong := b.report.Wrong; wrong > 0 && b.reports {
+	if o.json {
+		provenance.Finish(b.document.Run)
+		if err := result.Write(out, b.document); err != nil {
+			return err
+		}
+	}
+	if wrong := b.document.Wrong; wrong > 0 && world.Rank() == 0 {
 		return fmt.Errorf("%d elements were wrong", wrong)
 	}
 	return nil
 }
 
-type bench struct {
-	options
-	runner *workload.Runner
-	report *report
-	// reports is set on rank 0, which is in the first pair of every test.
-	reports bool
+func (b *bench) open() error {
+	run, err := provenance.Start(b.world)
+	if err != nil {
+		return err
+	}
+	if b.runner, err = workload.NewRunner(b.world, b.Options); err != nil {
+		return err
+	}
+	top := b.runner.Topology
+	b.document = &result.Bench{
+		Kind: result.KindBench, Version: result.Version, Run: run,
+		Ranks: top.Ranks, Nodes: top.Nodes, Reducers: top.Reducers, Root: b.Root, InPlace: b.InPlace, Device: b.Device,
+	}
+	forced, err := b.runner.Tuning.Force(b.algorithm)
+	if err != nil {
+		return err
+	}
+	if err := b.runner.SetTuning(forced); err != nil {
+		return err
+	}
+	return b.openParts()
 }
 
-func (b *bench) sweep(t test) error {
-	sizes, measure := b.sizes, b.messages
-	if t.pairs == nil {
-		sizes, measure = t.Fit(sizes, b.runner.Topology.Ranks), b.collective
+// sweep runs a test at each size. So many steps of the progress bar come before it.
+func (b *bench) sweep(t test, steps int) error {
+	if t.hostOnly && b.Device {
+		return b.print(fmt.Sprintf("# %s is left out: its buffers are in host memory\n", t.name))
 	}
-	for _, size := range sizes {
-		r, err := measure(t, size)
-		if err == nil {
-			err = b.report.add(r)
-		}
+	previous := -1
+	for i, size := range b.sizes {
+		b.progress.Show(steps+i, fmt.Sprintf("%s of %v", t.name, units.Size(size)))
+		row, err := b.row(t, size, previous)
 		if err != nil {
 			return fmt.Errorf("%s of %d bytes: %w", t.name, size, err)
 		}
+		if row == nil {
+			continue
+		}
+		text := line(row)
+		if previous < 0 {
+			text = b.heading(row) + text
+		}
+		if err := b.print(text); err != nil {
+			return err
+		}
+		b.document.Rows, b.document.Wrong, previous = append(b.document.Rows, *row), b.document.Wrong+row.Wrong, row.Bytes
 	}
 	return nil
 }
 
-func (b *bench) collective(t test, size int) (row, error) {
-	c, err := b.runner.Collective(t.Collective, size)
-	if err != nil {
-		return row{}, err
+func (b *bench) print(text string) error {
+	if b.json {
+		return nil
 	}
-	estimates, err := c.Estimates()
-	if err != nil {
-		return row{}, err
-	}
-	r, err := b.time(t, c)
-	r.BusBW = r.AlgBW * t.BusFactor(b.runner.Topology.Ranks)
-	r.Algorithm, r.Predicted = string(estimates[0].Algorithm), estimates[0].Time().Seconds()*1e6
-	if err != nil || !b.compare {
-		return r, err
-	}
-	candidates, err := c.Race(b.span / 10)
-	r.Race, r.Ratio = map[string]float64{}, 1
-	for _, e := range candidates {
-		r.Race[string(e.Algorithm)] = e.Seconds * 1e6
-		r.Ratio = max(r.Ratio, candidates[0].Seconds/e.Seconds)
-	}
-	return r, err
+	b.progress.Clear()
+	_, err := io.WriteString(b.out, text)
+	return err
 }
 
-func (b *bench) messages(t test, size int) (r row, err error) {
-	pairs := t.pairs(b.runner.Topology.Ranks, b.peer)
-	var c *workload.Case
-	if t.name == latency {
-		c, err = b.runner.PingPong(pairs[0], size)
-	} else {
-		c, err = b.runner.Stream(pairs, size)
-	}
+// row measures one size, and returns nil if that is rounded to the previous one.
+func (b *bench) row(t test, size, previous int) (*result.Row, error) {
+	c, err := t.make(b.runner, b.options, size)
 	if err != nil {
-		return r, err
+		return nil, err
 	}
-	if r, err = b.time(t, c); err != nil {
-		return r, err
+	if c.Bytes == previous {
+		return nil, c.Close()
 	}
-	r.AlgBW *= float64(len(pairs))
-	r.BusBW, r.Rate = r.AlgBW, float64(len(pairs))/r.Time*1e6
-	r.Algorithm, r.Predicted = "device", b.predict(pairs, c.Bytes, t.name == latency)
-	if !b.Device && b.reports {
-		r.Algorithm, err = b.runner.Route(pairs[0].To, c.Bytes)
+	row, err := b.timeCase(b.runner, c)
+	if err != nil {
+		return nil, err
 	}
-	return r, err
+	row.Test = t.name
+	if err := b.addDetails(row, t, c); err != nil {
+		return nil, err
+	}
+	if err := c.Close(); err != nil {
+		return nil, err
+	}
+	return row, b.addParts(row, t)
 }
 
-// predict returns the model's microseconds for one message of the first pair.
-func (b *bench) predict(pairs []workload.Pair, bytes int, alone bool) float64 {
-	nodes := b.runner.Nodes
-	level, sharers := b.runner.Tuning.Node, 1
-	if home := nodes[pairs[0].From]; home != nodes[pairs[0].To] {
-		level = b.runner.Tuning.Network
-		for _, p := range pairs[1:] {
-			if nodes[p.From] == home && nodes[p.To] != home {
-				sharers++
-			}
-		}
+// timeCase checks a case, warms it up and times it.
+func (o *options) timeCase(runner *workload.Runner, c *workload.Case) (r *result.Row, err error) {
+	r = &result.Row{Type: runner.Type, Bytes: c.Bytes, Count: c.Count, Calls: o.calls}
+	if c.Reduces {
+		r.Op = runner.Op
 	}
-	seconds := float64(bytes*sharers) / level.Bandwidth
-	if alone {
-		seconds += level.Latency
-	} else {
-		seconds += level.Latency / float64(workload.Window(bytes)) * 2
-	}
-	return seconds * 1e6
-}
-
-// time fills in what all rows have.
-func (b *bench) time(t test, c *workload.Case) (row, error) {
-	r := row{Test: t.name, Bytes: c.Bytes, Count: c.Count, Calls: b.calls}
-	var err error
 	if r.Wrong, err = c.Wrong(); err != nil {
-		return r, err
+		return nil, err
 	}
 	if r.Calls == 0 {
-		r.Calls, _, err = c.Calibrate(b.span)
+		r.Calls, _, err = c.Calibrate(o.span)
 	} else {
 		_, err = c.Time(min(r.Calls, 5))
 	}
 	if err != nil {
-		return r, err
+		return nil, err
 	}
 	s, err := c.Time(r.Calls)
-	r.Time, r.AlgBW = s.Mean*1e6, float64(c.Bytes)/s.Mean/1e9
+	if err != nil {
+		return nil, err
+	}
+	r.Time, r.Rate = s.Mean*microseconds, float64(c.Streams)/s.Mean
+	r.AlgBW = float64(c.Bytes*max(c.Streams, 1)) / s.Mean / 1e9
+	r.BusBW = r.AlgBW * c.BusFactor
+	for _, seconds := range s.Laps {
+		r.Batches = append(r.Batches, units.Round(seconds*microseconds, 4))
+	}
+	if runner.Comm().Rank() == 0 {
+		r.Algorithm, r.Predicted, err = c.Describe()
+		r.Predicted *= microseconds
+	}
 	return r, err
+}
+
+// addDetails measures the distribution, the overlap and the race.
+func (b *bench) addDetails(r *result.Row, t test, c *workload.Case) error {
+	calls := r.Calls
+	if b.calls == 0 {
+		calls = (calls + 1) / 2
+	}
+	d, err := c.TimeEach(calls)
+	if err != nil {
+		return err
+	}
+	r.Distribution = &result.Distribution{Min: d.Min * microseconds, Median: d.Median * microseconds, P99: d.P99 * microseconds, Max: d.Max * microseconds}
+	if c.Nonblocking() {
+		compute, overall, err := c.Overlap(r.Time/microseconds, calls)
+		if err != nil {
+			return err
+		}
+		r.Overlap = overlap(r.Time, compute*microseconds, overall*microseconds)
+	}
+	if !b.compare || t.operation == "" {
+		return nil
+	}
+	candidates, err := c.Race(b.span / 10)
+	r.Race, r.Ratio = map[string]float64{}, 1
+	for _, e := range candidates {
+		r.Race[string(e.Algorithm)] = e.Seconds * microseconds
+		r.Ratio = max(r.Ratio, candidates[0].Seconds/e.Seconds)
+	}
+	return err
+}
+
+// overlap returns the share of a collective's own time that the whole does not add to the computation.
+func overlap(collective, compute, overall float64) *result.Overlap {
+	hidden := 1 - (overall-compute)/collective
+	return &result.Overlap{Compute: compute, Overall: overall, Percent: 100 * min(max(hidden, 0), 1)}
 }

@@ -84,3 +84,21 @@ func Time(seconds float64) string {
 	}
 	return fmt.Sprintf("%.2f %s", value, unit)
 }
+
+// Round keeps so many significant digits.
+func Round(x float64, digits int) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64) // it reads what it has printed
+	return rounded
+}
+
+// Bandwidth prints bytes a second to three significant digits, in the unit that suits them.
+func Bandwidth(bytes float64) string {
+	value, unit := Round(bytes, 3), "B/s"
+	for _, next := range []string{"kB/s", "MB/s", "GB/s", "TB/s"} {
+		if value < 1000 {
+			break
+		}
+		value, unit = value/1000, next
+	}
+	return fmt.Sprintf("%.3g %s", value, unit)
+}

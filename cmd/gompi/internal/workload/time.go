@@ -2,10 +2,8 @@ package workload
 
 import (
 	"math"
-	"slices"
 	"time"
 
-	"github.com/gompi/gompi/collectives"
 	"github.com/gompi/gompi/mpi"
 )
 
@@ -16,31 +14,47 @@ type Sample struct {
 	Mean, Slowest float64
 	// Batch is the slowest rank's time for all the calls.
 	Batch float64
+	// Laps has the Mean of each of up to maxLaps consecutive shares of the calls.
+	Laps []float64
 }
 
-// Time makes the call so many times, after a barrier.
+const maxLaps = 8
+
+// Time makes the call so many times, back to back, after a barrier.
 func (c *Case) Time(calls int) (Sample, error) {
 	world := c.runner.world
 	if err := world.Barrier(); err != nil {
 		return Sample{}, err
 	}
-	start := time.Now()
-	for range calls {
-		if err := c.run(); err != nil {
-			return Sample{}, err
+	laps := make([]float64, min(calls, maxLaps))
+	start, batch := time.Now(), 0.0
+	for lap := range laps {
+		lo, hi := mpi.Block(calls, len(laps), lap)
+		for range hi - lo {
+			if err := c.Run(); err != nil {
+				return Sample{}, err
+			}
 		}
+		elapsed := max(time.Since(start), 1).Seconds()
+		laps[lap], batch = (elapsed-batch)/float64(hi-lo), elapsed
 	}
-	sums, most := []float64{0, 0}, []float64{0, 0}
-	if c.per > 0 {
-		batch := max(time.Since(start), 1).Seconds()
-		each := batch / float64(calls) / float64(c.per)
-		sums, most = []float64{each, 1}, []float64{each, batch}
+	// The sums over the ranks that take part: their number, their mean, and each lap.
+	sums, most := make([]float64, 2+len(laps)), []float64{0, 0}
+	if operations := float64(c.Operations); operations > 0 {
+		each := batch / float64(calls) / operations
+		sums[0], sums[1], most = 1, each, []float64{each, batch}
+		for lap, seconds := range laps {
+			sums[2+lap] = seconds / operations
+		}
 	}
 	if err := mpi.Allreduce(world, sums, sums, mpi.Sum); err != nil {
 		return Sample{}, err
 	}
+	for lap := range laps {
+		laps[lap] = sums[2+lap] / sums[0]
+	}
 	err := mpi.Allreduce(world, most, most, mpi.Max)
-	return Sample{Mean: sums[0] / sums[1], Slowest: most[0], Batch: most[1]}, err
+	return Sample{Mean: sums[1] / sums[0], Slowest: most[0], Batch: most[1], Laps: laps}, err
 }
 
 // Calibrate warms the case up, and returns how many calls take about span, and
@@ -59,120 +73,4 @@ func (c *Case) Calibrate(span time.Duration) (calls int, last Sample, err error)
 
 func callsIn(span time.Duration, s Sample, calls int) int {
 	return int(math.Ceil(float64(calls) * span.Seconds() / s.Batch))
-}
-
-// Candidate is an algorithm in a race.
-type Candidate struct {
-	collectives.Estimate
-	// Seconds is the slowest rank's time for one call, as estimated by score.
-	Seconds float64
-
-	tuning  *collectives.Tuning
-	calls   int
-	samples []float64
-}
-
-// Race times each algorithm that can run a collective's case. It interleaves
-// them in rounds, so that a change in the machine's load affects all alike. The
-// first candidate is the automatic choice, and the others are forced. A batch
-// takes about span, or one call. Algorithms that are far slower are dropped,
-// which leaves more rounds to tell the close ones apart.
-func (c *Case) Race(span time.Duration) ([]Candidate, error) {
-	estimates, err := c.Estimates()
-	if err != nil {
-		return nil, err
-	}
-	r := c.runner
-	candidates := make([]Candidate, len(estimates))
-	var running []*Candidate
-	for i, e := range estimates {
-		candidates[i] = Candidate{Estimate: e, tuning: r.Tuning}
-		if i > 0 {
-			if candidates[i].tuning, err = r.Tuning.Force(string(c.operation) + "=" + string(e.Algorithm)); err != nil {
-				return nil, err
-			}
-		}
-		running = append(running, &candidates[i])
-	}
-	const fewestRounds, meanRounds, mostRounds = 3, 11, 25
-	spent, budget := 0.0, span.Seconds()*meanRounds*float64(len(candidates))
-	for round := 0; round < fewestRounds || round < mostRounds && spent < budget && len(running) > 1; round++ {
-		for i := range running {
-			s, err := running[(i+round)%len(running)].timeBatch(c, span)
-			if err != nil {
-				return nil, err
-			}
-			spent += s.Batch
-		}
-		score(candidates, running)
-		running = dropSlow(running, span)
-	}
-	return candidates, r.comm.SetTuning(r.Tuning)
-}
-
-// timeBatch times one batch of calls with the candidate's algorithm, and adds
-// the sample.
-func (e *Candidate) timeBatch(c *Case, span time.Duration) (s Sample, err error) {
-	if err := c.runner.comm.SetTuning(e.tuning); err != nil {
-		return s, err
-	}
-	if e.calls == 0 {
-		e.calls, s, err = c.Calibrate(span)
-	}
-	// A call that is far longer than the span gains nothing from a warm-up.
-	if err == nil && s.Batch < longCall*span.Seconds() {
-		if s, err = c.Time(e.calls); err == nil {
-			e.calls = callsIn(span, s, e.calls)
-		}
-	}
-	e.samples = append(e.samples, s.Slowest)
-	return s, err
-}
-
-// longCall is the number of spans beyond which one call is a fair sample.
-const longCall = 20
-
-// score sets each candidate's Seconds. The fastest gets the lower quartile of
-// its samples, since noise only adds time. Each other gets that times its median
-// ratio to the fastest within a round. Ratios are used because the machine's
-// speed may change between rounds, and after a candidate has been dropped.
-func score(candidates []Candidate, running []*Candidate) {
-	leader := running[0]
-	for _, e := range running[1:] {
-		if e.medianRatio(leader) < 1 {
-			leader = e
-		}
-	}
-	base := slices.Sorted(slices.Values(leader.samples))[len(leader.samples)/4]
-	for i := range candidates {
-		candidates[i].Seconds = base * candidates[i].medianRatio(leader)
-	}
-}
-
-// medianRatio returns the median over e's rounds of e's time divided by other's.
-// Other must have run in all those rounds.
-func (e *Candidate) medianRatio(other *Candidate) float64 {
-	ratios := make([]float64, len(e.samples))
-	for round, seconds := range e.samples {
-		ratios[round] = seconds / other.samples[round]
-	}
-	slices.Sort(ratios)
-	return math.Sqrt(ratios[len(ratios)/2] * ratios[(len(ratios)-1)/2])
-}
-
-// dropSlow removes the candidates that are much slower than the best. The margin
-// shrinks as samples accumulate. If calls are short, nothing is dropped before
-// five rounds, so that one burst of noise cannot decide.
-func dropSlow(running []*Candidate, span time.Duration) []*Candidate {
-	lead := math.Inf(1)
-	for _, e := range running {
-		lead = min(lead, e.Seconds)
-	}
-	return slices.DeleteFunc(running, func(e *Candidate) bool {
-		n := len(e.samples)
-		if n < 5 && lead < longCall*span.Seconds()/2 {
-			return false
-		}
-		return e.Seconds > lead*(1.15+1/float64(n))
-	})
 }

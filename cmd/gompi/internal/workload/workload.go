@@ -5,34 +5,34 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/gompi/gompi/cmd/gompi/internal/units"
 	"github.com/gompi/gompi/collectives"
-	"github.com/gompi/gompi/gpu"
 	"github.com/gompi/gompi/mpi"
 )
 
 const (
-	// ElementSize is that of float32, the type of all data.
+	// ElementSize is that of float32, the type of the data unless Options name another.
 	ElementSize = 4
 	// MaxBytes bounds a size.
 	MaxBytes = 16 << 30
 )
 
-// Sizes returns least, multiplied by factor for as long as it is at most most.
+// Sizes returns least, multiplied by factor for as long as it is at most most. After 0 comes 1.
 func Sizes(least, most units.Size, factor int) ([]int, error) {
 	switch {
-	case least < ElementSize || most > MaxBytes:
-		return nil, fmt.Errorf("sizes go from %d B to %v", ElementSize, units.Size(MaxBytes))
+	case most > MaxBytes:
+		return nil, fmt.Errorf("sizes go from 0 B to %v", units.Size(MaxBytes))
 	case least > most:
 		return nil, fmt.Errorf("--min is %v, which is above --max, %v", least, most)
 	case factor < 2 || factor > 1024:
 		return nil, fmt.Errorf("--factor is %d, and must be from 2 to 1024", factor)
 	}
 	var sizes []int
-	for size := int(least); size <= int(most); size *= factor {
+	for size := int(least); size <= int(most); size = max(size*factor, 1) {
 		sizes = append(sizes, size)
 	}
 	return sizes, nil
@@ -44,6 +44,10 @@ type Options struct {
 	InPlace bool
 	// Device puts the buffers on the rank's GPU.
 	Device bool
+	// Type and Op name the elements' type and the reduction. They default to float32 and sum.
+	Type, Op string
+	// Window is how many messages a stream has under way. If it is 0, that depends on their size.
+	Window int
 }
 
 // Runner holds what the cases of one run share.
@@ -60,23 +64,56 @@ type Runner struct {
 	// Tuning makes the automatic choice. SetTuning changes it.
 	Tuning *collectives.Tuning
 
-	host   []float32
-	device *gpu.Buffer[float32]
+	elements elements
 }
 
 // NewRunner prepares to measure calls between the ranks of world.
 func NewRunner(world *mpi.Comm, o Options) (*Runner, error) {
-	r := &Runner{Options: o, world: world, rank: world.Rank(), ranks: world.Size(), Nodes: make([]int, world.Size())}
-	if o.Root < 0 || o.Root >= r.ranks {
-		return nil, fmt.Errorf("the root is %d, and the ranks go from 0 to %d", o.Root, r.ranks-1)
+	if o.Root < 0 || o.Root >= world.Size() {
+		return nil, fmt.Errorf("the root is %d, and the ranks go from 0 to %d", o.Root, world.Size()-1)
 	}
-	var err error
+	o.Type, o.Op = cmp.Or(o.Type, "float32"), cmp.Or(o.Op, "sum")
+	e, err := newElements(o.Type, o.Op)
+	if err != nil {
+		return nil, err
+	}
+	if o.Device {
+		e.useDevice(world)
+	}
+	return newRunner(world, o, e)
+}
+
+func newRunner(world *mpi.Comm, o Options, e elements) (r *Runner, err error) {
+	r = &Runner{Options: o, world: world, rank: world.Rank(), ranks: world.Size(), Nodes: make([]int, world.Size()), elements: e}
 	if r.comm, err = world.Dup(); err != nil {
 		return nil, err
 	}
 	r.Topology, r.Tuning = r.comm.Tuning()
 	return r, mpi.Allgather(world, []int{world.Place().Node}, r.Nodes)
 }
+
+// Part returns a runner for the ranks that are members, and nil on the others. Its
+// root is its first rank. It shares r's buffers, so a case of either ends the other's.
+func (r *Runner) Part(member bool) (*Runner, error) {
+	color := mpi.Undefined
+	if member {
+		color = 0
+	}
+	members, err := r.world.Split(color, r.rank)
+	if members == nil {
+		return nil, err
+	}
+	o := r.Options
+	o.Root = 0
+	part, err := newRunner(members, o, r.elements)
+	if err != nil {
+		return nil, err
+	}
+	return part, part.SetTuning(r.Tuning)
+}
+
+// Comm returns the communicator that the measured calls run on.
+func (r *Runner) Comm() *mpi.Comm { return r.comm }
 
 // SetTuning changes the automatic choice.
 func (r *Runner) SetTuning(t *collectives.Tuning) error {
@@ -85,135 +122,9 @@ func (r *Runner) SetTuning(t *collectives.Tuning) error {
 }
 
 // Close frees the buffers and the communicator.
-func (r *Runner) Close() error { return errors.Join(r.release(), r.comm.Free()) }
+func (r *Runner) Close() error { return errors.Join(r.elements.release(), r.comm.Free()) }
 
-func (r *Runner) release() error {
-	device := r.device
-	r.host, r.device = nil, nil
-	if device == nil {
-		return nil
-	}
-	return device.Free()
-}
-
-// buffers returns two slices that do not overlap. It invalidates those that it
-// returned before.
-func (r *Runner) buffers(first, second int) (a, b []float32, err error) {
-	const line = 64 / ElementSize
-	gap := (first + line - 1) / line * line
-	if n := max(gap+second, 1); len(r.host) < n {
-		if err := r.grow(n); err != nil {
-			return nil, nil, err
-		}
-	}
-	all := r.host
-	if r.Device {
-		all = r.device.DeviceSlice()
-	}
-	return all[:first], all[gap:][:second], nil
-}
-
-func (r *Runner) grow(n int) error {
-	if err := r.release(); err != nil {
-		return err
-	}
-	if r.Device {
-		dev, err := gpu.Select(r.world)
-		if err != nil {
-			return err
-		}
-		if r.device, err = gpu.Alloc[float32](dev, n); err != nil {
-			return err
-		}
-	}
-	r.host = make([]float32, n)
-	return nil
-}
-
-// fill sets each element of a buffer.
-func (r *Runner) fill(buffer []float32, value func(i int) float32) error {
-	staged := buffer
-	if r.Device {
-		staged = r.host[:len(buffer)]
-	}
-	for i := range staged {
-		staged[i] = value(i)
-	}
-	if !r.Device || len(buffer) == 0 {
-		return nil
-	}
-	return gpu.Copy(buffer, staged)
-}
-
-// Case is one call at one size. It is valid until its Runner makes another.
-type Case struct {
-	// Bytes is the size of a rank's larger buffer, and Count the elements that
-	// the call names: those of one block, where there are blocks.
-	Bytes, Count int
-
-	runner    *Runner
-	operation collectives.Operation
-	run       func() error
-	// per is the number of operations in one run. It is 0 on an idle rank.
-	per        int
-	send, recv []float32
-	// input gives the elements of send, and want those of recv after one run.
-	// Want is nil on a rank that gets no result.
-	input, want func(i int) float32
-}
-
-// unwritten is what an element of a result holds before the call.
-const unwritten = -1
-
-func (c *Case) reset() error {
-	if err := c.runner.fill(c.recv, func(int) float32 { return unwritten }); err != nil {
-		return err
-	}
-	return c.runner.fill(c.send, c.input)
-}
-
-// Wrong makes the call once on fresh data, and returns the number of elements,
-// over all ranks, that differ from what they should be.
-func (c *Case) Wrong() (int, error) {
-	if err := c.reset(); err != nil {
-		return 0, err
-	}
-	if err := c.run(); err != nil {
-		return 0, err
-	}
-	got, wrong := c.recv, []int{0}
-	if c.want == nil {
-		got = nil
-	}
-	if c.runner.Device && len(got) > 0 {
-		got = c.runner.host[:len(got)]
-		if err := gpu.Copy(got, c.recv); err != nil {
-			return 0, err
-		}
-	}
-	for i, value := range got {
-		if value != c.want(i) {
-			wrong[0]++
-		}
-	}
-	err := mpi.Allreduce(c.runner.world, wrong, wrong, mpi.Sum)
-	return wrong[0], err
-}
-
-// pattern is element i of the data that a rank sends. It is a hash, so that a
-// misplaced element is detected.
-func pattern(rank, i int) float32 {
-	return float32((uint32(i)*0x9e3779b1 + uint32(rank+1)*0x85ebca6b) >> 8)
-}
-
-// partialSum is the sum of element i of the reduction inputs of ranks first to
-// end-1. Each input is a whole number below 128, so a float32 sum over up to
-// 2^17 ranks is exact in any order.
-func partialSum(first, end, i int) float32 {
-	const period = 61
-	below := func(rank int) int { // the sum of 1 + r%period for r < rank
-		rest := rank % period
-		return rank/period*period*(period+1)/2 + rest*(rest+1)/2
-	}
-	return float32(below(end) - below(first) + (end-first)*int(uint32(i)*0x9e3779b1>>26))
+// count rounds a size down to the elements in each of so many blocks, but only 0 to none.
+func count(bytes, elementSize, blocks int) int {
+	return max(bytes/elementSize/blocks, min(bytes, 1))
 }
