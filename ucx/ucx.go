@@ -56,12 +56,21 @@ func kinds() []kind {
 }
 
 func socketOptions(s *setting.Settings) sockets.Options {
-	return sockets.Options{Iface: s.Iface, PortRange: s.PortRange, Portable: s.Portable}
+	return sockets.Options{Iface: s.Iface, PortRange: s.PortRange, Portable: s.Portable, FailureTimeout: s.FailureTimeout, Encrypt: s.Encrypt}
+}
+
+// keepsSecrets reports whether the lane stays within a host or obeys Settings.Encrypt. Any
+// lane that is not named here is left out of an encrypted job.
+func (k kind) keepsSecrets() bool {
+	return k.name == "self" || k.name == "shm" || k.name == "rdma" || k.name == "tcp"
 }
 
 func (k kind) open(job *bootstrap.Job, s *setting.Settings) (lane.Lane, error) {
 	if k.name != "self" && !s.Allows(k.name) {
 		return nil, excludedError("GOMPI_LANES leaves it out")
+	}
+	if s.Encrypt && !k.keepsSecrets() {
+		return nil, excludedError("GOMPI_ENCRYPT is set, and it cannot encrypt")
 	}
 	l, err := k.make(job, s)
 	return l, limits.Explain(err)

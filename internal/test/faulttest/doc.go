@@ -4,5 +4,6 @@
 // started. The tests are short unless a flag says otherwise:
 //
 //	go test ./internal/test/faulttest -run Faults -v -timeout 0 -parallel 8 -runs 500
+//	go test ./internal/test/faulttest -run Links -v -timeout 0 -parallel 32 -link-runs 500 -outage 18s
 //	go test ./internal/test/faulttest -run Soak -v -timeout 0 -soak 10m
 package faulttest

@@ -129,6 +129,10 @@ func (p plan) inject(j *job) time.Time {
 		p.preempt(c.Hosts[p.victim/2])
 	case rejection:
 		check(c.Reset(c.Hosts[0], c.Hosts[1]))
+		time.Sleep(100 * p.gap)
+		check(c.Heal())
+	case firewall:
+		check(c.Reset(c.Hosts[0], c.Hosts[1]))
 	case outage:
 		check(c.Partition(c.Hosts[0], c.Hosts[1]))
 		time.Sleep(100 * p.gap)
@@ -141,7 +145,7 @@ func (p plan) inject(j *job) time.Time {
 		check(c.Hosts[p.victim/2].Crash())
 		c.Hosts = slices.Delete(c.Hosts, p.victim/2, p.victim/2+1)
 	}
-	if p.betweenHosts() && p.fault != outage {
+	if p.betweenHosts() && p.fault != outage && p.fault != rejection {
 		j.await(p.victim^2, "error") // else the job could finish before it needs the broken link
 	}
 	return injected
@@ -169,7 +173,7 @@ func (p plan) checkOutcome(j *job, code int) (outcome string) {
 	names := func(format string) bool {
 		return slices.ContainsFunc(dead, func(rank int) bool { return strings.Contains(text, fmt.Sprintf(format, rank)) })
 	}
-	breaksLinks := p.fault == reset || p.fault == descriptors || p.fault == rejection || p.fault == partition
+	breaksLinks := p.fault == descriptors || p.fault == firewall || p.fault == partition
 	switch {
 	case code == codeWrong || strings.Contains(text, errWrong.Error()):
 		t.Error("a wrong result, or an error of the wrong kind")
@@ -240,10 +244,8 @@ func (p plan) checkSurvivors(j *job, breaksLinks bool) (outcome string) {
 		}
 	}
 	switch {
-	case decision == nil || p.fault == reset && len(leftOut) > 1:
+	case decision == nil:
 		t.Errorf("%d ranks finished, and %d were left out", len(done), len(leftOut))
-	case p.fault == reset && p.inUse && j.events["lost"][p.victim][0] == join(nil):
-		t.Error("the reset went unnoticed")
 	case len(j.events["error"]) == 0:
 		return "finished with no error"
 	case !breaksLinks && p.dead() == nil && p.fault != deadline && p.fault != mismatch:

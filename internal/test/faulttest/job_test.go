@@ -50,7 +50,7 @@ func TestMain(m *testing.M) {
 
 var programs = map[string]func(world *mpi.Comm, n int) error{
 	"soak": soak, "many-ranks": manyRanks, "ending": endIn, "mid-copy": crashMidCopy, "map": deadWorker,
-	"descriptors": withoutDescriptors, "windows": manyWindows,
+	"descriptors": withoutDescriptors, "windows": manyWindows, "links": overBadLinks,
 }
 
 func check(err error) {

@@ -19,7 +19,7 @@ const (
 	pause     fault = "stop-continue"
 	pauseKill fault = "stop-kill"
 	freeze    fault = "stop-for-good"
-	reset     fault = "reset"
+	reset     fault = "reset"         // of one connection, which is resumed
 	deadline  fault = "stop-deadline" // the others' calls have a context
 )
 
@@ -32,11 +32,12 @@ const (
 	mismatch    fault = "mismatch" // of a collective
 )
 
-// The faults between emulated hosts. The last three take 20 s or more to detect.
+// The faults between emulated hosts. The last four take 20 s or more to detect.
 const (
-	rejection  fault = "reset-hosts"
+	rejection  fault = "reset-briefly"
 	outage     fault = "cut-briefly"
 	preemption fault = "sigterm-host"
+	firewall   fault = "reset-for-good"
 	partition  fault = "cut"
 	isolation  fault = "cut-host-off"
 	crash      fault = "crash-host"
@@ -49,7 +50,7 @@ var faultCycle = []fault{
 	kill, reset, pauseKill, kill, pause, killTwo, partition,
 	panics, goexit, deadline, descriptors, progressBar, mismatch, preemption, deadline, descriptors, mismatch,
 	kill, reset, pause, killTwo, pauseKill, kill, reset, rejection, kill, killTwo, reset, kill, kill, outage, pause, reset,
-	kill, killTwo, kill, reset, pauseKill, kill, partition, isolation, crash,
+	kill, killTwo, kill, reset, pauseKill, firewall, partition, isolation, crash,
 }
 
 const quickRuns = 25
@@ -71,7 +72,7 @@ type plan struct {
 	ranks, nodes        int
 	victim, second      int
 	lanes               string
-	portable            bool
+	portable, encrypted bool
 	inUse               bool // a reset waits for a connection that is past its handshake
 	keepGoing, recovers bool
 	variant             int    // chooses among the forms of a fault
@@ -100,11 +101,12 @@ func newPlan(seed uint64) plan {
 	p.recovers = p.keepGoing || random.IntN(2) == 0 || p.fault == deadline || p.fault == mismatch
 	p.inUse = random.IntN(5) > 0
 	p.variant, p.faultyStep = random.IntN(1<<20), random.Uint64N(8)
+	p.encrypted = random.IntN(5) == 0
 	return p
 }
 
 func (p plan) betweenHosts() bool {
-	return p.fault == rejection || p.fault == outage || p.fault == preemption || p.fault == partition || p.fault == isolation || p.fault == crash
+	return slices.Contains([]fault{rejection, outage, preemption, firewall, partition, isolation, crash}, p.fault)
 }
 
 // dead returns the ranks that the fault ends.
@@ -132,6 +134,9 @@ func (p plan) flags() []string {
 	}
 	if p.portable {
 		flags = append(flags, "-x", "GOMPI_PORTABLE=1")
+	}
+	if p.encrypted {
+		flags = append(flags, "--encrypt")
 	}
 	if p.fault == freeze {
 		flags = append(flags, "--timeout", "1")

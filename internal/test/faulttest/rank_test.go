@@ -11,15 +11,11 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
 	"github.com/gompi/gompi/mpi"
@@ -74,7 +70,9 @@ type faultRank struct {
 func (r *faultRank) answerHarness() {
 	switch r.fault {
 	case reset:
-		resetOneConnection(r.plan)
+		for !resetConnection(r.seed, r.inUse) {
+			time.Sleep(time.Millisecond)
+		}
 	case deadline: // wait until this rank's calls have returned
 		r.inStep.Lock()
 		defer r.inStep.Unlock()
@@ -214,22 +212,4 @@ func join(ranks []int) string {
 		text += strconv.Itoa(rank) + ","
 	}
 	return text
-}
-
-// resetOneConnection aborts one of this process's TCP connections, once it has
-// any. Connecting to no address does that and keeps the descriptor, so both ends
-// see what a reset from the network looks like.
-func resetOneConnection(p plan) {
-	for ; ; time.Sleep(time.Millisecond) {
-		connected := slices.DeleteFunc(tabulate(256, func(fd int) int { return fd }), func(fd int) bool {
-			const established, pastHandshake = 1, 1000
-			info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-			return err != nil || info.State != established || p.inUse && info.Bytes_received < pastHandshake
-		})
-		if len(connected) > 0 {
-			nowhere := unix.RawSockaddr{Family: unix.AF_UNSPEC}
-			_, _, _ = unix.Syscall(unix.SYS_CONNECT, uintptr(connected[p.seed%uint64(len(connected))]), uintptr(unsafe.Pointer(&nowhere)), unsafe.Sizeof(nowhere))
-			return
-		}
-	}
 }

@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 )
 
 const (
 	// maxAddresses bounds the addresses that one rank publishes.
 	maxAddresses = 32
-	// maxRails bounds the connections between two ranks.
+	// maxRails bounds the rails between two ranks.
 	maxRails          = 8
 	listenAddressSize = 25
 )
@@ -24,6 +25,18 @@ type listenAddress struct {
 	ifIndex  uint16 // the same for all addresses of one interface
 	mbits    uint32 // 0 if unknown
 	distance uint8  // from its rank's CPUs
+	// encrypted is true if the listener speaks TLS. It is encoded as the top bit of mbits.
+	encrypted bool
+}
+
+const encryptedBit = 1 << 31
+
+// interfaceID is the address's interface as path.remote names it.
+func (e listenAddress) interfaceID() string {
+	if e.addr.IsLoopback() {
+		return loopbackName
+	}
+	return strconv.Itoa(int(e.ifIndex))
 }
 
 func (e listenAddress) String() string { return netip.AddrPortFrom(e.addr, e.port).String() }
@@ -32,6 +45,9 @@ func (e listenAddress) appendTo(encoded []byte) []byte {
 	addr := e.addr.As16()
 	encoded = binary.LittleEndian.AppendUint16(append(encoded, addr[:]...), e.port)
 	encoded = binary.LittleEndian.AppendUint16(encoded, e.ifIndex)
+	if e.encrypted {
+		e.mbits |= encryptedBit
+	}
 	return append(binary.LittleEndian.AppendUint32(encoded, e.mbits), e.distance)
 }
 
@@ -45,11 +61,12 @@ func decodeAddresses(encoded []byte) ([]listenAddress, error) {
 	list := make([]listenAddress, 0, len(encoded)/listenAddressSize)
 	for b := range slices.Chunk(encoded, listenAddressSize) {
 		list = append(list, listenAddress{
-			addr:     netip.AddrFrom16([16]byte(b)).Unmap(),
-			port:     binary.LittleEndian.Uint16(b[16:]),
-			ifIndex:  binary.LittleEndian.Uint16(b[18:]),
-			mbits:    binary.LittleEndian.Uint32(b[20:]),
-			distance: b[24],
+			addr:      netip.AddrFrom16([16]byte(b)).Unmap(),
+			port:      binary.LittleEndian.Uint16(b[16:]),
+			ifIndex:   binary.LittleEndian.Uint16(b[18:]),
+			mbits:     binary.LittleEndian.Uint32(b[20:]) &^ encryptedBit,
+			distance:  b[24],
+			encrypted: binary.LittleEndian.Uint32(b[20:])&encryptedBit != 0,
 		})
 	}
 	return list, nil
@@ -106,6 +123,7 @@ func candidates(localAddrs []localAddress, peerAddrs []listenAddress, sameMachin
 type path struct {
 	local, remote string
 	mbits         int // the slower end's reported speed, or 0
+	distance      int // of both ends from their ranks' CPUs
 }
 
 func (p path) loopback() bool { return p.local == loopbackName }
@@ -123,10 +141,11 @@ func pathBetween(localAddrs []localAddress, peerAddrs []listenAddress, local, re
 		p.local = localAddrs[near].name
 	}
 	if far >= 0 {
-		p.remote = fmt.Sprint(peerAddrs[far].ifIndex)
+		p.remote = peerAddrs[far].interfaceID()
 	}
 	if near >= 0 && far >= 0 {
 		p.mbits = int(min(localAddrs[near].mbits, peerAddrs[far].mbits))
+		p.distance = int(localAddrs[near].distance) + int(peerAddrs[far].distance)
 	}
 	return p
 }

@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/gompi/gompi/internal/ucx/lane"
 )
 
 // linger is how long Close waits while no peer acknowledges anything. After that
@@ -21,6 +19,11 @@ func (m *Mesh) Close() error {
 	m.connector.close()
 	m.handleConnEvents()
 	m.watchdog.stop()
+	for _, l := range m.links {
+		if l != nil && l.move != nil {
+			l.endMove(l.primary)
+		}
+	}
 	m.poller.close()
 	var closing []*closingRail
 	for _, r := range m.poller.rails {
@@ -28,8 +31,9 @@ func (m *Mesh) Close() error {
 			abort(r.fd)
 			continue
 		}
-		r.appendHeader(frameDisconnect, 0, &lane.Header{})
-		closing = append(closing, &closingRail{rail: r})
+		// A peer that has acknowledged everything can only resume at the end.
+		closing = append(closing, &closingRail{rail: r, writable: r.resumed || r.out.acked == r.out.end})
+		r.appendSignal(frameDisconnect)
 	}
 	var discard []byte
 	if len(closing) > 0 {
@@ -55,13 +59,14 @@ func (m *Mesh) Close() error {
 			_, _ = unix.Poll(fds, 1) // no event signals a TCP acknowledgement
 		}
 	}
-	m.poller, m.sending, m.callbacks, m.active = poller{}, nil, nil, false
+	m.poller, m.sending, m.unread, m.idleWork, m.callbacks, m.active = poller{}, nil, nil, nil, nil, false
 	return nil
 }
 
 // closingRail is a rail during Close.
 type closingRail struct {
 	*rail
+	writable  bool  // the position from which to write is known
 	shut      bool  // the socket is shut down for writing
 	delivered int64 // bytes that the peer's host has acknowledged
 }
@@ -70,8 +75,14 @@ type closingRail struct {
 // closed: the peer's host has all the output, or the peer has closed its end.
 func (r *closingRail) step(discard []byte) bool {
 	system := r.link.mesh.system
-	if r.hasOutput() {
-		r.write()
+	if !r.writable {
+		return !r.awaitPosition()
+	}
+	for r.hasOutput() {
+		r.out.written += int64(r.send(r.out.next()))
+		if r.blocked {
+			break
+		}
 	}
 	if !r.hasOutput() && !r.shut {
 		r.shut = true
@@ -87,6 +98,17 @@ func (r *closingRail) step(discard []byte) bool {
 		}
 	}
 	inSocket, known := system.unacknowledged(r.fd)
-	r.delivered = r.written - int64(inSocket)
+	r.delivered = r.sent - int64(inSocket)
 	return r.shut && known && inSocket <= 1 // the FIN counts as a byte
+}
+
+// awaitPosition reads the start of the connection, and reports whether that is worth going on with.
+func (r *closingRail) awaitPosition() bool {
+	n, errno := r.read(r.position[r.positionRead:], nil)
+	r.positionRead += n
+	if r.positionRead < positionSize {
+		return n > 0 || wouldBlock(errno)
+	}
+	r.out.written, r.writable = r.peerPosition(), true
+	return r.out.holds(r.out.written)
 }

@@ -1,9 +1,7 @@
 package sockets_test
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -11,8 +9,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
 	"github.com/gompi/gompi/internal/ucx/lane"
@@ -86,9 +82,9 @@ func wrongAddresses(t *testing.T, j *lanetest.Job) []netip.AddrPort {
 }
 
 // withAddresses starts three ranks, of which rank 0 is given addresses(j) for rank 1.
-func withAddresses(t *testing.T, addresses func(j *lanetest.Job) []netip.AddrPort) *lanetest.Job {
+func withAddresses(t *testing.T, o sockets.Options, addresses func(j *lanetest.Job) []netip.AddrPort) *lanetest.Job {
 	var forged []byte
-	c := loopback(sockets.Options{})
+	c := loopback(o)
 	c.Address = func(rank, peer int, genuine []byte) []byte {
 		if rank == 0 && peer == 1 {
 			return forged
@@ -96,12 +92,12 @@ func withAddresses(t *testing.T, addresses func(j *lanetest.Job) []netip.AddrPor
 		return genuine
 	}
 	j := lanetest.Start(t, c, 3)
-	forged = sockets.EncodeAddresses(addresses(j)...)
+	forged = sockets.EncodeAddresses(o, addresses(j)...)
 	return j
 }
 
 func TestOnlyTheWantedRankIsUsed(t *testing.T) {
-	j := withAddresses(t, func(j *lanetest.Job) []netip.AddrPort {
+	j := withAddresses(t, sockets.Options{}, func(j *lanetest.Job) []netip.AddrPort {
 		return append(wrongAddresses(t, j), fakeListener(t, nil), addressOf(j.Ranks[1]))
 	})
 	j.Connect(0, 1)
@@ -115,7 +111,7 @@ func TestOnlyTheWantedRankIsUsed(t *testing.T) {
 
 func TestNoRightAddressIsBroken(t *testing.T) {
 	var wrong []netip.AddrPort
-	j := withAddresses(t, func(j *lanetest.Job) []netip.AddrPort { wrong = wrongAddresses(t, j); return wrong })
+	j := withAddresses(t, sockets.Options{}, func(j *lanetest.Job) []netip.AddrPort { wrong = wrongAddresses(t, j); return wrong })
 	r := j.Ranks[0]
 	stream := r.Stream(1, 1, 0, make([]byte, 1<<20))
 	r.Wait("the failure", func() bool { return r.Broken[1] != nil && stream.Done })
@@ -131,8 +127,8 @@ func TestNoRightAddressIsBroken(t *testing.T) {
 
 // A rank stopped in a debugger has a listener that connects but says nothing.
 func TestStoppedPeerIsWaitedFor(t *testing.T) {
-	const timeout = 100 * time.Millisecond
-	j := withAddresses(t, func(j *lanetest.Job) []netip.AddrPort {
+	const timeout = 200 * time.Millisecond
+	j := withAddresses(t, sockets.Options{FailureTimeout: timeout}, func(j *lanetest.Job) []netip.AddrPort {
 		target := addressOf(j.Ranks[1]).String()
 		return []netip.AddrPort{fakeListener(t, func(near net.Conn) {
 			time.Sleep(4 * timeout)
@@ -142,7 +138,6 @@ func TestStoppedPeerIsWaitedFor(t *testing.T) {
 			}
 		})}
 	})
-	probe(j.Ranks[0].Lane).SetChallengeTimeout(timeout)
 	j.Connect(0, 1)
 }
 
@@ -171,52 +166,6 @@ func TestUnauthenticatedConnectionsAreBounded(t *testing.T) {
 	_ = first.SetDeadline(time.Now().Add(10 * time.Second))
 	if said, err := io.ReadAll(first); errors.Is(err, os.ErrDeadlineExceeded) || len(said) > 24 {
 		t.Errorf("the oldest unauthenticated connection got %x, and then %v", said, err)
-	}
-}
-
-// expectPrefix sends numbered messages and a stream until cut has broken the
-// link, and checks that both ranks learn of it and that what came is a prefix.
-func expectPrefix(t *testing.T, j *lanetest.Job, before int, cut func()) {
-	t.Helper()
-	sender, receiver := j.Ranks[0], j.Ranks[1]
-	payload := func(i int) []byte { return lanetest.Pattern(i, i*977%9000) }
-	data := lanetest.Pattern(0, 12<<20)
-	receiver.Targets[1] = make([]byte, len(data))
-	link, stream, sent := sender.Link(1), sender.Stream(1, 1, 0, data), 0
-	j.Until("both ranks to learn of the break", func() bool {
-		if link.Send(lane.Header{Word0: uint64(sent)}, payload(sent)) {
-			sent++
-			if sent == before {
-				cut()
-			}
-		}
-		receiver.Lane.Link(0).Send(lane.Header{}, nil)
-		return sender.Broken[1] != nil && receiver.Broken[0] != nil && stream.Done
-	})
-	for i, m := range receiver.Messages {
-		if m.Header.Word0 != uint64(i) || !bytes.Equal(m.Payload, payload(i)) {
-			t.Fatalf("message %d is number %d, with %d bytes", i, m.Header.Word0, len(m.Payload))
-		}
-	}
-	if placed := receiver.Placed[1]; placed > len(data) || placed == len(data) && !bytes.Equal(receiver.Targets[1], data) {
-		t.Errorf("%d bytes of the stream count as placed, wrongly", placed)
-	}
-	if _, err := sender.Lane.Route(1); err == nil || !sender.Lane.Drained() {
-		t.Error("a broken peer still has a route, or output")
-	}
-}
-
-func TestCutConnectionIsBroken(t *testing.T) {
-	for i, before := range []int{1, 2, 3, 5, 40, 200} {
-		t.Run(fmt.Sprint(before), func(t *testing.T) {
-			j := lanetest.Start(t, loopback(sockets.Options{Portable: i%3 == 2}), 2)
-			j.Connect(0, 1)
-			expectPrefix(t, j, before, func() {
-				if err := unix.Shutdown(probe(j.Ranks[i%2].Lane).Sockets(1 - i%2)[0], unix.SHUT_RDWR); err != nil {
-					t.Fatal(err)
-				}
-			})
-		})
 	}
 }
 

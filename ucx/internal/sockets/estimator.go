@@ -1,6 +1,8 @@
 package sockets
 
 import (
+	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,10 +31,12 @@ const (
 type estimator struct {
 	rate    float64 // bytes per nanosecond
 	latency float64
+	// peak follows the samples up at once and down slowly. It tells the rail's capacity even
+	// if the receiver has been slow of late.
+	peak float64
 	// calibrated is true once a new sample is averaged into rate instead of replacing it.
 	calibrated bool
-	// measured is true once rate holds a sample.
-	measured bool
+	samples    int
 
 	// The last observation, and the sample being accumulated.
 	at                 time.Duration
@@ -53,6 +57,7 @@ func (e *estimator) observe(now time.Duration, delivered int64, busy bool) bool 
 			return false
 		}
 		e.rate += (min(atLeast, 2*e.rate) - e.rate) / 8
+		e.peak = max(e.peak, e.rate)
 		return true
 	}
 	e.busyTime, e.busyBytes = e.busyTime+elapsed, e.busyBytes+bytes
@@ -61,26 +66,39 @@ func (e *estimator) observe(now time.Duration, delivered int64, busy bool) bool 
 	}
 	sample := max(float64(e.busyBytes)/float64(e.busyTime), minRate)
 	e.busyTime, e.busyBytes = 0, 0
+	e.peak = max(sample, e.peak-e.peak/16)
+	e.samples++
 	if e.calibrated {
 		sample = e.rate + (sample-e.rate)/4
 	}
-	e.rate, e.calibrated, e.measured = sample, true, true
+	e.rate, e.calibrated = sample, true
 	return true
 }
 
 func initialEstimate(p path) estimator {
-	switch {
-	case p.loopback():
+	if p.loopback() {
 		return estimator{rate: loopbackRate, latency: hostLatency, calibrated: true}
-	case p.mbits == 0:
-		return estimator{rate: unknownRate, latency: hostLatency + wireLatency}
 	}
-	return estimator{rate: min(float64(p.mbits)/8000, loopbackRate), latency: hostLatency + wireLatency}
+	return estimator{rate: min(p.reportedRate(), loopbackRate), latency: hostLatency + wireLatency}
 }
 
-// configure sets the first estimate and the socket options of a new rail.
+// reportedRate returns the speed that the path's interfaces report, or else a guess.
+func (p path) reportedRate() float64 {
+	if p.mbits == 0 {
+		return unknownRate
+	}
+	return float64(p.mbits) / 8000
+}
+
+// configure sets the socket options of a new connection, and the first estimate of a new path.
 func (r *rail) configure() {
-	r.estimator = initialEstimate(r.path)
+	if r.estimator.rate == 0 || !r.detour && r.home != r.path {
+		r.estimator = initialEstimate(r.path)
+	}
+	if !r.detour {
+		r.home = r.path
+	}
+	r.estimator.written, r.estimator.delivered = r.sent, r.sent
 	if r.link.mesh.system.linux && r.path.loopback() {
 		tuneLoopback(r.fd)
 	} else if r.link.mesh.system.linux {
@@ -89,17 +107,18 @@ func (r *rail) configure() {
 	r.tuneSendQueue(true)
 }
 
-// measure updates the estimate after a write of a fragment.
+// measure updates the estimate after a write.
 func (r *rail) measure(wasBlocked bool) {
-	m, e := r.link.mesh, &r.estimator
+	l, m, e := r.link, r.link.mesh, &r.estimator
 	inSocket, known := m.system.unacknowledged(r.fd)
-	delivered := r.written - int64(inSocket)
+	delivered := r.sent - int64(inSocket)
 	// The rail was busy throughout if some of the previous write is still undelivered.
 	busy := known && delivered+minFragment <= e.written || !known && wasBlocked
-	e.written = r.written
-	if e.observe(time.Since(m.created), delivered, busy) {
+	e.written = r.sent
+	if slices.Contains(l.usable, r) && e.observe(time.Since(m.created), delivered, busy) {
 		r.tuneSendQueue(false)
-		r.link.updateCost()
+		l.updateCost()
+		l.choosePrimary()
 	}
 }
 
@@ -128,13 +147,13 @@ func (l *Link) predictRoute(paths []path) {
 	l.route = lane.Route{Message: cost, Rails: len(paths), Via: strings.Join(names, ", "), Predicted: true}
 }
 
-// updateRoute sets the route from the connected rails.
+// updateRoute sets the route from the usable rails.
 func (l *Link) updateRoute() {
-	if len(l.rails) == 0 {
+	if len(l.usable) == 0 {
 		return
 	}
-	paths := make([]path, len(l.rails))
-	for i, r := range l.rails {
+	paths := make([]path, len(l.usable))
+	for i, r := range l.usable {
 		paths[i] = r.path
 	}
 	l.predictRoute(paths)
@@ -144,9 +163,9 @@ func (l *Link) updateRoute() {
 
 // updateCost sets the route's cost from the rails' estimates.
 func (l *Link) updateCost() {
-	rate := 0.0
-	for _, r := range l.rails {
-		rate += r.estimator.rate
+	rate, latency := 0.0, math.Inf(1)
+	for _, r := range l.usable {
+		rate, latency = rate+r.estimator.rate, min(latency, r.estimator.latency)
 	}
-	l.route.Message = lane.Cost{Latency: l.rails[0].estimator.latency, PerByte: 1 / rate}
+	l.route.Message = lane.Cost{Latency: latency, PerByte: 1 / rate}
 }

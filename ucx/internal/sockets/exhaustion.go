@@ -45,15 +45,15 @@ func (c *connector) closeSpare() {
 }
 
 // nextConnection accepts a connection. It returns nil once l is closed. It closes l
-// itself if a connection has waited for peerTimeout although the spare descriptor
+// itself if a connection has waited for acceptTimeout although the spare descriptor
 // was given up, since only that ends the peer's wait.
 func (c *connector) nextConnection(l net.Listener) net.Conn {
-	for waited := time.Duration(0); waited < peerTimeout; waited += limits.AcceptPause {
+	for waited := time.Duration(0); waited < acceptTimeout; waited += limits.AcceptPause {
 		conn, err := l.Accept()
 		if err == nil {
 			return conn
 		}
-		if !c.sleep(limits.AcceptPause) {
+		if !sleep(c.ctx, limits.AcceptPause) {
 			return nil
 		}
 		switch {
@@ -64,7 +64,7 @@ func (c *connector) nextConnection(l net.Listener) net.Conn {
 			c.closeSpare()
 		}
 	}
-	fmt.Fprintf(os.Stderr, "gompi: warning: rank %d has not been able to accept a connection for %v, and now refuses all new ones\n", c.job.Rank, peerTimeout)
+	fmt.Fprintf(os.Stderr, "gompi: warning: rank %d has not been able to accept a connection for %v, and now refuses all new ones\n", c.job.Rank, acceptTimeout)
 	l.Close()
 	return nil
 }
@@ -92,11 +92,18 @@ func (c *connector) warnOnce(err error) {
 }
 
 // refuse breaks the link to a peer for whose connection there is no descriptor,
-// unless another connection serves it.
+// unless it has had one before. A rail that is lost has the failure timeout to find another.
 func (c *connector) refuse(peer int, cause error) {
 	err := c.limitError(fmt.Sprint("keep a connection to rank ", peer), cause)
 	c.warnOnce(err)
-	if c.failUnconnected(peer, err) {
-		c.sleep(reasonGrace)
+	c.mu.Lock()
+	first := !c.peerState(peer).connected()
+	if first {
+		c.giveUp(peer, err)
+	}
+	c.mu.Unlock()
+	if first {
+		c.wake()
+		sleep(c.ctx, reasonGrace)
 	}
 }

@@ -4,7 +4,8 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Probe is a test's view of a lane that embeds a Mesh.
@@ -15,7 +16,9 @@ func (m *Mesh) Probe() Probe { return Probe{m} }
 // Sockets returns the descriptor of each open rail to peer.
 func (p Probe) Sockets(peer int) (fds []int) {
 	for _, r := range p.m.Peer(peer).rails {
-		fds = append(fds, r.fd)
+		if r.fd >= 0 {
+			fds = append(fds, r.fd)
+		}
 	}
 	return fds
 }
@@ -24,7 +27,7 @@ func (p Probe) Sockets(peer int) (fds []int) {
 func (p Probe) Written(peer int) map[string]int64 {
 	written := map[string]int64{}
 	for _, r := range p.m.Peer(peer).rails {
-		written[r.path.local] += r.written
+		written[r.home.local] += r.sent
 	}
 	return written
 }
@@ -44,19 +47,42 @@ func (p Probe) Listeners() (list []netip.AddrPort) {
 	return list
 }
 
-// Confirmed counts the rails to peer that may carry fragments.
-func (p Probe) Confirmed(peer int) (n int) {
-	for _, r := range p.m.Peer(peer).rails {
-		if r.confirmed {
-			n++
-		}
+// Usable counts the rails to peer that may carry fragments.
+func (p Probe) Usable(peer int) int { return len(p.m.Peer(peer).usable) }
+
+// Primary returns the interface that messages to peer take.
+func (p Probe) Primary(peer int) string { return p.m.Peer(peer).primary.path.local }
+
+// Exit does to the sockets what the end of the process would.
+func (p Probe) Exit() {
+	p.m.connector.close()
+	for _, r := range p.m.poller.rails {
+		_ = unix.Shutdown(r.fd, unix.SHUT_WR) // the test shows if it fails
 	}
-	return n
 }
 
-func (p Probe) SetConnectTimeout(d time.Duration)   { p.m.connector.connectTimeout = d }
-func (p Probe) SetChallengeTimeout(d time.Duration) { p.m.connector.challengeTimeout = d }
-func (p Probe) SetWatchdog(d time.Duration)         { p.m.watchdog.limit = d }
+// Drop drops peer, and may fail to tell it.
+func (p Probe) Drop(peer int, tell bool) {
+	for _, r := range p.m.Peer(peer).rails {
+		r.blocked = !tell
+	}
+	p.m.Drop(peer, ErrPeerClosed)
+}
+
+// ReportSpeeds sets what the interfaces' drivers report, in Mbit/s.
+func (p Probe) ReportSpeeds(mbits map[string]uint32) {
+	for i := range p.m.connector.localAddrs {
+		a := &p.m.connector.localAddrs[i]
+		a.mbits = mbits[a.name]
+	}
+}
+
+// WearKeys leaves the keys of the connections to peer so many bytes to protect.
+func (p Probe) WearKeys(peer int, left int64) {
+	for _, r := range p.m.Peer(peer).usable {
+		r.session.left = left
+	}
+}
 
 // DialWithin runs every dial inside do.
 func (p Probe) DialWithin(do func(func() error) error) {
@@ -68,9 +94,9 @@ func (p Probe) DialWithin(do func(func() error) error) {
 }
 
 // EncodeAddresses returns a lane address that lists the addresses.
-func EncodeAddresses(addresses ...netip.AddrPort) (encoded []byte) {
+func EncodeAddresses(o Options, addresses ...netip.AddrPort) (encoded []byte) {
 	for _, a := range addresses {
-		encoded = listenAddress{addr: a.Addr(), port: a.Port()}.appendTo(encoded)
+		encoded = listenAddress{addr: a.Addr(), port: a.Port(), encrypted: o.Encrypt}.appendTo(encoded)
 	}
 	return encoded
 }

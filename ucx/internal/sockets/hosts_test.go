@@ -35,7 +35,7 @@ func across(c *testnet.Cluster, newLane newLaneFunc, o sockets.Options) lanetest
 func connectRails(j *lanetest.Job, rails int) {
 	j.Connect(0, 1)
 	j.Until("every rail", func() bool {
-		return probe(j.Ranks[0].Lane).Confirmed(1) >= rails && probe(j.Ranks[1].Lane).Confirmed(0) >= rails
+		return probe(j.Ranks[0].Lane).Usable(1) >= rails && probe(j.Ranks[1].Lane).Usable(0) >= rails
 	})
 }
 
@@ -117,9 +117,9 @@ func TestPortRange(t *testing.T) {
 }
 
 func TestDeadAddressesEndInAnError(t *testing.T) {
+	t.Parallel()
 	c := testnet.Start(t, testnet.Options{Hosts: 2, Decoys: true})
-	r := lanetest.Start(t, across(c, tcp.New, sockets.Options{Iface: "docker0,dead0"}), 2).Ranks[0]
-	probe(r.Lane).SetConnectTimeout(200 * time.Millisecond)
+	r := lanetest.Start(t, across(c, tcp.New, sockets.Options{Iface: "docker0,dead0", FailureTimeout: 100 * time.Millisecond}), 2).Ranks[0]
 	r.Link(1).Send(lane.Header{}, nil)
 	r.Wait("the failure", func() bool { return r.Broken[1] != nil })
 	if got := r.Broken[1].Error(); !strings.Contains(got, "10.99.0.2:") || strings.Contains(got, "172.17.0.1") {
@@ -127,27 +127,18 @@ func TestDeadAddressesEndInAnError(t *testing.T) {
 	}
 }
 
-func TestResetIsBroken(t *testing.T) {
-	c := testnet.Start(t, testnet.Options{Hosts: 2, Links: 2})
-	j := lanetest.Start(t, across(c, tcp.New, sockets.Options{}), 2)
-	connectRails(j, 2)
-	expectPrefix(t, j, 3, func() {
-		if err := c.Reset(c.Hosts[0], c.Hosts[1]); err != nil {
-			t.Fatal(err)
-		}
-	})
-}
-
 func TestPartitionIsBrokenButAFullPeerIsNot(t *testing.T) {
+	t.Parallel()
 	t.Run("linux", func(t *testing.T) { partitionAndFullPeer(t, sockets.Options{}) })
 	t.Run("portable", func(t *testing.T) { partitionAndFullPeer(t, sockets.Options{Portable: true}) })
 }
 
 func partitionAndFullPeer(t *testing.T, o sockets.Options) {
+	t.Parallel()
+	o.FailureTimeout = 300 * time.Millisecond
 	c := testnet.Start(t, testnet.Options{Hosts: 3})
 	j := lanetest.Start(t, across(c, tcp.New, o), 3)
 	r := j.Ranks[0]
-	probe(r.Lane).SetWatchdog(300 * time.Millisecond)
 	j.Connect(0, 1)
 	j.Connect(0, 2)
 	data := make([]byte, 24<<20)

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// outputLimit is the most that a link buffers before Send reports it full.
+	// outputLimit is the most that waits to be written before Send reports the link full.
 	outputLimit = 2 * (frameHeaderSize + MaxPayload)
 	// burstLimit is the most that is held back to share a system call.
 	burstLimit = 32 << 10
@@ -18,17 +18,20 @@ const (
 	copyLimit = 4 << 10
 )
 
-// Link is the connections to one peer. It is a lane.Link.
+// Link is the rails to one peer. It is a lane.Link.
 //
 // The first frame after a Poll or Flush is written at once, so a lone message
 // never waits. Those that follow it are a burst. They are coalesced into one
 // write at the next Poll or Flush, or when there are burstLimit bytes of them.
 // After a streak of quick bursts the first frame is held back too.
 type Link struct {
-	mesh    *Mesh
-	peer    int
-	primary rail    // rail 0, which buffers frames before it is connected
-	rails   []*rail // the connected rails
+	mesh *Mesh
+	peer int
+	// primary carries the messages, and buffers them while it is not connected.
+	primary *rail
+	move    *move   // nil unless the primary is about to change
+	rails   []*rail // by rising number
+	usable  []*rail // those that may be given new frames
 	route   lane.Route
 
 	// err says why nothing more is sent. After the peer's disconnect frame the
@@ -70,67 +73,90 @@ func (l *Link) Control(h lane.Header, body []byte) { l.put(frameControl, &h, bod
 
 // Reserve returns room for a payload, or nil if the link is full.
 func (l *Link) Reserve(n int) []byte {
-	if l.full(n) {
+	switch {
+	case l.full(n):
 		return nil
+	case l.move != nil:
+		l.move.reserved = make([]byte, n)
+		return l.move.reserved
 	}
 	l.reserved = n
-	return l.primary.reserve(frameHeaderSize + n)[frameHeaderSize:]
+	return l.primary.out.reserve(frameHeaderSize + n)[frameHeaderSize:]
 }
 
 // Commit sends the reserved payload.
 func (l *Link) Commit(h lane.Header) {
-	if l.err == nil {
-		r := &l.primary
+	switch {
+	case l.err != nil:
+	case l.move != nil:
+		l.move.hold(frameMessage, &h, l.move.reserved)
+	default:
 		l.beginFrame(frameMessage, l.reserved, &h)
-		r.out = r.out[:len(r.out)+l.reserved]
+		l.primary.out.commit(l.reserved)
 		l.writeOrSchedule()
 	}
 }
 
 // full reports whether a message of n bytes must be refused, and records if so.
 func (l *Link) full(n int) bool {
-	if len(l.primary.out)+frameHeaderSize+n <= outputLimit {
+	if l.waiting()+frameHeaderSize+n <= outputLimit {
 		return false
 	}
 	l.wasFull = true
 	return true
 }
 
-// put sends a frame on the primary rail. A long body is written from the caller's
-// memory if the socket can take it now. Whatever is not written is copied.
+// waiting returns the bytes of the frames that were put and are not yet written.
+func (l *Link) waiting() int {
+	if l.move != nil {
+		return l.move.size
+	}
+	return l.primary.buffered()
+}
+
+// put sends a frame on the primary rail, and keeps a copy of its body.
 func (l *Link) put(t frameType, h *lane.Header, body []byte) {
 	if l.err != nil {
 		return
 	}
-	r := &l.primary
-	l.beginFrame(t, len(body), h)
-	if len(body) > copyLimit && !r.blocked && r.transfer == nil && !l.coalesces(len(body)) {
+	if l.move != nil {
+		l.move.hold(t, h, body)
+		return
+	}
+	r, room := l.primary, l.beginFrame(t, len(body), h)
+	if len(body) > copyLimit && !r.blocked && r.session == nil && !l.coalesces(len(body)) {
 		l.epoch = l.mesh.epoch
-		body = r.writeThrough(body)
-		if !r.blocked {
+		r.writeThrough(room, body)
+		if !r.hasOutput() {
 			return
 		}
+	} else {
+		r.out.commit(copy(room, body))
 	}
-	r.out = r.out[:len(r.out)+copy(r.reserve(len(body)), body)]
 	l.writeOrSchedule()
 }
 
-func (l *Link) beginFrame(t frameType, length int, h *lane.Header) {
+// beginFrame queues a header on the primary rail, and returns the room reserved for the body.
+func (l *Link) beginFrame(t frameType, length int, h *lane.Header) []byte {
 	if l.bursts.add(l.mesh.epoch, time.Now) {
 		l.epoch = l.mesh.epoch
 	}
-	l.primary.appendHeader(t, length, h)
+	r := l.primary
+	room := r.out.reserve(frameHeaderSize + length)
+	r.encodeHeader(room, t|r.ackFlag(length), length, h)
+	r.out.commit(frameHeaderSize)
+	return room[frameHeaderSize:]
 }
 
 // coalesces reports whether the output, with n more bytes, is a burst to hold back.
 func (l *Link) coalesces(n int) bool {
-	return l.epoch == l.mesh.epoch && len(l.primary.out)+n < burstLimit
+	return l.epoch == l.mesh.epoch && l.primary.out.unsent()+n < burstLimit
 }
 
-// writeOrSchedule writes the primary rail's buffer now, unless it is held back or
+// writeOrSchedule writes the primary rail's output now, unless it is held back or
 // the socket is full.
 func (l *Link) writeOrSchedule() {
-	if r := &l.primary; !r.blocked && !l.coalesces(0) {
+	if r := l.primary; !r.blocked && !l.coalesces(0) {
 		l.epoch = l.mesh.epoch
 		r.write()
 		if !r.blocked {
@@ -155,73 +181,49 @@ func (l *Link) schedule() {
 }
 
 func (l *Link) hasOutput() bool {
-	return l.err == nil && (l.head != nil || l.primary.hasOutput() || slices.ContainsFunc(l.rails, (*rail).hasOutput))
-}
-
-// attach makes a new connection one of the link's rails.
-func (l *Link) attach(event connEvent) {
-	m := l.mesh
-	r := &l.primary
-	if event.rail != 0 {
-		r = &rail{link: l}
-	}
-	r.fd, r.path, r.blocked = event.fd, event.path, false
-	l.dialled = true
-	// The lower rank assigns rail numbers, and cannot know that the higher one has
-	// received them. It sends on an extra rail only after the higher one's frameRailAck.
-	r.confirmed = event.rail == 0 || l.peer < m.connector.job.Rank
-	if event.rail != 0 && r.confirmed && l.err == nil {
-		r.appendHeader(frameRailAck, 0, &lane.Header{})
-		l.schedule()
-	}
-	l.rails = append(l.rails, r)
-	r.configure()
-	m.poller.add(r)
-	if hasLinux && !r.path.loopback() { // with Options.Portable too, which has no other way to end a hang
-		m.watchdog.watch(r.fd)
-	}
-	l.updateRoute()
-}
-
-// detach closes one rail.
-func (l *Link) detach(r *rail) {
-	m := l.mesh
-	m.poller.remove(r)
-	m.watchdog.unwatch(r.fd)
-	abort(r.fd)
-	r.fd, r.blocked, r.in = -1, true, nil
-	l.rails = slices.DeleteFunc(l.rails, func(each *rail) bool { return each == r })
-	m.RequestPoll()
+	return l.err == nil && (l.head != nil || l.move != nil || slices.ContainsFunc(l.rails, (*rail).hasOutput))
 }
 
 // stopSending discards the output and fails the transfers.
 func (l *Link) stopSending(cause error) {
-	l.err = cause
-	l.primary.discard(cause)
+	l.err, l.move = cause, nil
 	for _, r := range l.rails {
-		r.discard(cause)
+		r.out.discard(cause)
 	}
 	for t := l.head; t != nil; t = l.head {
 		l.head, t.err = t.next, cause
 		l.mesh.release(t)
 	}
 	l.tail, l.unassigned = nil, 0
+	l.mesh.connector.forget(l.peer)
 	l.mesh.RequestPoll()
 }
 
 // handleDisconnect handles the peer's disconnect frame on r. Other rails may still
-// have data to read.
+// have data to read, unless they are down: the peer no longer resumes them.
 func (l *Link) handleDisconnect(r *rail) {
+	if i := slices.IndexFunc(l.rails, func(r *rail) bool { return r.fd < 0 && r.history.used && !r.closed }); i >= 0 {
+		l.Break(fmt.Errorf("the peer left while the connection over %s was lost", l.rails[i].home.local))
+		return
+	}
 	l.stopSending(ErrPeerClosed)
 	l.closeRail(r)
 }
 
 // closeRail closes a rail on which no data can have been lost.
 func (l *Link) closeRail(r *rail) {
-	l.detach(r)
-	if len(l.rails) == 0 && l.err != nil {
+	r.close()
+	if !slices.ContainsFunc(l.rails, func(r *rail) bool { return r.fd >= 0 }) {
 		l.mesh.handler.Lost(l.peer, l.err)
 	}
+}
+
+// close ends the rail for good. Its input buffer is left to the collector, since a
+// callback that has led here may still be reading it.
+func (r *rail) close() {
+	r.disconnect()
+	r.link.mesh.buffers.lent -= cap(r.in)
+	r.closed, r.in = true, nil
 }
 
 // Break fails the link, and has the next Poll report that to Sink.Broken.
@@ -241,9 +243,16 @@ func (l *Link) fail(cause error) {
 		return
 	}
 	l.dead = true
+	for _, r := range l.rails {
+		// Where a frame can still be sent, it spares the peer an attempt to reconnect.
+		if l.err == nil && !r.blocked && !r.hasOutput() {
+			r.appendSignal(frameAbort)
+			r.out.written += int64(r.send(r.out.next()))
+		}
+	}
 	l.stopSending(cause)
-	for len(l.rails) > 0 {
-		l.detach(l.rails[0])
+	for _, r := range l.rails {
+		r.close()
 	}
 	l.mesh.handler.Lost(l.peer, cause)
 }

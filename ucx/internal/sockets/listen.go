@@ -1,6 +1,7 @@
 package sockets
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +24,9 @@ import (
 // two for each peer. One more closes the oldest.
 const extraUnauthenticated = 64
 
+// acceptTimeout is how long a connection may wait to be accepted, or take to authenticate.
+const acceptTimeout = 20 * time.Second
+
 // listen opens the listeners. The kernel queues connections until serve is called.
 func listen(job *bootstrap.Job, purpose string, o Options) (*connector, error) {
 	ports, err := setting.ParsePortRange(o.PortRange)
@@ -32,7 +37,10 @@ func listen(job *bootstrap.Job, purpose string, o Options) (*connector, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connector{job: job, purpose: purpose, connectTimeout: peerTimeout, challengeTimeout: peerTimeout, peers: map[int]*peerState{}}
+	c := &connector{job: job, purpose: purpose, timeout: cmp.Or(o.FailureTimeout, defaultFailureTimeout), peers: map[int]*peerState{}}
+	if o.Encrypt {
+		c.tls = sync.OnceValues(func() (*auth.TLS, error) { return auth.NewTLS(&job.Secret, purpose) })
+	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.dialContext = (&net.Dialer{KeepAlive: -1, KeepAliveConfig: c.keepAlive()}).DialContext
 	if o.Iface == "" && !job.OneMachine {
@@ -109,6 +117,7 @@ func (c *connector) bind(host string, ports setting.PortRange) (uint16, error) {
 func (c *connector) address() []byte {
 	var encoded []byte
 	for _, a := range c.localAddrs {
+		a.encrypted = c.tls != nil
 		encoded = a.appendTo(encoded)
 	}
 	return encoded
@@ -142,7 +151,7 @@ func (c *connector) addUnauthenticated(conn net.Conn) *list.Element {
 		oldest := c.unauthenticated.Remove(c.unauthenticated.Front()).(net.Conn)
 		_ = oldest.SetDeadline(time.Unix(1, 0)) // fails only if it is closed
 	}
-	_ = conn.SetDeadline(time.Now().Add(peerTimeout))
+	_ = conn.SetDeadline(time.Now().Add(acceptTimeout))
 	return c.unauthenticated.PushBack(conn)
 }
 
@@ -158,12 +167,16 @@ func (c *connector) removeUnauthenticated(entry *list.Element) {
 func (c *connector) authenticate(conn net.Conn, entry *list.Element) {
 	defer c.keepSpare() // conn may have taken its place
 	defer c.closeOnCancel(conn)()
-	peer, err := auth.Accept(conn, &c.job.Secret, c.purpose, c.job.Rank)
+	peer := -1
+	ch, err := c.secure(conn, false)
+	if err == nil {
+		peer, err = auth.Accept(ch, &c.job.Secret, c.purpose, c.job.Rank)
+	}
 	c.removeUnauthenticated(entry)
-	if err != nil || peer < 0 || peer >= c.job.Peers() || peer == c.job.Rank {
+	if err != nil || peer < 0 || peer >= maxPeers || peer == c.job.Rank {
 		return
 	}
 	if err := conn.SetDeadline(time.Time{}); err == nil {
-		_ = c.assignRail(conn, peer)
+		_ = c.assignRail(ch, peer)
 	}
 }

@@ -1,12 +1,13 @@
 // Package sockets is the TCP transport under the tcp and rdma lanes. It owns the
-// choice of addresses, connection set-up and authentication, framing, striping,
-// and the detection of broken connections. It does not interpret a lane.Header,
+// choice of addresses, connection set-up, authentication and encryption, framing,
+// striping, and the repair of broken connections. It does not interpret a lane.Header,
 // and may not import the worker, tag matching or a lane built on it.
 //
-// A Mesh implements most of lane.Lane. It has a Link to each peer, made of one
-// TCP connection, a rail, for each pair of interfaces that joins the two hosts.
-// Messages and control frames keep their order on rail 0, the primary rail. A
-// transfer is split into fragments, which are striped over all rails.
+// A Mesh implements most of lane.Lane. It has a Link to each peer, made of a rail
+// for each pair of interfaces that joins the two hosts. A rail is a stream of frames
+// that one TCP connection carries at a time. Messages and control frames keep their
+// order on the fastest rail, the primary. A transfer is split into fragments, which
+// are striped over all rails.
 //
 // Connected sockets are non-blocking and not registered with Go's poller: the
 // caller of Poll does all reading and writing. Only the connector and the
@@ -24,6 +25,9 @@ import (
 
 // ErrPeerClosed ends the operations on a peer that has closed its lane.
 var ErrPeerClosed = errors.New("the peer has left the job")
+
+// maxPeers bounds the number that a peer may claim, since it sizes a table.
+const maxPeers = 1 << 24
 
 // Fragment is the part of a transfer that a rail is receiving.
 type Fragment struct {
@@ -60,7 +64,7 @@ type Mesh struct {
 	connector *connector
 	handler   Handler
 	sink      lane.Sink
-	links     []*Link // by peer; nil until first used
+	links     []*Link // by peer; nil until first used, and grows with the job
 	poller    poller
 	watchdog  watchdog
 	created   time.Time // the origin of the estimators' clock
@@ -75,19 +79,19 @@ type Mesh struct {
 	epoch uint64
 	// sending lists the links that have output to write.
 	sending []*Link
+	// unread lists the rails to read whatever the poller says.
+	unread []*rail
+	// idleWork lists the rails for doIdleWork, which busyPolls Polls have put off.
+	idleWork  []*rail
+	busyPolls int
 	// callbacks wait for the next Poll, which alone may make them.
 	callbacks []callback
 
-	header  lane.Header // of the frame being delivered
-	scratch []byte      // the input buffer of every rail that holds no partial frame
-	// Buffers are pooled, so that memory follows the number of busy rails rather
-	// than the number of peers. Those in the lists have length 0.
-	inputs, outputs freelist.List[[]byte]
-	transfers       freelist.List[*transfer]
+	header    lane.Header // of the frame being delivered
+	scratch   []byte      // the input buffer of every rail that holds no partial frame
+	buffers   bufferPool
+	transfers freelist.List[*transfer]
 }
-
-// maxPooledBuffers is the limit of each of a Mesh's two lists of buffers.
-const maxPooledBuffers = 16
 
 // callback is a deferred call of done.Complete or, if done is nil, of Sink.Broken.
 type callback struct {
@@ -104,8 +108,6 @@ func New(job *bootstrap.Job, name string, o Options, handler Handler) (*Mesh, er
 	}
 	m := &Mesh{name: name, system: newSystem(o.Portable), connector: c, handler: handler, created: time.Now(), epoch: 1}
 	m.poller = poller{linux: m.system.linux, rails: map[int32]*rail{}}
-	m.watchdog.limit = peerTimeout
-	m.inputs.Limit, m.outputs.Limit = maxPooledBuffers, maxPooledBuffers
 	return m, nil
 }
 
@@ -118,16 +120,18 @@ func (m *Mesh) Address() []byte { return m.connector.address() }
 // Start begins to accept connections.
 func (m *Mesh) Start(addresses func(peer int) []byte, sink lane.Sink) error {
 	m.sink = sink
-	m.links = make([]*Link, m.connector.job.Peers())
 	m.connector.serve(addresses, sink.Wake)
 	return nil
 }
 
 // Peer returns the link to peer.
 func (m *Mesh) Peer(peer int) *Link {
+	if peer >= len(m.links) {
+		m.links = append(m.links, make([]*Link, peer+1-len(m.links))...)
+	}
 	if m.links[peer] == nil {
 		l := &Link{mesh: m, peer: peer}
-		l.primary = rail{link: l, fd: -1, blocked: true}
+		l.primary = l.rail(0)
 		m.links[peer] = l
 	}
 	return m.links[peer]
@@ -145,7 +149,7 @@ func (m *Mesh) Route(peer int) (lane.Route, error) {
 		return lane.Route{}, l.err
 	}
 	if l.route.Rails == 0 {
-		peerAddrs, err := decodeAddresses(c.addresses(peer))
+		peerAddrs, err := c.peerAddresses(peer)
 		if err != nil {
 			return lane.Route{}, err
 		}
@@ -184,9 +188,18 @@ func (m *Mesh) poll() bool {
 		m.handleConnEvents()
 	}
 	m.Flush()
+	if len(m.unread) > 0 {
+		m.receiveUnread()
+	}
 	if len(m.poller.fds) > 0 {
 		for _, r := range m.poller.readable() {
 			r.receive()
+		}
+	}
+	if len(m.idleWork) > 0 {
+		m.busyPolls++
+		if !m.progressed || m.busyPolls > maxBusyPolls {
+			m.doIdleWork()
 		}
 	}
 	if !m.progressed {
@@ -205,7 +218,7 @@ func (m *Mesh) poll() bool {
 	clear(m.callbacks[left:])
 	m.callbacks = m.callbacks[:left]
 	m.flush(false)
-	m.progressed = len(m.callbacks) > 0
+	m.progressed = len(m.callbacks)+len(m.unread) > 0
 	m.active = m.progressed || len(m.poller.fds) > 0
 	return true
 }
@@ -215,9 +228,10 @@ func (m *Mesh) poll() bool {
 func (m *Mesh) handleConnEvents() {
 	for _, event := range m.connector.takeEvents() {
 		switch l := m.Peer(event.peer); {
-		case event.err != nil:
+		case event.err != nil && l.err == nil:
 			l.Break(event.err)
-		case l.dead:
+		case event.err != nil:
+		case l.err != nil:
 			abort(event.fd)
 		default:
 			l.attach(event)
@@ -253,14 +267,17 @@ func (m *Mesh) flush(retry bool) {
 // Arm appends the sockets to sleep on.
 func (m *Mesh) Arm(watches []lane.Watch) ([]lane.Watch, bool) {
 	m.Flush()
+	m.doIdleWork()
 	idle := !m.progressed && !m.connector.hasEvents.Load()
 	watches = m.poller.watch(watches)
 	for _, l := range m.sending {
-		// The worker may sleep only if this link waits for a connection or for room.
-		waiting := l.primary.fd < 0
+		// The worker may sleep only if this link waits for a connection, for room or for the peer.
+		waiting := len(l.usable) == 0 || l.head == nil
 		for _, r := range l.rails {
-			if r.blocked {
+			if r.resumed && r.blocked {
 				watches, waiting = append(watches, lane.Watch{FD: int32(r.fd), Write: true}), true
+			} else if r.resumed && r.hasOutput() {
+				idle = false
 			}
 		}
 		idle = idle && waiting

@@ -1,6 +1,7 @@
 package sockets
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/gompi/gompi/internal/ucx/lane"
@@ -9,7 +10,6 @@ import (
 // kernelStats is what the system has counted on one connection.
 type kernelStats struct {
 	roundTrip, minRoundTrip   time.Duration
-	received                  int64
 	segments, retransmissions int64
 }
 
@@ -20,13 +20,23 @@ func (m *Mesh) Rails(stats []lane.RailStats) []lane.RailStats {
 			continue
 		}
 		for _, r := range l.rails {
-			k := readKernelStats(r.fd)
-			stats = append(stats, lane.RailStats{
-				Peer: l.peer, Interface: r.path.local, Primary: r == &l.primary,
-				Sent: r.written, Received: k.received, Speed: r.estimator.rate * 1e9, Measured: r.estimator.measured,
-				RoundTrip: k.roundTrip, MinRoundTrip: k.minRoundTrip, Segments: k.segments, Retransmissions: k.retransmissions,
-			})
+			if r.history.used {
+				stats = append(stats, r.stats())
+			}
 		}
 	}
 	return stats
+}
+
+func (r *rail) stats() lane.RailStats {
+	var k kernelStats
+	if r.fd >= 0 {
+		k = readKernelStats(r.fd)
+	}
+	return lane.RailStats{
+		Peer: r.link.peer, Interface: cmp.Or(r.home.local, r.path.local), Primary: r == r.link.primary, Down: !r.resumed || r.detour,
+		Sent: r.sent, Received: r.received, Speed: r.estimator.rate * 1e9, Measured: r.estimator.samples > 0,
+		RoundTrip: k.roundTrip, MinRoundTrip: k.minRoundTrip, Reconnections: r.history.reconnections,
+		Segments: r.history.segments + k.segments, Retransmissions: r.history.retransmissions + k.retransmissions,
+	}
 }

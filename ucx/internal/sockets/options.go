@@ -1,5 +1,9 @@
 package sockets
 
+import "time"
+
+const defaultFailureTimeout = 20 * time.Second
+
 // Options restrict a lane's sockets.
 type Options struct {
 	// Iface is a comma-separated list of interface names, name patterns,
@@ -10,4 +14,8 @@ type Options struct {
 	PortRange string
 	// Portable avoids every call that only Linux has.
 	Portable bool
+	// FailureTimeout is how long a link may be down before it is given up. Zero means 20 s.
+	FailureTimeout time.Duration
+	// Encrypt puts every connection under TLS.
+	Encrypt bool
 }

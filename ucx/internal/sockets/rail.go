@@ -1,140 +1,156 @@
 package sockets
 
 import (
-	"slices"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/gompi/gompi/internal/ucx/lane"
 )
 
-// keptOutput is the largest buffer that an idle rail keeps for itself.
-const keptOutput = 4 << 10
-
-// rail is one TCP connection of a link.
+// rail is a stream of frames in each direction between two ranks. It outlives its
+// TCP connections: see resume.go.
 type rail struct {
-	link      *Link
-	fd        int // -1 while not connected
-	pollIndex int // the place of fd in poller.fds
-	path      path
-	// confirmed is true when the peer is known to read this rail.
-	confirmed bool
-	estimator estimator
+	connection
+	link   *Link
+	number int
+	// home is the path that the rail was made for.
+	home path
 
-	// The unsent output is out[sent:]. While transfer is set, data is the unsent
-	// part of a fragment of it, which goes between out[:cut] and out[cut:].
-	out       []byte
-	sent, cut int
-	data      []byte
-	transfer  *transfer
-	written   int64 // all bytes that the socket has accepted
-	// blocked is true when the last write left output behind, or there is no socket.
-	blocked bool
-	// failure is the error of a write. It is reported only when reading ends too,
-	// because the peer's disconnect frame may be waiting to be read.
-	failure unix.Errno
+	out outbox
+	// The latest fragment's data lies between these positions of out.
+	fragmentStart, fragmentEnd int64
+	sent                       int64 // all bytes that its sockets have accepted
 
+	// received is the position that the input has been read up to.
+	received int64
 	// in holds the start of a frame whose end has not arrived, or is nil.
 	in []byte
 	// fragment is being received while its Received is less than its Size.
 	fragment Fragment
+	// closed is true once the rail has ended for good.
+	closed bool
+	// unread is true while the rail is in Mesh.unread.
+	unread bool
+
+	ackState
+	estimator estimator
+	history   history
 }
 
-func (r *rail) hasOutput() bool { return len(r.out) > 0 || r.transfer != nil }
+// connection is the TCP connection that carries a rail now.
+type connection struct {
+	fd         int // -1 if there is none
+	pollIndex  int // the place of fd in poller.fds
+	generation uint32
+	path       path
+	// detour is true if path is not the rail's home.
+	detour bool
+	// session is nil unless the connection is encrypted.
+	session *session
+	// resumed is true once the position from which to write is known. Until then the
+	// first positionRead bytes of it are in position.
+	resumed      bool
+	position     [positionSize]byte
+	positionRead int
+	// blocked is true when the last write left output behind, or resumed is false.
+	blocked bool
+	// failure is the error of a write. It is acted on only when there is no more to
+	// read, because the peer's last frame may be waiting.
+	failure unix.Errno
+}
 
-// reserve returns the n bytes that follow the output, without adding them to it.
-// A rail that outgrows its small buffer, or has returned its large one, borrows
-// one from the mesh.
-func (r *rail) reserve(n int) []byte {
-	end := len(r.out) + n
-	if end > cap(r.out) {
-		if cap(r.out) <= keptOutput && (end > keptOutput || r.out == nil && r.written > 0) {
-			pooled, _ := r.link.mesh.outputs.Get()
-			r.out = append(pooled, r.out...)
-		}
-		r.out = slices.Grow(r.out, n)
+func noConnection() connection { return connection{fd: -1, blocked: true} }
+
+func (r *rail) hasOutput() bool {
+	return r.out.written < r.out.end || r.session != nil && r.session.hasOutput()
+}
+
+// buffered returns the unsent bytes, not counting those of the latest fragment.
+func (r *rail) buffered() int {
+	return r.out.unsent() - int(max(r.fragmentEnd-max(r.out.written, r.fragmentStart), 0))
+}
+
+// encodeHeader writes a frame's header to the start of room.
+func (r *rail) encodeHeader(room []byte, t frameType, length int, h *lane.Header) {
+	r.told = r.received
+	encodeFrameHeader((*[frameHeaderSize]byte)(room), framePrefix{t, length, uint32(r.received)}, h)
+}
+
+// appendSignal queues a frame that has only a type.
+func (r *rail) appendSignal(t frameType) {
+	r.encodeHeader(r.out.reserveSmall(frameHeaderSize), t, 0, &lane.Header{})
+	r.out.commit(frameHeaderSize)
+}
+
+// signal sends a frame that has only a type.
+func (r *rail) signal(t frameType) {
+	r.appendSignal(t)
+	if !r.blocked {
+		r.write()
 	}
-	return r.out[len(r.out):end]
+	if r.blocked {
+		r.link.schedule()
+	}
 }
 
-func (r *rail) appendHeader(t frameType, length int, h *lane.Header) {
-	encodeFrameHeader((*[frameHeaderSize]byte)(r.reserve(frameHeaderSize)), t, length, h)
-	r.out = r.out[:len(r.out)+frameHeaderSize]
-}
-
-// send makes one system call, and returns how much the socket took.
-func (r *rail) send(a, b, c []byte) int {
+// send offers a, b and c to the connection, and returns how much it took.
+func (r *rail) send(a, b, c []byte) (taken int) {
 	if r.failure != 0 {
 		return 0
 	}
-	n, errno := r.link.mesh.system.write(r.fd, a, b, c)
+	var sent int
+	var errno unix.Errno
+	if r.session == nil {
+		taken, errno = r.link.mesh.system.write(r.fd, a, b, c)
+		sent, r.blocked = taken, taken < len(a)+len(b)+len(c)
+	} else {
+		taken, sent, errno = r.session.write(a, b, c)
+		r.blocked = errno != 0 || r.session.hasOutput()
+	}
+	r.sent += int64(sent)
 	if errno != 0 && !wouldBlock(errno) {
 		r.failure = errno
-		if errno != unix.EPIPE && errno != unix.ECONNRESET {
-			_ = unix.Shutdown(r.fd, unix.SHUT_RDWR) // so that reading ends too
+		r.link.mesh.readAgain(r)
+	}
+	return taken
+}
+
+// write sends what the socket takes of the output, and returns how much that was.
+// The rail must be resumed.
+func (r *rail) write() int {
+	o := &r.out
+	from, sentBefore, wasBlocked := o.written, r.sent, r.blocked
+	for {
+		o.written += int64(r.send(o.next()))
+		if r.blocked || o.written == o.end {
+			break
 		}
 	}
-	r.written += int64(n)
-	r.blocked = n < len(a)+len(b)+len(c)
-	return n
+	if r.sent > sentBefore {
+		r.wrote(from, wasBlocked)
+	}
+	return int(r.sent - sentBefore)
 }
 
-// write sends what the socket takes of the output, and returns how much.
-func (r *rail) write() int {
-	if r.transfer == nil {
-		n := r.send(r.out[r.sent:], nil, nil)
-		r.advance(n)
-		return n
+// writeThrough queues body, for which room is reserved. It writes from the caller's
+// memory first, so that the peer need not wait for the copy.
+func (r *rail) writeThrough(room, body []byte) {
+	o := &r.out
+	from := o.written
+	a, b, _ := o.next()
+	if len(a)+len(b) == o.unsent() {
+		o.written += int64(r.send(a, b, body))
 	}
-	before, wasBlocked := r.out[r.sent:r.cut], r.blocked
-	n := r.send(before, r.data, r.out[r.cut:])
-	if n == 0 {
-		return 0
-	}
-	taken := min(max(n-len(before), 0), len(r.data))
-	r.data = r.data[taken:]
-	if len(r.data) == 0 {
-		r.link.mesh.release(r.transfer)
-		r.data, r.transfer = nil, nil
-	}
-	r.advance(n - taken)
-	r.measure(wasBlocked)
-	return n
+	o.commit(copy(room, body))
+	r.wrote(from, false)
 }
 
-// writeThrough sends the output and then body, and returns what is left of body.
-func (r *rail) writeThrough(body []byte) []byte {
-	waiting := len(r.out) - r.sent
-	n := r.send(r.out[r.sent:], body, nil)
-	r.advance(min(n, waiting))
-	return body[max(n-waiting, 0):]
-}
-
-// advance records that n more bytes of out are sent. It moves the rest to the
-// front once at least half is sent, which keeps the copying linear.
-func (r *rail) advance(n int) {
-	r.sent += n
-	if r.sent < len(r.out)-r.sent || n == 0 {
-		return
+// wrote follows a write that began at the position from.
+func (r *rail) wrote(from int64, wasBlocked bool) {
+	if from < r.fragmentEnd || r.sent-r.estimator.written >= 4*minFragment && !r.path.loopback() {
+		r.measure(wasBlocked)
 	}
-	r.out = r.out[:copy(r.out, r.out[r.sent:])]
-	r.sent, r.cut = 0, max(r.cut-r.sent, 0)
-	l := r.link
-	if len(r.out) == 0 && cap(r.out) > keptOutput {
-		l.mesh.outputs.Put(r.out)
-		r.out = nil
-	}
-	if l.wasFull && r == &l.primary {
+	if l := r.link; l.wasFull && r == l.primary {
 		l.wasFull = false
 		l.mesh.RequestPoll()
 	}
-}
-
-// discard drops the output, and fails the transfer being written with cause.
-func (r *rail) discard(cause error) {
-	if r.transfer != nil {
-		r.transfer.err = cause
-		r.link.mesh.release(r.transfer)
-	}
-	r.out, r.sent, r.cut, r.data, r.transfer = nil, 0, 0, nil, nil
 }

@@ -2,25 +2,68 @@ package sockets
 
 import (
 	"errors"
-	"fmt"
 
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// inputSize holds the largest frame that is delivered whole, and some more.
-	inputSize = frameHeaderSize + MaxPayload + 8<<10
-	// pollBudget is about the most that one Poll reads from a rail, or writes to a link.
-	pollBudget = 4 << 20
-)
+// pollBudget is about the most that one Poll reads from a rail, or writes to a link.
+const pollBudget = 4 << 20
 
-// receive reads and delivers until the socket is empty or the budget is spent.
-// Any callback may close the rail.
+var errPeerGaveUp = errors.New("the peer has given up its link to this rank")
+
+// read fills a and then b. Its error counts only if it has read nothing.
+func (r *rail) read(a, b []byte) (int, unix.Errno) {
+	if r.session != nil {
+		return r.session.read(a, b)
+	}
+	return r.link.mesh.system.read(r.fd, a, b)
+}
+
+// receive reads and delivers what has arrived. Any callback may close the rail.
 func (r *rail) receive() {
+	if r.fd < 0 {
+		return
+	}
+	if r.resumed || r.readPosition() {
+		r.readFrames()
+	}
+	if r.fd < 0 {
+		return
+	}
+	if r.received-r.told >= ackInterval {
+		r.ackNow()
+	}
+	if r.failure != 0 || r.session != nil && r.session.unread {
+		r.link.mesh.readAgain(r)
+	}
+}
+
+// readAgain has the next Poll read r, whether or not its socket is readable.
+func (m *Mesh) readAgain(r *rail) {
+	if !r.unread {
+		r.unread = true
+		m.unread = append(m.unread, r)
+	}
+	m.RequestPoll()
+}
+
+// receiveUnread reads the rails that readAgain has listed before this call.
+func (m *Mesh) receiveUnread() {
+	count := len(m.unread)
+	for i := range count {
+		r := m.unread[i]
+		r.unread = false
+		r.receive()
+	}
+	m.unread = m.unread[:copy(m.unread, m.unread[count:])]
+}
+
+// readFrames reads until the socket is empty or the budget is spent.
+func (r *rail) readFrames() {
 	m := r.link.mesh
-	for budget := pollBudget; budget > 0 && r.fd >= 0; {
+	for budget := pollBudget; budget > 0 && !r.closed; {
 		if m.scratch == nil {
-			m.scratch = m.inputBuffer()
+			m.scratch = m.buffers.get(largeBuffer)
 		}
 		buffer := m.scratch
 		if r.in != nil {
@@ -28,24 +71,23 @@ func (r *rail) receive() {
 		}
 		// The rest of a fragment is read into its destination, and only the next
 		// frame's header into the buffer.
-		first, second := buffer[len(buffer):inputSize], []byte(nil)
+		first, second := buffer[len(buffer):largeBuffer], []byte(nil)
 		if r.fragment.Received < r.fragment.Size {
 			place := r.place(r.fragment.Size - r.fragment.Received)
-			if r.fd < 0 {
+			if r.closed {
 				return
 			}
 			if place != nil {
 				first, second = place, first[:frameHeaderSize]
 			}
 		}
-		n, errno := m.system.read(r.fd, first, second)
+		n, errno := r.read(first, second)
 		if n == 0 {
-			if !wouldBlock(errno) {
-				r.handleEOF(errno)
-			}
+			r.handleNoInput(errno)
 			return
 		}
-		m.progressed, r.confirmed = true, true
+		m.progressed = true
+		r.received += int64(n)
 		budget -= n
 		buffered := n
 		if second != nil {
@@ -60,26 +102,19 @@ func (r *rail) receive() {
 	}
 }
 
-func (m *Mesh) inputBuffer() []byte {
-	if b, ok := m.inputs.Get(); ok {
-		return b
-	}
-	return make([]byte, 0, inputSize)
-}
-
 // savePartial moves rest, the start of an unfinished frame, to the front of the
 // buffer that it is in. The rail owns that buffer until the frame is complete.
 func (r *rail) savePartial(rest, buffer []byte) {
 	m := r.link.mesh
 	switch {
-	case r.fd < 0:
+	case r.closed:
 	case len(rest) > 0:
 		if r.in == nil {
 			m.scratch = nil
 		}
 		r.in = append(buffer[:0], rest...)
 	case r.in != nil:
-		m.inputs.Put(r.in[:0])
+		m.buffers.put(r.in)
 		r.in = nil
 	}
 }
@@ -87,7 +122,7 @@ func (r *rail) savePartial(rest, buffer []byte) {
 // parse delivers what it can of input, and returns the rest.
 func (r *rail) parse(input []byte) []byte {
 	l, m := r.link, r.link.mesh
-	for r.fd >= 0 {
+	for !r.closed {
 		if n := min(r.fragment.Size-r.fragment.Received, len(input)); n > 0 {
 			copy(r.place(n), input[:n])
 			r.arrived(n)
@@ -97,33 +132,41 @@ func (r *rail) parse(input []byte) []byte {
 		if len(input) < frameHeaderSize {
 			break
 		}
-		t, length, err := decodeFrameHeader((*[frameHeaderSize]byte)(input), &m.header)
+		p, err := decodeFrameHeader((*[frameHeaderSize]byte)(input), &m.header)
 		if err != nil {
 			l.Break(err)
 			break
 		}
-		body := input[frameHeaderSize:]
-		if t == frameFragment {
+		r.handleAck(p.ack)
+		kind, body := p.kind&^flagAckSoon, input[frameHeaderSize:]
+		if r.closed || kind != frameFragment && len(body) < p.length {
+			break
+		}
+		if p.kind&flagAckSoon != 0 {
+			r.ackSoon()
+		}
+		if kind == frameFragment {
 			h := decodeFragmentHeader(m.header)
-			r.fragment, input = Fragment{Header: h.lane, Offset: h.offset, Size: length}, body
-			if length == 0 {
+			r.fragment, input = Fragment{Header: h.lane, Offset: h.offset, Size: p.length}, body
+			if p.length == 0 {
 				r.arrived(0)
 			}
 			continue
 		}
-		if len(body) < length {
-			break
-		}
-		body, input = body[:length:length], body[length:]
-		switch t {
+		body, input = body[:p.length:p.length], body[p.length:]
+		switch kind {
 		case frameMessage:
 			m.sink.Deliver(l.peer, &m.header, body)
 		case frameControl:
 			if err := m.handler.Control(l.peer, &m.header, body); err != nil {
 				l.Break(err)
 			}
+		case frameAckRequest:
+			r.ackNow()
 		case frameDisconnect:
 			l.handleDisconnect(r)
+		case frameAbort:
+			l.Break(errPeerGaveUp)
 		}
 	}
 	return input
@@ -143,33 +186,13 @@ func (r *rail) place(n int) []byte {
 }
 
 func (r *rail) arrived(n int) {
-	r.fragment.Received += n
-	if r.fd >= 0 {
-		r.link.mesh.handler.Arrived(r.link.peer, &r.fragment, n)
-	}
-}
-
-// handleEOF handles a connection that ends or fails without a disconnect frame.
-// That breaks the link, unless the rail was never confirmed and so carried nothing.
-func (r *rail) handleEOF(errno unix.Errno) {
-	l := r.link
-	if !r.confirmed {
-		l.closeRail(r)
-		l.updateRoute()
+	f := &r.fragment
+	f.Received += n
+	if r.closed {
 		return
 	}
-	var cause error
-	switch {
-	case l.mesh.watchdog.unwatch(r.fd):
-		cause = fmt.Errorf("the peer's host has not answered for %v", l.mesh.watchdog.limit)
-	case errno == unix.EFAULT || r.failure == unix.EFAULT:
-		cause = fmt.Errorf("%w: a buffer of this rank's is not all valid memory; check its pointer, count and datatype", unix.EFAULT)
-	case errno != 0:
-		cause = errno
-	case r.failure != 0:
-		cause = r.failure
-	default:
-		cause = errors.New("closed by the peer without a disconnect frame")
+	if f.Received == f.Size && f.Size > copyLimit { // it is likely to be kept in its sender's memory
+		r.ackSoon()
 	}
-	l.Break(fmt.Errorf("the connection over %s is lost: %w", r.path.local, cause))
+	r.link.mesh.handler.Arrived(r.link.peer, f, n)
 }

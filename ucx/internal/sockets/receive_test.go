@@ -73,8 +73,9 @@ func decode(t *testing.T, input []byte, step int) []string {
 		t.Fatal(err)
 	}
 	defer m.Close()
-	m.sink, m.links = recorderSink{recorder: j}, make([]*Link, 2)
-	m.Peer(1).attach(connEvent{fd: ends[0], path: path{local: loopbackName}})
+	m.sink = recorderSink{recorder: j}
+	m.connector.close() // so the end of the connection leads to no other
+	m.Peer(1).attach(connEvent{fd: ends[0], generation: 1, path: path{local: loopbackName}})
 	m.RequestPoll()
 	for chunk := range slices.Chunk(input, step) {
 		_, _ = unix.Write(ends[1], chunk) // fails once the rail is closed
@@ -89,12 +90,12 @@ func decode(t *testing.T, input []byte, step int) []string {
 
 func frame(t frameType, a uint64, length int, body string) []byte {
 	var head [frameHeaderSize]byte
-	encodeFrameHeader(&head, t, length, &lane.Header{Word0: a, Word1: 2, Word2: 3, Aux: 4, Kind: 5})
+	encodeFrameHeader(&head, framePrefix{kind: t, length: length}, &lane.Header{Word0: a, Word1: 2, Word2: 3, Aux: 4, Kind: 5})
 	return append(head[:], body...)
 }
 
 func sampleFrames() []byte {
-	return slices.Concat(frame(frameRailAck, 0, 0, ""), frame(frameMessage, 1, 2, "ab"), frame(frameFragment, 2, 3, "cde"),
+	return slices.Concat(frame(frameAck, 0, 0, ""), frame(frameMessage|flagAckSoon, 1, 2, "ab"), frame(frameFragment, 2, 3, "cde"),
 		frame(frameFragment, 3, 2, "fg"), frame(frameFragment, 4, 0, ""), frame(frameControl, 5, 1, "h"), frame(frameDisconnect, 0, 0, ""))
 }
 
@@ -108,18 +109,17 @@ func TestFramesCutAnywhere(t *testing.T) {
 	}
 }
 
-func TestEOFWithoutDisconnectIsBroken(t *testing.T) {
-	input := sampleFrames()
-	for n := range len(input) {
-		if got := decode(t, input[:n], 64); len(got) == 0 || !strings.Contains(got[len(got)-1], "without a disconnect frame") {
-			t.Fatalf("cut after %d bytes: got %q", n, got)
-		}
+func TestAcknowledgingWhatWasNotSentIsRefused(t *testing.T) {
+	input := frame(frameAck, 0, 0, "")
+	input[4] = 1
+	if got := decode(t, input, 64); len(got) != 1 || !strings.Contains(got[0], "bytes that were not sent") {
+		t.Errorf("got %q", got)
 	}
 }
 
 func TestOversizedFramesAreRefusedByTheirHeader(t *testing.T) {
 	for kind, length := range map[frameType]int{
-		frameMessage: MaxPayload + 1, frameControl: MaxControl + 1, frameFragment: MaxFragment + 1, frameRailAck: 1, frameDisconnect: 1 << 31, 0: 0, frameDisconnect + 1: 0,
+		frameMessage: MaxPayload + 1, frameControl: MaxControl + 1, frameFragment: MaxFragment + 1, frameAck: 1, frameDisconnect: 1 << 23, 0: 0, frameAbort + 1: 0,
 	} {
 		if got := decode(t, frame(kind, 0, length, ""), 64); len(got) != 1 || !strings.Contains(got[0], "malformed frame") {
 			t.Errorf("type %d with %d bytes: got %q", kind, length, got)

@@ -17,7 +17,7 @@ func TestPollerWithManyRails(t *testing.T) {
 	p := poller{rails: map[int32]*rail{}} // without epoll, add and remove make no system call
 	rails := make([]*rail, manyPeers)
 	for fd := range rails {
-		rails[fd] = &rail{fd: fd}
+		rails[fd] = &rail{connection: connection{fd: fd}}
 		p.add(rails[fd])
 	}
 	rand.New(rand.NewPCG(1, 2)).Shuffle(len(rails), func(i, j int) { rails[i], rails[j] = rails[j], rails[i] })

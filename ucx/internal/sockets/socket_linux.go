@@ -38,8 +38,8 @@ func readKernelStats(fd int) kernelStats {
 		return kernelStats{}
 	}
 	k := kernelStats{
-		roundTrip: time.Duration(info.Rtt) * time.Microsecond, received: int64(info.Bytes_received),
-		segments: int64(info.Data_segs_out), retransmissions: int64(info.Total_retrans),
+		roundTrip: time.Duration(info.Rtt) * time.Microsecond,
+		segments:  int64(info.Data_segs_out), retransmissions: int64(info.Total_retrans),
 	}
 	if info.Min_rtt != ^uint32(0) {
 		k.minRoundTrip = time.Duration(info.Min_rtt) * time.Microsecond
@@ -47,11 +47,11 @@ func readKernelStats(fd int) kernelStats {
 	return k
 }
 
-// unanswered reports whether the peer's host has ignored retransmissions or
-// probes for longer than limit. A host whose rank merely does not read answers.
-func unanswered(fd int, limit time.Duration) bool {
+// unanswered reports whether the peer's host has ignored two retransmissions or probes in
+// a row, for some time. A host whose rank merely does not read answers.
+func unanswered(fd int) bool {
 	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	return err == nil && max(info.Retransmits, info.Probes) >= 3 && time.Duration(info.Last_ack_recv)*time.Millisecond > limit
+	return err == nil && max(info.Retransmits, info.Probes) >= 2 && time.Duration(info.Last_ack_recv)*time.Millisecond > watchPeriod
 }
 
 // epoll finds the readable among many sockets in one call.

@@ -2,13 +2,9 @@
 
 package sockets
 
-import (
-	"time"
+import "golang.org/x/sys/unix"
 
-	"golang.org/x/sys/unix"
-)
-
-// hasLinux being false, nothing below is called.
+// hasLinux being false, nothing below is called, or it has nothing to tell.
 const hasLinux = false
 
 func rawRead(int, []byte, []byte) (int, unix.Errno)          { return 0, unix.ENOSYS }
@@ -18,7 +14,7 @@ func tuneLoopback(int)                                       {}
 func avoidBBR(int)                                           {}
 func limitUnsent(int, int)                                   {}
 func readKernelStats(int) kernelStats                        { return kernelStats{} }
-func unanswered(int, time.Duration) bool                     { return false }
+func unanswered(int) bool                                    { return false }
 
 type epoll struct{ fd int }
 

@@ -21,16 +21,21 @@ type transfer struct {
 	data   []byte         // what is not yet assigned to a rail
 	done   lane.Completion
 	err    error
-	refs   int // one for the link's queue, and one for each rail that is writing a fragment
+	refs   int // one for the link's queue, and one for each piece of an outbox
 	next   *transfer
 }
 
+// awaited is false for a transfer whose caller learns of its end from the peer. Its memory may
+// be gone once the peer has all of it, so it is read only to send what the peer lacks.
+func (t *transfer) awaited() bool { return t.done != nil }
+
 // Transfer sends data to the peer's Handler, as fragments whose offsets count
 // from offset. Word1 of h is reserved, and arrives as zero. Unless done is nil,
-// it is completed when data is no longer in use.
+// it is completed when data is no longer in use. Otherwise data must stay as it is
+// until the peer has received it.
 func (l *Link) Transfer(h lane.Header, offset uint64, data []byte, done lane.Completion) {
 	m, header := l.mesh, fragmentHeader{h, offset}
-	if l.err != nil || len(data) == 0 || len(data) <= copyLimit && len(l.primary.out) < burstLimit {
+	if l.err != nil || len(data) == 0 || len(data) <= copyLimit && l.waiting() < burstLimit {
 		encoded := header.encode()
 		l.put(frameFragment, &encoded, data)
 		if done != nil {
@@ -52,13 +57,11 @@ func (l *Link) Transfer(h lane.Header, offset uint64, data []byte, done lane.Com
 	}
 }
 
-// Abort implements lane.Streamer for a Transfer. A fragment that has begun to leave must be
-// finished, which is done from a copy.
+// Abort implements lane.Streamer for a Transfer. The fragments that rails have taken must
+// still arrive, which they do from a copy.
 func (l *Link) Abort(done lane.Completion) {
 	for _, r := range l.rails {
-		if t := r.transfer; t != nil && t.done == done {
-			r.data, r.transfer = slices.Clone(r.data), &transfer{refs: 1}
-			l.mesh.release(t)
+		for r.out.copyBorrowed(func(t *transfer) bool { return t.done == done }) {
 		}
 	}
 	var previous *transfer
@@ -99,10 +102,10 @@ func (l *Link) writeOutput() {
 	for retry := true; total < pollBudget; retry = false {
 		before := total
 		for _, r := range l.rails {
-			if r.blocked && !retry {
+			if !r.resumed || r.blocked && !retry {
 				continue
 			}
-			if r.transfer == nil && !r.blocked && l.head != nil {
+			if r.out.written >= r.fragmentEnd && !r.blocked && l.head != nil {
 				r.takeFragment(l.fragmentSize(r))
 			}
 			if r.hasOutput() {
@@ -127,11 +130,13 @@ func (r *rail) takeFragment(n int) {
 		return
 	}
 	h := t.header.encode()
-	r.appendHeader(frameFragment, n, &h)
-	r.cut, r.data, r.transfer = len(r.out), t.data[:n], t
+	r.encodeHeader(r.out.reserve(frameHeaderSize), frameFragment, n, &h)
+	r.out.commit(frameHeaderSize)
+	r.fragmentStart, r.fragmentEnd = r.out.end, r.out.end+int64(n)
+	r.out.borrow(t, t.data[:n])
+	r.leaveIdleWork()
 	t.data = t.data[n:]
 	t.header.offset += uint64(n)
-	t.refs++
 	l.unassigned -= n
 	if len(t.data) == 0 {
 		l.head = t.next
@@ -141,26 +146,22 @@ func (r *rail) takeFragment(n int) {
 
 // fragmentSize returns the size of the next fragment for r, which may be 0.
 func (l *Link) fragmentSize(r *rail) int {
-	if !r.confirmed {
+	own := slices.Index(l.usable, r)
+	if own < 0 {
 		return 0
 	}
 	size := MaxFragment
 	if !r.path.loopback() {
 		size = min(max(int(r.estimator.rate*fragmentTime), 2*minFragment), MaxFragment)
 	}
-	if len(l.rails) == 1 {
+	if len(l.usable) == 1 {
 		return size
 	}
 	var space [maxRails]railLoad
-	loads, own := space[:0], -1
-	for _, each := range l.rails {
-		if each == r {
-			own = len(loads)
-		}
-		if each.confirmed {
-			inSocket, _ := l.mesh.system.unacknowledged(each.fd)
-			loads = append(loads, railLoad{each.estimator.rate, float64(inSocket + len(each.data) + len(each.out) - each.sent)})
-		}
+	loads := space[:0]
+	for _, each := range l.usable {
+		inSocket, _ := l.mesh.system.unacknowledged(each.fd)
+		loads = append(loads, railLoad{each.estimator.rate, float64(inSocket + each.out.unsent())})
 	}
 	return min(size, fairShare(loads, own, l.unassigned))
 }

@@ -3,59 +3,63 @@ package sockets
 import (
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
-// watchdog shuts down connections whose output the peer's host has ignored for
-// too long, which TCP itself would retry for a quarter of an hour. Keep-alive
-// probes cover only idle connections, and TCP_USER_TIMEOUT would also end those
-// to a rank that is stopped in a debugger.
+// watchPeriod is how often connections are checked for silence.
+const watchPeriod = 500 * time.Millisecond
+
+// watchdog reports the connections on which the peer's host has fallen silent. TCP
+// itself would retry ever more rarely for a quarter of an hour. Keep-alive probes cover
+// only idle connections, and TCP_USER_TIMEOUT would also end those to a rank that is
+// stopped in a debugger.
 type watchdog struct {
-	limit time.Duration
-
-	mu    sync.Mutex
-	shut  map[int]bool // for each watched descriptor, whether it has been shut down
-	timer *time.Timer
+	mu      sync.Mutex
+	watched map[int]*watch // by descriptor
+	timer   *time.Timer
 }
 
-func (w *watchdog) watch(fd int) {
+type watch struct {
+	report func(silent bool)
+	silent bool
+}
+
+// watch has report called, on another goroutine, when a silence begins or ends.
+func (w *watchdog) watch(fd int, report func(silent bool)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.shut == nil {
-		w.shut = map[int]bool{}
-		w.timer = time.AfterFunc(w.limit/8, w.check)
+	if w.watched == nil {
+		w.watched = map[int]*watch{}
+		w.timer = time.AfterFunc(watchPeriod, w.check)
 	}
-	w.shut[fd] = false
+	w.watched[fd] = &watch{report: report}
 }
 
-// unwatch must precede closing fd. It reports whether the watchdog shut it down.
-func (w *watchdog) unwatch(fd int) bool {
+// unwatch must precede closing fd. No report follows it.
+func (w *watchdog) unwatch(fd int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	shut := w.shut[fd]
-	delete(w.shut, fd)
-	return shut
+	delete(w.watched, fd)
 }
 
 func (w *watchdog) check() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for fd, shut := range w.shut {
-		if !shut && unanswered(fd, w.limit) {
-			w.shut[fd] = unix.Shutdown(fd, unix.SHUT_RDWR) == nil
+	for fd, each := range w.watched {
+		if silent := unanswered(fd); silent != each.silent {
+			each.silent = silent
+			each.report(silent)
 		}
 	}
-	if w.shut != nil {
-		w.timer.Reset(w.limit / 8)
+	if w.watched != nil {
+		w.timer.Reset(watchPeriod)
 	}
 }
 
 func (w *watchdog) stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.shut != nil {
+	if w.watched != nil {
 		w.timer.Stop()
-		w.shut = nil
+		w.watched = nil
 	}
 }

@@ -11,9 +11,11 @@ import (
 )
 
 func config(o sockets.Options) lanetest.Config {
-	return lanetest.Config{Apart: true, New: func(job *bootstrap.Job) (lane.Lane, error) { return tcp.New(job, o) }}
+	return lanetest.Config{Apart: true, Allocates: o.Encrypt, New: func(job *bootstrap.Job) (lane.Lane, error) { return tcp.New(job, o) }}
 }
 
 func TestConformance(t *testing.T) { lanetest.Run(t, config(sockets.Options{})) }
 
 func TestPortableConformance(t *testing.T) { lanetest.Run(t, config(sockets.Options{Portable: true})) }
+
+func TestEncryptedConformance(t *testing.T) { lanetest.Run(t, config(sockets.Options{Encrypt: true})) }

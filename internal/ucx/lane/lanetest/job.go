@@ -28,6 +28,8 @@ type Config struct {
 	New func(job *bootstrap.Job) (lane.Lane, error)
 	// Apart puts each rank on a node of its own, on one machine.
 	Apart bool
+	// Allocates excuses a lane whose messages pass through a library that allocates.
+	Allocates bool
 	// Address, if set, may replace the address that rank sees for peer.
 	Address func(rank, peer int, address []byte) []byte
 }

@@ -29,8 +29,10 @@ func Run(t *testing.T, c Config) {
 		{"IdleLaneSleeps", idle},
 		{"CloseLosesNothing", orderlyClose},
 		{"Drop", drop},
-		{"NoAllocation", noAllocation},
 		{"CloseReleases", releases},
+	}
+	if !c.Allocates {
+		checks = append(checks, check{"NoAllocation", noAllocation})
 	}
 	probe := Start(t, c, 2)
 	if probe.streams() {
