@@ -51,4 +51,4 @@ generate:
 	cd cabi && $(GO) run ./internal/gen
 
 clean:
-	rm -f "$$BUILD/bin/gompirun" "$$BUILD/bin/gompi" "$$BUILD"/lib/libmpi_abi.* "$$BUILD"/obj/cabi.*
+	rm -f "$$BUILD/bin/gompirun" "$$BUILD/bin/gompi" "$$BUILD/bin/gompi-pmix" "$$BUILD"/lib/libmpi_abi.* "$$BUILD"/obj/cabi.*

@@ -17,6 +17,7 @@ link() {
 }
 
 link bin gompi gompi
+link bin gompi-pmix gompi-pmix
 link bin gompirun gompirun mpirun mpiexec
 link bin gompicc gompicc mpicc
 link bin gompicxx gompicxx mpicxx mpic++

@@ -14,7 +14,7 @@ const module = "github.com/gompi/gompi/"
 // rows lists the folders from the top down. A folder imports only itself and
 // lower rows. A package belongs to the longest folder that contains it.
 var rows = [][]string{
-	{"cmd/gompirun", "cmd/gompi"},
+	{"cmd/gompirun", "cmd/gompi", "cmd/gompi-pmix"},
 	{"examples", "bench"},
 	{"internal/test"},
 	{"mpi", "shmem", "gpu", "cabi"},

@@ -11,6 +11,7 @@ import (
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
 	"github.com/gompi/gompi/internal/launcher/bootstrap/exchange"
 	"github.com/gompi/gompi/internal/launcher/bootstrap/pmiclient"
+	"github.com/gompi/gompi/internal/launcher/bootstrap/pmixclient"
 	"github.com/gompi/gompi/internal/launcher/bootstrap/tcpstar"
 )
 
@@ -50,18 +51,16 @@ func detectExternal(getenv func(string) string) (func() (*exchange.Client, error
 		return cfg.Join, nil
 	case getenv("PMI_FD") != "":
 		return pmiclient.Joiner(getenv), nil
+	case getenv(pmixclient.NamespaceVariable) != "" && !startedAlone(getenv):
+		return pmixclient.Joiner(), nil
 	case getenv(joinedVariable) != "":
 		return nil, nil
 	case getenv("PMI_PORT") != "":
 		return nil, errors.New("the launcher offers PMI on a port, and only PMI_FD is supported: run mpiexec without -pmi-port")
 	case several("WORLD_SIZE") && getenv("RANK") != "" && getenv("MASTER_ADDR") != "":
 		return nil, fmt.Errorf("RANK, WORLD_SIZE and MASTER_ADDR describe a job, but %s is not set: give all its ranks one random value", tcpstar.SecretVariable)
-	case several("OMPI_COMM_WORLD_SIZE") && getenv("PMIX_RANK") != "":
-		return nil, errors.New("this program cannot be started by Open MPI's mpirun: use gompirun, which takes the same flags")
-	case several("SLURM_STEP_NUM_TASKS"):
-		return nil, fmt.Errorf("srun started %s tasks that cannot find each other: add --mpi=pmi2 to srun", getenv("SLURM_STEP_NUM_TASKS"))
 	}
-	return nil, nil
+	return nil, refuseForeign(getenv)
 }
 
 // hideFromChildren keeps this rank's children from joining the job under its
@@ -73,6 +72,7 @@ func hideFromChildren() {
 		syscall.CloseOnExec(fd)
 	}
 	os.Unsetenv("PMI_FD")
+	os.Unsetenv(pmixclient.NamespaceVariable)
 	os.Unsetenv(tcpstar.SecretVariable)
 	os.Setenv(joinedVariable, "1")
 }

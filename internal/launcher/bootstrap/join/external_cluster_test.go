@@ -65,7 +65,7 @@ func TestExternalLaunchers(t *testing.T) {
 		}
 		launch(t, c, srun("pmi2", "finalize"), 0, "rank=3 app=0 nodes=[0 1 0 1] hosts=[node1 node2] one=false child=1\n")
 		launch(t, c, srun("pmi2", "rejoin"), 0, "rank=3 app=0 nodes=[0 1 0 1]")
-		launch(t, c, srun("none", "finalize"), 3, "srun started 4 tasks that cannot find each other: add --mpi=pmi2 to srun")
+		launch(t, c, srun("none", "finalize"), 3, "srun started 4 tasks that cannot find each other: add --mpi=pmi2 or --mpi=pmix to srun")
 		launch(t, c, srun("pmi2", "abort"), anyFailure, aborted)
 		launch(t, c, srun("pmi2", "die"), anyFailure, died)
 	})
