@@ -191,6 +191,16 @@ func (c *child) exitReason() string {
 	return fmt.Sprintf("%s ended with %v", c.name, c.cmd.ProcessState)
 }
 
+// reasonIfExited is exitReason, or empty while the child runs.
+func (c *child) reasonIfExited() string {
+	select {
+	case <-c.exited:
+		return c.exitReason()
+	default:
+		return ""
+	}
+}
+
 // failureReason ends a child after an error on its pipes, and returns the most
 // likely cause of that error.
 func (c *child) failureReason(err error) string {

@@ -55,8 +55,9 @@ type Job struct {
 	CoverDir string
 
 	// Hosts is a list such as "a:2,user@b". With a Hostfile or in a Slurm
-	// allocation it chooses among their hosts. With none of the three, the job
-	// runs on this host, which has a slot for each core.
+	// allocation it chooses among their hosts. Without it and a Hostfile, the job
+	// has the hosts that Slurm, PBS, LSF or Grid Engine has granted, or else this
+	// host, which has a slot for each core.
 	Hosts string
 	// Hostfile is the path of a hostfile in Open MPI's or Hydra's form.
 	Hostfile string
@@ -82,7 +83,7 @@ type Job struct {
 	Reducers string
 
 	// SSH is the command, with its options, that reaches other hosts. The
-	// default is ssh, or srun inside a Slurm allocation.
+	// default is ssh, or inside an allocation the scheduler's own command.
 	SSH []string
 	// Fork starts the agents of all hosts on this one, whatever their names.
 	Fork bool
@@ -218,6 +219,8 @@ func Init() {
 		err = agent.Main(true, args[0])
 	case os.Args[1] == agent.StepFlag && len(args) == 1:
 		err = agent.ServeStep(args[0])
+	case os.Args[1] == agent.DialFlag && len(args) == 3:
+		err = agent.ServeTask(args[0], args[1], args[2])
 	case os.Args[1] == builderFlag && len(args) > 0:
 		err = builderMain(args[0], args[1:])
 	case os.Args[1] == bootstrap.ReducerFlag:

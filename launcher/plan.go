@@ -43,12 +43,11 @@ func newPlan(job *Job, pl *placer) (*plan, error) {
 	if err != nil {
 		self = "localhost"
 	}
-	allocation, err := hosts.FromEnvironment(os.Getenv)
-	if err != nil {
+	p := &plan{policy: pl.policy}
+	if err := p.readAllocation(job); err != nil {
 		return nil, err
 	}
-	p := &plan{policy: pl.policy, allocation: allocation}
-	if p.placed, err = pl.place(job, allocation, self); err != nil {
+	if p.placed, err = pl.place(job, p.allocation, self); err != nil {
 		return nil, err
 	}
 	p.size = len(p.placed.Node)

@@ -2,6 +2,9 @@ package launcher
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"slices"
@@ -21,6 +24,23 @@ type starter interface {
 	reach(ctx context.Context, h *host) (*child, error)
 	// end waits until nothing of the starter runs. The agents' streams are closed by then.
 	end()
+}
+
+// readAllocation reads the allocation that the launcher is in. Only Slurm's limits the
+// hosts that a job may name.
+func (p *plan) readAllocation(job *Job) (err error) {
+	named := job.Hosts != "" || job.Hostfile != "" || slices.ContainsFunc(job.Programs, func(p Program) bool { return p.Hosts != "" || p.Hostfile != "" })
+	p.allocation, err = hosts.FromEnvironment(os.Getenv)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !named: // as in a container
+		p.warnings = append(p.warnings, fmt.Sprintf("%v, so all ranks run on this host", err))
+		fallthrough
+	case errors.Is(err, fs.ErrNotExist):
+		p.allocation, err = &hosts.Allocation{}, nil
+	case err == nil && named && p.allocation.Scheduler != hosts.Slurm:
+		p.allocation.Hosts = nil
+	}
+	return err
 }
 
 // chooseStart decides how the agents are started, and which is the launcher's own child.
@@ -68,13 +88,31 @@ func (r *run) startAgents(ctx context.Context, all []*host) error {
 		r.out.logf("warning: %s", warning)
 	}
 	remote := slices.DeleteFunc(slices.Clone(all), func(h *host) bool { return h.local })
-	if len(remote) == 0 {
-		return nil
-	}
-	if r.plan.via == hosts.Slurm {
+	if len(remote) > 0 && r.plan.via == hosts.Slurm {
 		return r.startSteps(ctx, remote)
 	}
+	// Another scheduler's command reaches only the hosts that it has granted, by their names there.
+	var granted []*host
 	r.useStarter(logins{r}, remote)
+	for _, h := range remote {
+		if r.plan.via != "" && r.plan.allocation.Has(h.Host) && h.User == "" && h.Port == 0 {
+			granted = append(granted, h)
+		}
+	}
+	if len(granted) == 0 {
+		return nil
+	}
+	command, missing := findTaskCommand(r.plan.via)
+	if command == nil {
+		r.out.logf("warning: %s is not on the PATH, so ssh starts the ranks, and %s may not account for them", strings.Join(missing, " or "), r.plan.via)
+		return nil
+	}
+	tasks, err := r.startBatchTasks(command, granted)
+	if err != nil {
+		r.out.logf("warning: %s cannot start the agents: %v; trying ssh", command.name, err)
+		return nil
+	}
+	r.useStarter(tasks, granted)
 	return nil
 }
 

@@ -40,7 +40,7 @@ func (c *command) applyCompatOptions(flags *cli.Context) {
 		key, value, _ := strings.Cut(entry, "=")
 		mca.given[key] = value
 	}
-	hostfile := cmp.Or(mca.take("orte_default_hostfile", "prte_default_hostfile"), c.getenv("HYDRA_HOST_FILE"))
+	hostfile := cmp.Or(mca.take("orte_default_hostfile", "prte_default_hostfile"), c.getenv("HYDRA_HOST_FILE"), c.getenv("I_MPI_HYDRA_HOST_FILE"))
 	if c.job.Hostfile == "" && c.job.Hosts == "" {
 		c.job.Hostfile = hostfile
 	}
@@ -54,24 +54,40 @@ func (c *command) applyCompatOptions(flags *cli.Context) {
 	}
 }
 
+// schedulers are the values of --launcher that name one, and a variable of its allocations.
+var schedulers = map[string]struct{ name, variable string }{
+	"slurm": {"a Slurm", "SLURM_JOB_ID"}, "pbs": {"a PBS", "PBS_NODEFILE"}, "pbsdsh": {"a PBS", "PBS_NODEFILE"},
+	"lsf": {"an LSF", "LSB_JOBID"}, "sge": {"a Grid Engine", "PE_HOSTFILE"},
+}
+
+func (c *command) inAllocation() bool {
+	for _, scheduler := range schedulers {
+		if c.getenv(scheduler.variable) != "" {
+			return true
+		}
+	}
+	return false
+}
+
 func (c *command) applySSHOptions(flags *cli.Context, mca *mcaParams) {
 	// Open MPI's value lists alternatives, as in "ssh : rsh".
 	agent, _, _ := strings.Cut(mca.take("plm_rsh_agent", "plm_ssh_agent", "orte_rsh_agent"), " : ")
 	agent = cmp.Or(c.text(flags, "ssh"), agent, c.getenv("HYDRA_LAUNCHER_EXEC"))
 	options := mca.take("plm_rsh_args", "plm_ssh_args")
-	how := c.choice(flags, "launcher", "ssh", "slurm", "fork")
+	how := c.choice(flags, "launcher", "ssh", "slurm", "pbs", "pbsdsh", "lsf", "sge", "fork")
 	c.job.Fork = how == "fork"
 	inSlurm := c.getenv("SLURM_JOB_ID") != ""
-	if how == "slurm" && !inSlurm {
-		c.failf("--launcher slurm needs a Slurm allocation, and SLURM_JOB_ID is not set")
+	scheduler, byScheduler := schedulers[how]
+	if byScheduler && c.getenv(scheduler.variable) == "" {
+		c.failf("--launcher %s needs %s allocation, and %s is not set", how, scheduler.name, scheduler.variable)
 	}
 	// Inside an allocation, Slurm sets Hydra's variables to options for srun, which
 	// must not reach ssh.
-	if how == "slurm" || inSlurm && how == "" && agent == "" {
-		return
-	}
 	if !inSlurm {
-		options = cmp.Or(options, c.getenv("HYDRA_LAUNCHER_EXTRA_ARGS"), c.getenv("HYDRA_LAUNCH_EXTRA_ARGS"))
+		options = cmp.Or(options, c.getenv("HYDRA_LAUNCHER_EXTRA_ARGS"), c.getenv("HYDRA_LAUNCH_EXTRA_ARGS"), c.getenv("I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"))
+	}
+	if byScheduler || how == "" && agent == "" && (inSlurm || options == "" && c.inAllocation()) {
+		return // the scheduler's own command
 	}
 	words, err := splitWords(cmp.Or(strings.TrimSpace(agent), "ssh") + " " + options)
 	if err != nil {

@@ -64,7 +64,7 @@ func flags() []cli.Flag {
 		toggle(placement, "print where the ranks run", "display-map"),
 		toggle(placement, "print where the ranks would run, and start nothing", "dry-run"),
 
-		value(remote, "reach hosts with `COMMAND` (default: ssh, or srun in a Slurm allocation)", "ssh", "launcher-exec"),
+		value(remote, "reach hosts with `COMMAND` (default: ssh, or in an allocation the scheduler's own)", "ssh", "launcher-exec"),
 		value(remote, "keep trying to reach a host for `SECONDS` (default: 25)", "connect-timeout"),
 		value(remote, "count a host as lost when it has been silent for `SECONDS` (default: 20)", "failure-timeout"),
 		toggle(remote, "protect all that crosses between hosts with TLS 1.3", "encrypt"),
@@ -111,7 +111,7 @@ func flags() []cli.Flag {
 		toggle(compatibility, "accepted; other hosts get only the variables that you name", "genvnone", "envnone"),
 		value(compatibility, "read the programs and their flags from `FILE`, one a line", "app", "configfile"),
 		list(compatibility, "`KEY VALUE` translate a parameter of Open MPI's", "mca", "gmca", "prtemca", "omca"),
-		value(compatibility, "`ssh|slurm|fork` how to reach hosts", "launcher", "bootstrap"),
+		value(compatibility, "`ssh|slurm|pbs|lsf|sge|fork` how to reach hosts", "launcher", "bootstrap"),
 		toggle(compatibility, "accepted; always allowed", "oversubscribe"),
 		toggle(compatibility, "accepted; always allowed", "allow-run-as-root"),
 

@@ -47,10 +47,13 @@ func TestSpellings(t *testing.T) {
 		"OMPI_MCA_btl=tcp,self app":                               {Programs: withEnv("GOMPI_LANES=tcp")},
 		"OMPI_MCA_btl=tcp GOMPI_LANES=shm app":                    {},
 
-		"--mca plm_rsh_agent rsh·:·ssh --mca plm_rsh_args -o·'A·b' app":                  {SSH: []string{"rsh", "-o", "A b"}},
-		"OMPI_MCA_orte_default_hostfile=f OMPI_MCA_plm_rsh_args=-q app":                  {Hostfile: "f", SSH: []string{"ssh", "-q"}},
-		"HYDRA_HOST_FILE=f HYDRA_LAUNCH_EXTRA_ARGS=-p·22 app":                            {Hostfile: "f", SSH: []string{"ssh", "-p", "22"}},
-		"HYDRA_HOST_FILE=f HYDRA_LAUNCHER_EXTRA_ARGS=-q -f g app":                        {Hostfile: "g", SSH: []string{"ssh", "-q"}},
+		"--mca plm_rsh_agent rsh·:·ssh --mca plm_rsh_args -o·'A·b' app": {SSH: []string{"rsh", "-o", "A b"}},
+		"OMPI_MCA_orte_default_hostfile=f OMPI_MCA_plm_rsh_args=-q app": {Hostfile: "f", SSH: []string{"ssh", "-q"}},
+		"HYDRA_HOST_FILE=f HYDRA_LAUNCH_EXTRA_ARGS=-p·22 app":           {Hostfile: "f", SSH: []string{"ssh", "-p", "22"}},
+		"HYDRA_HOST_FILE=f HYDRA_LAUNCHER_EXTRA_ARGS=-q -f g app":       {Hostfile: "g", SSH: []string{"ssh", "-q"}},
+		"PBS_NODEFILE=f app":                                                             {SSH: []string{}},
+		"PBS_NODEFILE=f -launcher ssh app":                                               {},
+		"I_MPI_HYDRA_HOST_FILE=f app":                                                    {Hostfile: "f"},
 		"SLURM_JOB_ID=1 HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher app":               {SSH: []string{}},
 		"SLURM_JOB_ID=1 HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher -launcher ssh app": {},
 	} {
@@ -95,6 +98,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"--wdir= a":               "empty value",
 		"-genv K":                 "a name and a value",
 		"-N 1 -ppn 1 a":           "not both",
+		"--launcher lsf a":        "needs an LSF allocation, and LSB_JOBID is not set",
 		"--launcher slurm a":      "needs a Slurm allocation",
 		"--mca plm_rsh_args 'x a": "quote is not closed",
 	} {

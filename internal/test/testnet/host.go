@@ -121,6 +121,9 @@ func (h *Host) CommandContext(ctx context.Context, name string, args ...string) 
 	if h.cluster.options.Slurm {
 		script = "export SLURM_CONF=" + slurmConfig + "; " + script
 	}
+	if h.cluster.options.GridEngine {
+		script = "export SGE_ROOT=" + gridEngineRoot + " SGE_CELL=default; " + script
+	}
 	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", script + ` -W "$PWD" -- "$@"`, h.Name, name}, args...)...)
 	cmd.SysProcAttr = endWithParent()
 	cmd.WaitDelay = 5 * time.Second

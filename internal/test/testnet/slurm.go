@@ -29,6 +29,7 @@ ReturnToService=2
 MailProg=/bin/true
 StateSaveLocation=/run/slurm-state
 SlurmdSpoolDir=/run/slurm-spool
+TmpFS=/run/tmp
 SlurmctldPidFile=/run/slurmctld.pid
 SlurmdPidFile=/run/slurmd.pid
 NodeName=node[1-%d] CPUs=%d%s

@@ -23,6 +23,9 @@ func Available(o Options) error {
 	if o.Slurm {
 		needs = append(needs, "slurmctld", "slurmd", "sinfo", "srun")
 	}
+	if o.GridEngine {
+		needs = append(needs, "sge_qmaster", "sge_execd", "qsub")
+	}
 	for _, name := range needs {
 		if _, err := exec.LookPath(program(name)); err != nil {
 			return fmt.Errorf("%s is not installed", name)

@@ -78,6 +78,9 @@ type Options struct {
 	SlurmSettings []string
 	// SlurmTopology, unless empty, is the text of topology.conf for a tree of switches.
 	SlurmTopology string
+	// GridEngine runs its master on the head, and on the other hosts a queue with GridEngineSlots
+	// slots and the parallel environments "mpi" and "loose". It needs IPv4.
+	GridEngine bool
 	// Hide lists folders that are empty on every host but the head, as if
 	// their contents were not installed there.
 	Hide []string
@@ -133,6 +136,11 @@ func (c *Cluster) build() error {
 	}
 	if c.options.SSH {
 		if err := c.startSSH(); err != nil {
+			return err
+		}
+	}
+	if c.options.GridEngine {
+		if err := c.startGridEngine(); err != nil {
 			return err
 		}
 	}

@@ -137,13 +137,13 @@ func (a *agent) serve() bool {
 		case e := <-a.signals.settled:
 			a.deliverSignal(e)
 		case <-a.signals.orphaned:
-			a.fail(&startError{128 + int(syscall.SIGKILL), errors.New("the agent's Slurm task was killed")})
+			a.fail(&startError{128 + int(syscall.SIGKILL), errors.New("the agent's task was killed")})
 			return false
 		case <-a.signals.graceOver:
 			a.fail(a.signals.interrupted())
 			return false
 		case m, ok := <-messages:
-			if !ok && a.signals.inStep && len(a.running) > 0 {
+			if !ok && a.signals.inTask && len(a.running) > 0 {
 				a.awaitInterrupt(echoTime) // Slurm ends gompirun together with the batch script
 			}
 			if !ok && a.signals.interrupt != 0 {

@@ -33,8 +33,8 @@ const (
 	echoTime = time.Second
 )
 
-// stepSignals are those that Slurm may send a step and that the ranks are to get.
-var stepSignals = []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT,
+// taskSignals are those that a scheduler may send a task and that the ranks are to get.
+var taskSignals = []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT,
 	syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU}
 
 func endsJob(sig syscall.Signal) bool {
@@ -43,10 +43,10 @@ func endsJob(sig syscall.Signal) bool {
 
 // signalState is what the agent knows of the signals that are meant for all its ranks.
 type signalState struct {
-	inStep   bool                // the agent is the child of a Slurm task
+	inTask   bool                // the agent is the child of a scheduler's task
 	received chan os.Signal      // its own signals
 	notices  chan syscall.Signal // its supervisor's
-	orphaned chan struct{}       // closed when Slurm has killed the supervisor
+	orphaned chan struct{}       // closed when the scheduler has killed the supervisor
 	settled  chan *signalEvent   // events that are settleTime old
 	latest   map[syscall.Signal]*signalEvent
 
@@ -71,12 +71,12 @@ func (s *signalState) listen() {
 	// Signals are caught rather than ignored, because the ranks would inherit SIG_IGN.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGUSR1, syscall.SIGUSR2)
 	signal.Notify(s.received, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	if s.inStep = os.Getenv(noticesVariable) != ""; !s.inStep {
+	if s.inTask = os.Getenv(noticesVariable) != ""; !s.inTask {
 		return
 	}
 	os.Unsetenv(noticesVariable)
 	s.orphaned = make(chan struct{})
-	signal.Notify(s.received, stepSignals...)
+	signal.Notify(s.received, taskSignals...)
 	syscall.CloseOnExec(3)
 	go func() {
 		defer close(s.orphaned)
@@ -103,14 +103,14 @@ func (a *agent) takeSignal(sig syscall.Signal, source signalSource) {
 	}
 	e := &signalEvent{sig: sig, at: time.Now(), sources: source}
 	s.latest[sig] = e
-	if s.inStep && sig != syscall.SIGCONT {
+	if s.inTask && sig != syscall.SIGCONT {
 		time.AfterFunc(settleTime, func() { s.settled <- e })
 		return
 	}
 	a.deliverSignal(e)
 }
 
-// deliverSignal signals the ranks, unless Slurm has done so.
+// deliverSignal signals the ranks, unless the scheduler has done so.
 func (a *agent) deliverSignal(e *signalEvent) {
 	if everyProcess := fromSupervisor | fromKernel; e.sources&everyProcess != everyProcess {
 		a.signalRanks(control.AllRanks, e.sig)

@@ -104,7 +104,7 @@ func (a *agent) spawn(rank int, p *program, address string, stdin *os.File) erro
 	}
 	defer syscall.Close(pmiSocket)
 	env := rankEnvironment(p.env, a.start, rank, address, pmiSocket)
-	if a.signals.inStep {
+	if a.signals.inTask && os.Getenv("SLURM_STEP_ID") != "" {
 		env = taskEnvironment(env, a.start)
 	}
 	pid, err := syscall.ForkExec(p.path, p.args, &syscall.ProcAttr{

@@ -19,19 +19,16 @@ func Supervise(sessionDir string) error {
 }
 
 // superviseOn is Supervise for an agent whose standard streams are a connection.
-// Notices, unless nil, is the pipe on which it is told of this process's signals.
+// Notices is the pipe on which it is told of this process's signals.
 func superviseOn(conn net.Conn, sessionDir string, notices *os.File) error {
 	socket, err := conn.(*net.TCPConn).File()
 	conn.Close()
 	if err != nil {
 		return err
 	}
-	cmd := &exec.Cmd{Stdin: socket, Stdout: socket}
-	if notices != nil {
-		// In a group of its own, the agent gets only the signals that the ranks get too.
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-		cmd.ExtraFiles, cmd.Env = []*os.File{notices}, append(os.Environ(), noticesVariable+"=1")
-	}
+	// In a group of its own, the agent gets only the signals that the ranks get too.
+	cmd := &exec.Cmd{Stdin: socket, Stdout: socket, ExtraFiles: []*os.File{notices}, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
+	cmd.Env = append(os.Environ(), noticesVariable+"=1")
 	return supervise(cmd, sessionDir, func() { socket.Close() })
 }
 

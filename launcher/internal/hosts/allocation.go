@@ -10,13 +10,17 @@ type Scheduler string
 
 // The schedulers whose allocations are understood.
 const (
-	Slurm Scheduler = "Slurm"
+	Slurm      Scheduler = "Slurm"
+	PBS        Scheduler = "PBS"
+	LSF        Scheduler = "LSF"
+	GridEngine Scheduler = "Grid Engine"
 )
 
 // Allocation is what a scheduler has granted the job that this process is in.
 type Allocation struct {
 	Scheduler Scheduler
 	Hosts     []Host
+	granted   map[string]bool // the keys of Hosts as read
 	// components holds the nodes of each component of a heterogeneous Slurm job.
 	components []map[string]bool
 }
@@ -24,19 +28,21 @@ type Allocation struct {
 // FromEnvironment returns the allocation that the environment describes. Outside
 // one, it has no Scheduler and no Hosts.
 func FromEnvironment(getenv func(string) string) (*Allocation, error) {
-	for _, read := range []func(func(string) string) (*Allocation, error){fromSlurm} {
-		if a, err := read(getenv); a != nil || err != nil {
-			return a, err
+	for _, read := range []func(func(string) string) (*Allocation, error){fromSlurm, fromPBS, fromLSF, fromGridEngine} {
+		a, err := read(getenv)
+		if err != nil {
+			return nil, err
+		}
+		if a != nil {
+			a.granted = keys(a.Hosts)
+			return a, nil
 		}
 	}
 	return &Allocation{}, nil
 }
 
-// Has reports whether h is one of the hosts.
-func (a *Allocation) Has(h Host) bool {
-	key := h.key()
-	return slices.ContainsFunc(a.Hosts, func(granted Host) bool { return granted.key() == key })
-}
+// Has reports whether the job was granted h.
+func (a *Allocation) Has(h Host) bool { return a.granted[h.key()] }
 
 // Component returns the component of a heterogeneous job that h is in, or -1 if
 // the job is not one.
@@ -61,7 +67,7 @@ func (a *Allocation) Component(h Host) (int, error) {
 // IsWhole reports whether names, which are all different, are exactly the hosts of
 // a component, or for -1 of the allocation.
 func (a *Allocation) IsWhole(component int, names []string) bool {
-	granted := keys(a.Hosts)
+	granted := a.granted
 	if component >= 0 {
 		granted = a.components[component]
 	}

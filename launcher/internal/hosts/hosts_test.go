@@ -138,6 +138,40 @@ func TestFromSlurm(t *testing.T) {
 	}
 }
 
+func TestOtherSchedulers(t *testing.T) {
+	const pbs, lsf, gridEngine = "PBS_JOBID=1 PBS_NODEFILE=FILE", "LSB_JOBID=1 ", "JOB_ID=1 PE_HOSTFILE=FILE"
+	for _, c := range []struct{ variables, file, want string }{
+		{pbs, "a.x\na.x\nb\na.x\n", "a.x/3 b/1"},
+		{pbs, "", "PBS_NODEFILE: ..."},
+		{"PBS_NODEFILE=FILE", "a\n", ""},
+		{gridEngine, "a 2 all.q@a UNDEFINED\nb 1 all.q@b 0,0:0,1\na 3 long.q@a <NULL>\n", "a/5 b/1"},
+		{gridEngine, "a\n", "PE_HOSTFILE: ..."},
+		{gridEngine, "-oProxyCommand=x 2\n", "PE_HOSTFILE: ..."},
+		{"JOB_ID=1", "", ""},
+		{lsf + "LSB_MCPU_HOSTS=a~2~b~4~ LSB_HOSTS=a", "", "a/2 b/4"},
+		{lsf + "LSB_DJOB_HOSTFILE=FILE", "a\nb\nb\n", "a/1 b/2"},
+		{lsf + "LSB_HOSTS=a~a~b", "", "a/2 b/1"},
+		{lsf + "LSB_MCPU_HOSTS=a~2~b", "", `LSB_MCPU_HOSTS: "b" has no count of slots`},
+		{lsf + "LSB_MCPU_HOSTS=a~b", "", `LSB_MCPU_HOSTS: the slot count is "b"...`},
+		{"SLURM_JOB_ID=1 SLURM_JOB_NODELIST=a SLURM_TASKS_PER_NODE=1 SLURM_JOB_NODELIST_HET_GROUP_0=a SLURM_TASKS_PER_NODE_HET_GROUP_0=1 " +
+			"SLURM_JOB_NODELIST_HET_GROUP_1=n[1-2] SLURM_JOB_CPUS_PER_NODE_HET_GROUP_1=4(x2) " + pbs, "b\n", "a/1 n1/4 n2/4"},
+	} {
+		path := filepath.Join(t.TempDir(), "hosts")
+		if err := os.WriteFile(path, []byte(c.file), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		env := map[string]string{}
+		for entry := range strings.FieldsSeq(c.variables) {
+			name, value, _ := strings.Cut(entry, "=")
+			env[name] = strings.ReplaceAll(value, "~", " ")
+			if value == "FILE" {
+				env[name] = path
+			}
+		}
+		expect(t, c.variables, show(allocated(env)), c.want)
+	}
+}
+
 func FuzzHostfile(f *testing.F) {
 	f.Add("me@a slots = 2 max_slots=3\r\n[::1]:2 # x")
 	f.Add("n[1-3,05],x")

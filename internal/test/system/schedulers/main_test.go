@@ -22,7 +22,7 @@ import (
 )
 
 // patience bounds every wait, on a loaded machine too.
-const patience = 60 * time.Second
+const patience = 3 * time.Minute
 
 var otherLauncher = flag.String("gompirun", "", "test the gompirun at this `path`, such as an older release's")
 
@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 	bin, err = os.MkdirTemp("", "schedulers-")
 	check(err)
 	check(os.Chmod(bin, 0o755))
-	build := exec.Command("go", "build", "-ldflags=-s", "-o", bin, "../../../../cmd/gompirun", "./testdata/rank")
+	build := exec.Command("go", "build", "-ldflags=-s", "-o", bin, "../../../../cmd/gompirun", "../../../../cmd/gompi-pmix", "./testdata/rank")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	check(build.Run())
 	if *otherLauncher != "" {
@@ -101,6 +101,13 @@ func (r result) fails(code int, texts ...string) {
 	missing := slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(r.stderr, text) })
 	if r.code == 0 || code != -1 && r.code != code || missing {
 		r.t.Errorf("%s: exit code %d\n%s%swant %d and %q", r.command, r.code, r.stdout, r.stderr, code, texts)
+	}
+}
+
+func (r result) warns(text string) {
+	r.t.Helper()
+	if !strings.Contains(r.stderr, text) {
+		r.t.Errorf("%s: want the warning %q in\n%s", r.command, text, r.stderr)
 	}
 }
 

@@ -2,7 +2,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -18,6 +20,10 @@ func main() {
 	if os.Args[1] == "signals" {
 		signal.Notify(signals, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTERM)
 	}
+	if os.Args[1] == "sessions" {
+		fmt.Println(sessionSum(), sessionSum(), sessionSum())
+		return
+	}
 	mpi.Main(func(world *mpi.Comm) error {
 		sum := []int{world.Rank()}
 		if err := mpi.Allreduce(world, sum, sum, mpi.Sum); err != nil {
@@ -31,6 +37,12 @@ func main() {
 				line += " " + os.Getenv(name)
 			}
 			fmt.Println(line)
+		case "nodes":
+			node, err := world.SplitNode(0)
+			if err != nil {
+				return err
+			}
+			fmt.Println(node.Size(), "ranks share this node")
 		case "run":
 			child := exec.Command(os.Args[2], os.Args[3:]...)
 			child.Stdout, child.Stderr = os.Stdout, os.Stderr
@@ -45,6 +57,19 @@ func main() {
 		}
 		return nil
 	})
+}
+
+// sessionSum joins the job, sums the ranks and leaves.
+func sessionSum() int {
+	s, err := mpi.Open()
+	if err != nil {
+		log.Fatal(err)
+	}
+	sum := []int{s.World().Rank()}
+	if err := errors.Join(mpi.Allreduce(s.World(), sum, sum, mpi.Sum), s.Close()); err != nil {
+		log.Fatal(err)
+	}
+	return sum[0]
 }
 
 // checkpoint counts SIGUSR1 until SIGUSR2. At SIGTERM it takes its time to write a file in dir.

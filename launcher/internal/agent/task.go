@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/gompi/gompi/launcher/internal/agentport"
 )
@@ -23,11 +25,15 @@ const (
 	TicketVariable = "GOMPI_AGENT_TICKET"
 	// PortGreeting begins the line on which it prints its addresses.
 	PortGreeting = "gompi-port "
+	// DialFlag is the first argument of a process that is to call ServeTask.
+	DialFlag = "--gompi-dial"
+
+	// dialLimit is how long such a process tries to reach the launcher.
+	dialLimit = time.Minute
 )
 
 // ServeStep is a task of the Slurm step that starts the agents. It waits for the
 // launcher's connection, and supervises an agent that has it for its standard streams.
-// It tells the agent of each signal that Slurm sends the task.
 func ServeStep(sessionDir string) error {
 	defer os.RemoveAll(sessionDir)
 	ticket, err := agentport.ParseTicket(os.Getenv(TicketVariable))
@@ -39,6 +45,36 @@ func ServeStep(sessionDir string) error {
 	if conn == nil {
 		return err
 	}
+	return superviseTask(conn, ticket, sessionDir)
+}
+
+// ServeTask is a task that a scheduler's remote-start command has started on the host
+// with that number. It is ServeStep, but dials the launcher.
+func ServeTask(sessionDir, ticketFile, number string) error {
+	defer os.RemoveAll(sessionDir)
+	self, err := strconv.Atoi(number)
+	if err != nil {
+		return err
+	}
+	word, err := os.ReadFile(ticketFile)
+	if err != nil {
+		return err
+	}
+	ticket, err := agentport.ParseTicket(string(word))
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), dialLimit)
+	defer cancel()
+	conn, err := agentport.Dial(ctx, ticket.Launcher, &ticket.Secret, self, agentport.Launcher)
+	if err != nil {
+		return fmt.Errorf("the agent cannot reach gompirun (--port-range chooses its port): %w", err)
+	}
+	return superviseTask(conn, ticket, sessionDir)
+}
+
+// superviseTask runs the agent, and tells it of each signal that the scheduler sends the task.
+func superviseTask(conn net.Conn, ticket *agentport.Ticket, sessionDir string) error {
 	for _, entry := range ticket.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		os.Setenv(name, value)
@@ -52,7 +88,7 @@ func ServeStep(sessionDir string) error {
 		return err
 	}
 	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, stepSignals...)
+	signal.Notify(signals, taskSignals...)
 	go func() {
 		for sig := range signals {
 			_, _ = relay.Write([]byte{byte(sig.(syscall.Signal))}) // the agent may have ended
