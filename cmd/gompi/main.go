@@ -10,6 +10,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gompi/gompi/cmd/gompi/internal/bench"
+	"github.com/gompi/gompi/cmd/gompi/internal/compare"
+	"github.com/gompi/gompi/cmd/gompi/internal/doctor"
 	"github.com/gompi/gompi/cmd/gompi/internal/env"
 	"github.com/gompi/gompi/cmd/gompi/internal/info"
 	"github.com/gompi/gompi/cmd/gompi/internal/status"
@@ -23,7 +25,9 @@ func main() {
 	vet.ServeGoVet()
 	app := usage.App("gompi", "inspect, measure and tune a cluster", []*cli.Command{
 		info.Command(),
+		doctor.Command(),
 		bench.Command(),
+		compare.Command(),
 		tune.Command(),
 		status.Command(),
 		env.Command(),

@@ -15,6 +15,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gompi/gompi/cmd/gompi/internal/bench"
+	"github.com/gompi/gompi/cmd/gompi/internal/compare"
+	"github.com/gompi/gompi/cmd/gompi/internal/doctor"
 	"github.com/gompi/gompi/cmd/gompi/internal/info"
 	"github.com/gompi/gompi/cmd/gompi/internal/tune"
 	"github.com/gompi/gompi/internal/base/setting"
@@ -47,9 +49,13 @@ func TestScripts(t *testing.T) {
 }
 
 func TestManualIsComplete(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/tools.md")
-	if err != nil {
-		t.Fatal(err)
+	var manual []byte
+	for _, page := range []string{"tools.md", "cluster.md"} {
+		text, err := os.ReadFile("../../docs/" + page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual = append(manual, text...)
 	}
 	missing := map[string]bool{}
 	want := func(name string) {
@@ -60,7 +66,7 @@ func TestManualIsComplete(t *testing.T) {
 	for _, v := range setting.Variables() {
 		want(v.Name)
 	}
-	for _, tool := range []*cli.Command{info.Command(), bench.Command(), tune.Command()} {
+	for _, tool := range []*cli.Command{info.Command(), doctor.Command(), bench.Command(), compare.Command(), tune.Command()} {
 		for _, command := range append(tool.Subcommands, tool) {
 			for _, f := range command.Flags {
 				want("--" + f.Names()[0])
@@ -68,6 +74,6 @@ func TestManualIsComplete(t *testing.T) {
 		}
 	}
 	for name := range missing {
-		t.Errorf("docs/tools.md lacks %s", name)
+		t.Errorf("the manual lacks %s", name)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,18 +18,27 @@ import (
 	"github.com/gompi/gompi/mpi"
 )
 
-// Start describes a run that starts now. It is collective, and only rank 0 gets the hosts.
+// Begin describes a run that starts now, but for its hosts.
+func Begin() *result.Run {
+	return &result.Run{Start: time.Now(), Release: version.String(), Go: runtime.Version(), Command: os.Args, Settings: Settings()}
+}
+
+// Start is Begin with the hosts. It is collective, and only rank 0 gets them.
 func Start(world *mpi.Comm) (*result.Run, error) {
-	run := &result.Run{Start: time.Now(), Release: version.String(), Go: runtime.Version(), Command: os.Args, Settings: Settings()}
+	run := Begin()
 	var own []result.Host
-	if place := world.Place(); place.LocalRank == 0 {
-		own = append(own, result.Host{Name: place.Host, Ranks: place.LocalSize, Cores: runtime.NumCPU(), CPU: CPU(), Kernel: Kernel()})
+	if world.Place().LocalRank == 0 {
+		own = append(own, Host(world))
 	}
 	all, err := mpi.GatherValue(world, own, 0)
-	for _, hosts := range all {
-		run.Hosts = append(run.Hosts, hosts...)
-	}
+	run.Hosts = slices.Concat(all...)
 	return run, err
+}
+
+// Host describes this rank's node.
+func Host(world *mpi.Comm) result.Host {
+	place := world.Place()
+	return result.Host{Name: place.Host, Ranks: place.LocalSize, Cores: runtime.NumCPU(), CPU: cpu(), Kernel: kernel()}
 }
 
 // Finish records how long the run took.
@@ -46,8 +56,8 @@ func Settings() map[string]string {
 	return values
 }
 
-// CPU returns the processor's model, or "" if the system does not tell.
-func CPU() string {
+// cpu returns the processor's model, or "" if the system does not tell.
+func cpu() string {
 	text, _ := os.ReadFile("/proc/cpuinfo")
 	for line := range strings.Lines(string(text)) {
 		if name, value, _ := strings.Cut(line, ":"); strings.TrimSpace(name) == "model name" {
@@ -57,8 +67,8 @@ func CPU() string {
 	return ""
 }
 
-// Kernel returns the system's name and release, or "" if it does not tell.
-func Kernel() string {
+// kernel returns the system's name and release, or "" if it does not tell.
+func kernel() string {
 	var u unix.Utsname
 	if unix.Uname(&u) != nil {
 		return ""

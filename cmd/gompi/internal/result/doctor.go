@@ -53,7 +53,7 @@ type Link struct {
 	// Latency is half the time of a round trip that starts at From.
 	Latency   float64 `json:"latency"`
 	Bandwidth float64 `json:"bandwidth"`
-	// Retransmitted is the fraction of TCP segments that were sent again, over all trials on a rail.
+	// Retransmitted is the fraction of TCP segments that were lost and sent again while a rail was lightly loaded.
 	Retransmitted float64 `json:"retransmitted,omitempty"`
 	Trials        int     `json:"trials"`
 	// Error says why no trial succeeded. The figures are then 0.

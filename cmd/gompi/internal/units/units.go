@@ -102,3 +102,11 @@ func Bandwidth(bytes float64) string {
 	}
 	return fmt.Sprintf("%.3g %s", value, unit)
 }
+
+// Plural prints a number of things whose plural ends in s.
+func Plural(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprint(n, " ", thing, "s")
+}
