@@ -273,6 +273,8 @@ int gompi_enter(int function) {
         int raised = self.code;
         self.handler = NULL;
         handler(&object, &raised);
+        if (code != MPI_SUCCESS)
+            code = raised; // As in MPICH, a handler may change what the call returns.
     }
     return code;
 }

@@ -12,6 +12,7 @@ package main
 //go:generate go run ./internal/gen
 
 // #cgo CFLAGS: -std=gnu11 -g0 -O2 -fno-omit-frame-pointer -I${SRCDIR}/include
+// #include <stdlib.h>
 // #include "host.h"
 import "C"
 
@@ -81,6 +82,12 @@ func (host) Allocate(size, alignment int) uintptr {
 }
 
 func (host) Free(memory uintptr) { C.gompi_free(C.uintptr_t(memory)) }
+
+func (host) Getenv(name string) string {
+	text := C.CString(name)
+	defer C.free(unsafe.Pointer(text))
+	return C.GoString(C.getenv(text))
+}
 
 func (host) FlushStreams() { C.gompi_flush_streams() }
 

@@ -18,6 +18,12 @@ typedef struct { int MPI_SOURCE, MPI_TAG, MPI_ERROR, MPI_internal[5]; } MPI_Stat
 typedef int MPI_Fint;
 typedef struct { MPI_Fint MPI_SOURCE, MPI_TAG, MPI_ERROR, MPI_internal[5]; } MPI_F08_status;
 
+/* Nor are ROMIO's names from before files had ordinary requests. */
+#define MPIO_USES_MPI_REQUEST
+#define MPIO_Request MPI_Request
+#define MPIO_Test MPI_Test
+#define MPIO_Wait MPI_Wait
+
 typedef struct MPI_ABI_Comm *MPI_Comm;
 #define MPI_COMM_NULL ((MPI_Comm)256)
 #define MPI_COMM_WORLD ((MPI_Comm)257)

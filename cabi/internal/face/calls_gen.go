@@ -483,96 +483,96 @@ var functions = [...]function{
 	505: {"MPI_Open_port", nil, onSelf, 0},
 	506: {"MPI_Publish_name", nil, onSelf, 0},
 	507: {"MPI_Unpublish_name", nil, onSelf, 0},
-	508: {"MPI_File_call_errhandler", nil, onFile, 0},
-	509: {"MPI_File_close", nil, onFile, 0},
-	510: {"MPI_File_create_errhandler", nil, onFile, 0},
-	511: {"MPI_File_delete", nil, onFile, 0},
-	512: {"MPI_File_get_amode", nil, onFile, 0},
-	513: {"MPI_File_get_atomicity", nil, onFile, 0},
-	514: {"MPI_File_get_byte_offset", nil, onFile, 0},
-	515: {"MPI_File_get_errhandler", nil, onFile, 0},
-	516: {"MPI_File_get_group", nil, onFile, 0},
-	517: {"MPI_File_get_info", nil, onFile, 0},
-	518: {"MPI_File_get_position", nil, onFile, 0},
-	519: {"MPI_File_get_position_shared", nil, onFile, 0},
-	520: {"MPI_File_get_size", nil, onFile, 0},
-	521: {"MPI_File_get_type_extent", nil, onFile, 0},
-	522: {"MPI_File_get_type_extent_c", nil, onFile, 0},
-	523: {"MPI_File_get_view", nil, onFile, 0},
-	524: {"MPI_File_iread", nil, onFile, 0},
-	525: {"MPI_File_iread_c", nil, onFile, 0},
-	526: {"MPI_File_iread_all", nil, onFile, 0},
-	527: {"MPI_File_iread_all_c", nil, onFile, 0},
-	528: {"MPI_File_iread_at", nil, onFile, 0},
-	529: {"MPI_File_iread_at_c", nil, onFile, 0},
-	530: {"MPI_File_iread_at_all", nil, onFile, 0},
-	531: {"MPI_File_iread_at_all_c", nil, onFile, 0},
-	532: {"MPI_File_iread_shared", nil, onFile, 0},
-	533: {"MPI_File_iread_shared_c", nil, onFile, 0},
-	534: {"MPI_File_iwrite", nil, onFile, 0},
-	535: {"MPI_File_iwrite_c", nil, onFile, 0},
-	536: {"MPI_File_iwrite_all", nil, onFile, 0},
-	537: {"MPI_File_iwrite_all_c", nil, onFile, 0},
-	538: {"MPI_File_iwrite_at", nil, onFile, 0},
-	539: {"MPI_File_iwrite_at_c", nil, onFile, 0},
-	540: {"MPI_File_iwrite_at_all", nil, onFile, 0},
-	541: {"MPI_File_iwrite_at_all_c", nil, onFile, 0},
-	542: {"MPI_File_iwrite_shared", nil, onFile, 0},
-	543: {"MPI_File_iwrite_shared_c", nil, onFile, 0},
-	544: {"MPI_File_open", nil, onFile, 0},
-	545: {"MPI_File_preallocate", nil, onFile, 0},
-	546: {"MPI_File_read", nil, onFile, 0},
-	547: {"MPI_File_read_c", nil, onFile, 0},
-	548: {"MPI_File_read_all", nil, onFile, 0},
-	549: {"MPI_File_read_all_c", nil, onFile, 0},
-	550: {"MPI_File_read_all_begin", nil, onFile, 0},
-	551: {"MPI_File_read_all_begin_c", nil, onFile, 0},
-	552: {"MPI_File_read_all_end", nil, onFile, 0},
-	553: {"MPI_File_read_at", nil, onFile, 0},
-	554: {"MPI_File_read_at_c", nil, onFile, 0},
-	555: {"MPI_File_read_at_all", nil, onFile, 0},
-	556: {"MPI_File_read_at_all_c", nil, onFile, 0},
-	557: {"MPI_File_read_at_all_begin", nil, onFile, 0},
-	558: {"MPI_File_read_at_all_begin_c", nil, onFile, 0},
-	559: {"MPI_File_read_at_all_end", nil, onFile, 0},
-	560: {"MPI_File_read_ordered", nil, onFile, 0},
-	561: {"MPI_File_read_ordered_c", nil, onFile, 0},
-	562: {"MPI_File_read_ordered_begin", nil, onFile, 0},
-	563: {"MPI_File_read_ordered_begin_c", nil, onFile, 0},
-	564: {"MPI_File_read_ordered_end", nil, onFile, 0},
-	565: {"MPI_File_read_shared", nil, onFile, 0},
-	566: {"MPI_File_read_shared_c", nil, onFile, 0},
-	567: {"MPI_File_seek", nil, onFile, 0},
-	568: {"MPI_File_seek_shared", nil, onFile, 0},
-	569: {"MPI_File_set_atomicity", nil, onFile, 0},
-	570: {"MPI_File_set_errhandler", nil, onFile, 0},
-	571: {"MPI_File_set_info", nil, onFile, 0},
-	572: {"MPI_File_set_size", nil, onFile, 0},
-	573: {"MPI_File_set_view", nil, onFile, 0},
-	574: {"MPI_File_sync", nil, onFile, 0},
-	575: {"MPI_File_write", nil, onFile, 0},
-	576: {"MPI_File_write_c", nil, onFile, 0},
-	577: {"MPI_File_write_all", nil, onFile, 0},
-	578: {"MPI_File_write_all_c", nil, onFile, 0},
-	579: {"MPI_File_write_all_begin", nil, onFile, 0},
-	580: {"MPI_File_write_all_begin_c", nil, onFile, 0},
-	581: {"MPI_File_write_all_end", nil, onFile, 0},
-	582: {"MPI_File_write_at", nil, onFile, 0},
-	583: {"MPI_File_write_at_c", nil, onFile, 0},
-	584: {"MPI_File_write_at_all", nil, onFile, 0},
-	585: {"MPI_File_write_at_all_c", nil, onFile, 0},
-	586: {"MPI_File_write_at_all_begin", nil, onFile, 0},
-	587: {"MPI_File_write_at_all_begin_c", nil, onFile, 0},
-	588: {"MPI_File_write_at_all_end", nil, onFile, 0},
-	589: {"MPI_File_write_ordered", nil, onFile, 0},
-	590: {"MPI_File_write_ordered_c", nil, onFile, 0},
-	591: {"MPI_File_write_ordered_begin", nil, onFile, 0},
-	592: {"MPI_File_write_ordered_begin_c", nil, onFile, 0},
-	593: {"MPI_File_write_ordered_end", nil, onFile, 0},
-	594: {"MPI_File_write_shared", nil, onFile, 0},
-	595: {"MPI_File_write_shared_c", nil, onFile, 0},
-	596: {"MPI_Register_datarep", nil, onFile, 0},
-	597: {"MPI_Register_datarep_c", nil, onFile, 0},
+	508: {"MPI_File_call_errhandler", callFileCallErrhandler, onFile, 0},
+	509: {"MPI_File_close", callFileClose, onNullFile, 0},
+	510: {"MPI_File_create_errhandler", callFileCreateErrhandler, onNullFile, 0},
+	511: {"MPI_File_delete", callFileDelete, onNullFile, 0},
+	512: {"MPI_File_get_amode", callFileGetAmode, onFile, 0},
+	513: {"MPI_File_get_atomicity", callFileGetAtomicity, onFile, 0},
+	514: {"MPI_File_get_byte_offset", callFileGetByteOffset, onFile, 0},
+	515: {"MPI_File_get_errhandler", callFileGetErrhandler, onFile, 0},
+	516: {"MPI_File_get_group", callFileGetGroup, onFile, 0},
+	517: {"MPI_File_get_info", callFileGetInfo, onFile, 0},
+	518: {"MPI_File_get_position", callFileGetPosition, onFile, 0},
+	519: {"MPI_File_get_position_shared", callFileGetPositionShared, onFile, 0},
+	520: {"MPI_File_get_size", callFileGetSize, onFile, 0},
+	521: {"MPI_File_get_type_extent", callFileGetTypeExtent, onFile, 0},
+	522: {"MPI_File_get_type_extent_c", callFileGetTypeExtent, onFile, 0},
+	523: {"MPI_File_get_view", callFileGetView, onFile, 0},
+	524: {"MPI_File_iread", callFileIread, onFile, 0},
+	525: {"MPI_File_iread_c", callFileIread, onFile, 0},
+	526: {"MPI_File_iread_all", callFileIreadAll, onFile, 0},
+	527: {"MPI_File_iread_all_c", callFileIreadAll, onFile, 0},
+	528: {"MPI_File_iread_at", callFileIreadAt, onFile, 0},
+	529: {"MPI_File_iread_at_c", callFileIreadAt, onFile, 0},
+	530: {"MPI_File_iread_at_all", callFileIreadAtAll, onFile, 0},
+	531: {"MPI_File_iread_at_all_c", callFileIreadAtAll, onFile, 0},
+	532: {"MPI_File_iread_shared", callFileIreadShared, onFile, 0},
+	533: {"MPI_File_iread_shared_c", callFileIreadShared, onFile, 0},
+	534: {"MPI_File_iwrite", callFileIwrite, onFile, 0},
+	535: {"MPI_File_iwrite_c", callFileIwrite, onFile, 0},
+	536: {"MPI_File_iwrite_all", callFileIwriteAll, onFile, 0},
+	537: {"MPI_File_iwrite_all_c", callFileIwriteAll, onFile, 0},
+	538: {"MPI_File_iwrite_at", callFileIwriteAt, onFile, 0},
+	539: {"MPI_File_iwrite_at_c", callFileIwriteAt, onFile, 0},
+	540: {"MPI_File_iwrite_at_all", callFileIwriteAtAll, onFile, 0},
+	541: {"MPI_File_iwrite_at_all_c", callFileIwriteAtAll, onFile, 0},
+	542: {"MPI_File_iwrite_shared", callFileIwriteShared, onFile, 0},
+	543: {"MPI_File_iwrite_shared_c", callFileIwriteShared, onFile, 0},
+	544: {"MPI_File_open", callFileOpen, onNullFile, 0},
+	545: {"MPI_File_preallocate", callFilePreallocate, onFile, 0},
+	546: {"MPI_File_read", callFileRead, onFile, 0},
+	547: {"MPI_File_read_c", callFileRead, onFile, 0},
+	548: {"MPI_File_read_all", callFileReadAll, onFile, 0},
+	549: {"MPI_File_read_all_c", callFileReadAll, onFile, 0},
+	550: {"MPI_File_read_all_begin", callFileReadAllBegin, onFile, 0},
+	551: {"MPI_File_read_all_begin_c", callFileReadAllBegin, onFile, 0},
+	552: {"MPI_File_read_all_end", callFileReadAllEnd, onFile, 0},
+	553: {"MPI_File_read_at", callFileReadAt, onFile, 0},
+	554: {"MPI_File_read_at_c", callFileReadAt, onFile, 0},
+	555: {"MPI_File_read_at_all", callFileReadAtAll, onFile, 0},
+	556: {"MPI_File_read_at_all_c", callFileReadAtAll, onFile, 0},
+	557: {"MPI_File_read_at_all_begin", callFileReadAtAllBegin, onFile, 0},
+	558: {"MPI_File_read_at_all_begin_c", callFileReadAtAllBegin, onFile, 0},
+	559: {"MPI_File_read_at_all_end", callFileReadAtAllEnd, onFile, 0},
+	560: {"MPI_File_read_ordered", callFileReadOrdered, onFile, 0},
+	561: {"MPI_File_read_ordered_c", callFileReadOrdered, onFile, 0},
+	562: {"MPI_File_read_ordered_begin", callFileReadOrderedBegin, onFile, 0},
+	563: {"MPI_File_read_ordered_begin_c", callFileReadOrderedBegin, onFile, 0},
+	564: {"MPI_File_read_ordered_end", callFileReadOrderedEnd, onFile, 0},
+	565: {"MPI_File_read_shared", callFileReadShared, onFile, 0},
+	566: {"MPI_File_read_shared_c", callFileReadShared, onFile, 0},
+	567: {"MPI_File_seek", callFileSeek, onFile, 0},
+	568: {"MPI_File_seek_shared", callFileSeekShared, onFile, 0},
+	569: {"MPI_File_set_atomicity", callFileSetAtomicity, onFile, 0},
+	570: {"MPI_File_set_errhandler", callFileSetErrhandler, onFile, 0},
+	571: {"MPI_File_set_info", callFileSetInfo, onFile, 0},
+	572: {"MPI_File_set_size", callFileSetSize, onFile, 0},
+	573: {"MPI_File_set_view", callFileSetView, onFile, 0},
+	574: {"MPI_File_sync", callFileSync, onFile, 0},
+	575: {"MPI_File_write", callFileWrite, onFile, 0},
+	576: {"MPI_File_write_c", callFileWrite, onFile, 0},
+	577: {"MPI_File_write_all", callFileWriteAll, onFile, 0},
+	578: {"MPI_File_write_all_c", callFileWriteAll, onFile, 0},
+	579: {"MPI_File_write_all_begin", callFileWriteAllBegin, onFile, 0},
+	580: {"MPI_File_write_all_begin_c", callFileWriteAllBegin, onFile, 0},
+	581: {"MPI_File_write_all_end", callFileWriteAllEnd, onFile, 0},
+	582: {"MPI_File_write_at", callFileWriteAt, onFile, 0},
+	583: {"MPI_File_write_at_c", callFileWriteAt, onFile, 0},
+	584: {"MPI_File_write_at_all", callFileWriteAtAll, onFile, 0},
+	585: {"MPI_File_write_at_all_c", callFileWriteAtAll, onFile, 0},
+	586: {"MPI_File_write_at_all_begin", callFileWriteAtAllBegin, onFile, 0},
+	587: {"MPI_File_write_at_all_begin_c", callFileWriteAtAllBegin, onFile, 0},
+	588: {"MPI_File_write_at_all_end", callFileWriteAtAllEnd, onFile, 0},
+	589: {"MPI_File_write_ordered", callFileWriteOrdered, onFile, 0},
+	590: {"MPI_File_write_ordered_c", callFileWriteOrdered, onFile, 0},
+	591: {"MPI_File_write_ordered_begin", callFileWriteOrderedBegin, onFile, 0},
+	592: {"MPI_File_write_ordered_begin_c", callFileWriteOrderedBegin, onFile, 0},
+	593: {"MPI_File_write_ordered_end", callFileWriteOrderedEnd, onFile, 0},
+	594: {"MPI_File_write_shared", callFileWriteShared, onFile, 0},
+	595: {"MPI_File_write_shared_c", callFileWriteShared, onFile, 0},
+	596: {"MPI_Register_datarep", callRegisterDatarep, onNullFile, 0},
+	597: {"MPI_Register_datarep_c", callRegisterDatarepC, onNullFile, 0},
 	598: {"MPI_Parrived", nil, onSelf, 0},
 	599: {"MPI_Pready", nil, onSelf, 0},
 	600: {"MPI_Pready_list", nil, onSelf, 0},
@@ -5521,6 +5521,710 @@ func callCommGetParent(l *Library, a *frame) error {
 	r0 := l.commParent()
 	putHandle(a[0], r0, mpiCommNull)
 	return nil
+}
+
+func callFileCallErrhandler(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.fileObject(a[0])
+	p1 := int(a[1])
+	p2 := form{call: "MPI_File_call_errhandler"}
+	if d.err != nil {
+		return d.err
+	}
+	l.callErrhandler(p0, p1, p2)
+	return nil
+}
+
+func callFileClose(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.reference(a[0], "fh")
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileClose(p0)
+}
+
+func callFileCreateErrhandler(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := address(a[0])
+	d.output(a[1], "errhandler")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.createErrhandler(kindFile, p1)
+	putHandle(a[1], r0, mpiErrhandlerNull)
+	return err
+}
+
+func callFileDelete(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.string(a[0], "filename")
+	p1 := d.hints(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileDelete(p0, p1)
+}
+
+func callFileGetAmode(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	d.output(a[1], "amode")
+	if d.err != nil {
+		return d.err
+	}
+	r0 := l.fileMode(p0)
+	ints{address(a[1]), 4}.set(0, r0)
+	return nil
+}
+
+func callFileGetAtomicity(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	d.output(a[1], "flag")
+	if d.err != nil {
+		return d.err
+	}
+	r0 := l.fileAtomicity(p0)
+	ints{address(a[1]), 4}.set(0, boolToInt(r0))
+	return nil
+}
+
+func callFileGetByteOffset(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	p1 := int(a[1])
+	d.output(a[2], "disp")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.fileByteOffset(p0, p1)
+	ints{address(a[2]), 8}.set(0, r0)
+	return err
+}
+
+func callFileGetErrhandler(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.fileObject(a[0])
+	d.output(a[1], "errhandler")
+	if d.err != nil {
+		return d.err
+	}
+	r0 := l.getErrhandler(p0)
+	putHandle(a[1], r0, mpiErrhandlerNull)
+	return nil
+}
+
+func callFileGetGroup(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	d.output(a[1], "group")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.fileGroup(p0)
+	putHandle(a[1], r0, mpiGroupNull)
+	return err
+}
+
+func callFileGetInfo(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	d.output(a[1], "info_used")
+	if d.err != nil {
+		return d.err
+	}
+	r0 := l.fileInfo(p0)
+	putHandle(a[1], r0, mpiInfoNull)
+	return nil
+}
+
+func callFileGetPosition(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	d.output(a[1], "offset")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.filePosition(p0)
+	ints{address(a[1]), 8}.set(0, r0)
+	return err
+}
+
+func callFileGetPositionShared(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	d.output(a[1], "offset")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.filePositionShared(p0)
+	ints{address(a[1]), 8}.set(0, r0)
+	return err
+}
+
+func callFileGetSize(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	d.output(a[1], "size")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.fileSize(p0)
+	ints{address(a[1]), 8}.set(0, r0)
+	return err
+}
+
+func callFileGetTypeExtent(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	p1 := d.dtype(a[1])
+	d.output(a[2], "extent")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.fileTypeExtent(p0, p1)
+	ints{address(a[2]), 8}.set(0, r0)
+	return err
+}
+
+func callFileGetView(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	d.output(a[1], "disp")
+	d.output(a[2], "etype")
+	d.output(a[3], "filetype")
+	p1 := d.output(a[4], "datarep")
+	if d.err != nil {
+		return d.err
+	}
+	r0, r1, r2 := l.fileGetView(p0, p1)
+	ints{address(a[1]), 8}.set(0, r0)
+	putHandle(a[2], r1, mpiDatatypeNull)
+	putHandle(a[3], r2, mpiDatatypeNull)
+	return nil
+}
+
+func callFileIread(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_iread", kind: nonblocking, request: d.reference(a[4], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(reads, p1, p2, p3)
+}
+
+func callFileIreadAll(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_iread_all", kind: nonblocking, request: d.reference(a[4], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(reads|together, p1, p2, p3)
+}
+
+func callFileIreadAt(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := int(a[1])
+	p3 := data{address(a[2]), int(a[3]), handle(a[4])}
+	p4 := form{call: "MPI_File_iread_at", kind: nonblocking, request: d.reference(a[5], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransferAt(reads, p1, p2, p3, p4)
+}
+
+func callFileIreadAtAll(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := int(a[1])
+	p3 := data{address(a[2]), int(a[3]), handle(a[4])}
+	p4 := form{call: "MPI_File_iread_at_all", kind: nonblocking, request: d.reference(a[5], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransferAt(reads|together, p1, p2, p3, p4)
+}
+
+func callFileIreadShared(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_iread_shared", kind: nonblocking, request: d.reference(a[4], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(reads|atShared, p1, p2, p3)
+}
+
+func callFileIwrite(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_iwrite", kind: nonblocking, request: d.reference(a[4], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(writes, p1, p2, p3)
+}
+
+func callFileIwriteAll(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_iwrite_all", kind: nonblocking, request: d.reference(a[4], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(writes|together, p1, p2, p3)
+}
+
+func callFileIwriteAt(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := int(a[1])
+	p3 := data{address(a[2]), int(a[3]), handle(a[4])}
+	p4 := form{call: "MPI_File_iwrite_at", kind: nonblocking, request: d.reference(a[5], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransferAt(writes, p1, p2, p3, p4)
+}
+
+func callFileIwriteAtAll(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := int(a[1])
+	p3 := data{address(a[2]), int(a[3]), handle(a[4])}
+	p4 := form{call: "MPI_File_iwrite_at_all", kind: nonblocking, request: d.reference(a[5], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransferAt(writes|together, p1, p2, p3, p4)
+}
+
+func callFileIwriteShared(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_iwrite_shared", kind: nonblocking, request: d.reference(a[4], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(writes|atShared, p1, p2, p3)
+}
+
+func callFileOpen(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.comm(a[0])
+	p1 := d.string(a[1], "filename")
+	p2 := int(a[2])
+	p3 := d.hints(a[3])
+	d.output(a[4], "fh")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.fileOpen(p0, p1, p2, p3)
+	putHandle(a[4], r0, mpiFileNull)
+	return err
+}
+
+func callFilePreallocate(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	p1 := int(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.filePreallocate(p0, p1)
+}
+
+func callFileRead(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_read", status: d.status(a[4])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(reads, p1, p2, p3)
+}
+
+func callFileReadAll(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_read_all", status: d.status(a[4])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(reads|together, p1, p2, p3)
+}
+
+func callFileReadAllBegin(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_read_all_begin"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(reads|together|inTwo, p1, p2, p3)
+}
+
+func callFileReadAllEnd(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := address(a[1])
+	p3 := d.status(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.endSplit(reads|together, p1, p2, p3)
+}
+
+func callFileReadAt(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := int(a[1])
+	p3 := data{address(a[2]), int(a[3]), handle(a[4])}
+	p4 := form{call: "MPI_File_read_at", status: d.status(a[5])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransferAt(reads, p1, p2, p3, p4)
+}
+
+func callFileReadAtAll(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := int(a[1])
+	p3 := data{address(a[2]), int(a[3]), handle(a[4])}
+	p4 := form{call: "MPI_File_read_at_all", status: d.status(a[5])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransferAt(reads|together, p1, p2, p3, p4)
+}
+
+func callFileReadAtAllBegin(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := int(a[1])
+	p3 := data{address(a[2]), int(a[3]), handle(a[4])}
+	p4 := form{call: "MPI_File_read_at_all_begin"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransferAt(reads|together|inTwo, p1, p2, p3, p4)
+}
+
+func callFileReadAtAllEnd(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := address(a[1])
+	p3 := d.status(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.endSplit(reads|together|atOffset, p1, p2, p3)
+}
+
+func callFileReadOrdered(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_read_ordered", status: d.status(a[4])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(reads|together|atShared, p1, p2, p3)
+}
+
+func callFileReadOrderedBegin(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_read_ordered_begin"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(reads|together|atShared|inTwo, p1, p2, p3)
+}
+
+func callFileReadOrderedEnd(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := address(a[1])
+	p3 := d.status(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.endSplit(reads|together|atShared, p1, p2, p3)
+}
+
+func callFileReadShared(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_read_shared", status: d.status(a[4])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(reads|atShared, p1, p2, p3)
+}
+
+func callFileSeek(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	p1 := int(a[1])
+	p2 := int(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileSeek(p0, p1, p2)
+}
+
+func callFileSeekShared(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	p1 := int(a[1])
+	p2 := int(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileSeekShared(p0, p1, p2)
+}
+
+func callFileSetAtomicity(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	p1 := a[1] != 0
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileSetAtomicity(p0, p1)
+}
+
+func callFileSetErrhandler(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.fileObject(a[0])
+	p1 := d.errhandler(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.setErrhandler(p0, p1)
+}
+
+func callFileSetInfo(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	p1 := d.hints(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileSetInfo(p0, p1)
+}
+
+func callFileSetSize(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	p1 := int(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileSetSize(p0, p1)
+}
+
+func callFileSetView(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	p1 := int(a[1])
+	p2 := handle(a[2])
+	p3 := handle(a[3])
+	p4 := d.string(a[4], "datarep")
+	p5 := d.hints(a[5])
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileSetView(p0, p1, p2, p3, p4, p5)
+}
+
+func callFileSync(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.file(a[0])
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileSync(p0)
+}
+
+func callFileWrite(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_write", status: d.status(a[4])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(writes, p1, p2, p3)
+}
+
+func callFileWriteAll(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_write_all", status: d.status(a[4])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(writes|together, p1, p2, p3)
+}
+
+func callFileWriteAllBegin(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_write_all_begin"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(writes|together|inTwo, p1, p2, p3)
+}
+
+func callFileWriteAllEnd(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := address(a[1])
+	p3 := d.status(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.endSplit(writes|together, p1, p2, p3)
+}
+
+func callFileWriteAt(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := int(a[1])
+	p3 := data{address(a[2]), int(a[3]), handle(a[4])}
+	p4 := form{call: "MPI_File_write_at", status: d.status(a[5])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransferAt(writes, p1, p2, p3, p4)
+}
+
+func callFileWriteAtAll(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := int(a[1])
+	p3 := data{address(a[2]), int(a[3]), handle(a[4])}
+	p4 := form{call: "MPI_File_write_at_all", status: d.status(a[5])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransferAt(writes|together, p1, p2, p3, p4)
+}
+
+func callFileWriteAtAllBegin(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := int(a[1])
+	p3 := data{address(a[2]), int(a[3]), handle(a[4])}
+	p4 := form{call: "MPI_File_write_at_all_begin"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransferAt(writes|together|inTwo, p1, p2, p3, p4)
+}
+
+func callFileWriteAtAllEnd(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := address(a[1])
+	p3 := d.status(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.endSplit(writes|together|atOffset, p1, p2, p3)
+}
+
+func callFileWriteOrdered(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_write_ordered", status: d.status(a[4])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(writes|together|atShared, p1, p2, p3)
+}
+
+func callFileWriteOrderedBegin(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_write_ordered_begin"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(writes|together|atShared|inTwo, p1, p2, p3)
+}
+
+func callFileWriteOrderedEnd(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := address(a[1])
+	p3 := d.status(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.endSplit(writes|together|atShared, p1, p2, p3)
+}
+
+func callFileWriteShared(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.file(a[0])
+	p2 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p3 := form{call: "MPI_File_write_shared", status: d.status(a[4])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.fileTransfer(writes|atShared, p1, p2, p3)
+}
+
+func callRegisterDatarep(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := large(false)
+	p1 := d.string(a[0], "datarep")
+	p2 := address(a[1])
+	p3 := address(a[2])
+	p4 := address(a[3])
+	p5 := address(a[4])
+	if d.err != nil {
+		return d.err
+	}
+	return l.registerDatarep(p0, p1, p2, p3, p4, p5)
+}
+
+func callRegisterDatarepC(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := large(true)
+	p1 := d.string(a[0], "datarep")
+	p2 := address(a[1])
+	p3 := address(a[2])
+	p4 := address(a[3])
+	p5 := address(a[4])
+	if d.err != nil {
+		return d.err
+	}
+	return l.registerDatarep(p0, p1, p2, p3, p4, p5)
 }
 
 func callStatusC2f(l *Library, a *frame) error {

@@ -123,16 +123,22 @@ func (l *Library) typeDarray(big large, size, rank, dims int, sizes, distributio
 	if err != nil {
 		return 0, err
 	}
-	major, err := orderOf(order)
-	if err != nil {
-		return 0, err
-	}
 	made := contents{combiner: mpiCombinerDarray, counts: a[0], types: []*dtype{old}}
 	made.ints = slices.Concat([]int{size, rank, dims}, a[1], a[2], a[3], []int{order})
 	if !big {
 		made.ints, made.counts = slices.Insert(made.ints, 3, made.counts...), nil
 	}
-	how := make([]datatype.Distribution, dims)
+	layout, err := darrayOf(size, rank, a, order, old.layout)
+	return l.registerType(layout, err, made)
+}
+
+// darrayOf takes the sizes, distributions, block lengths and grid in a. It changes them.
+func darrayOf(size, rank int, a [][]int, order int, old *datatype.Type) (*datatype.Type, error) {
+	major, err := orderOf(order)
+	if err != nil {
+		return nil, err
+	}
+	how := make([]datatype.Distribution, len(a[0]))
 	for d := range how {
 		switch a[1][d] {
 		case mpiDistributeNone:
@@ -142,12 +148,52 @@ func (l *Library) typeDarray(big large, size, rank, dims int, sizes, distributio
 		case mpiDistributeCyclic:
 			how[d] = datatype.Cyclic
 		default:
-			return 0, fail(mpiErrArg, "dimension %d has the unknown distribution %d", d, a[1][d])
+			return nil, fail(mpiErrArg, "dimension %d has the unknown distribution %d", d, a[1][d])
 		}
 		if a[2][d] == mpiDistributeDfltDarg {
 			a[2][d] = datatype.DefaultBlock
 		}
 	}
-	layout, err := datatype.Darray(size, rank, a[0], how, a[2], a[3], major, old.layout)
-	return l.registerType(layout, err, made)
+	return datatype.Darray(size, rank, a[0], how, a[2], a[3], major, old)
+}
+
+// construct repeats the call that c records, with other types in place of c.types. There is at least one.
+func (c *contents) construct(types []*datatype.Type) (*datatype.Type, error) {
+	v, old := slices.Concat(c.ints, c.addresses, c.counts), types[0]
+	// arrays returns so many arrays of one length, from the start of values.
+	arrays := func(values []int, count, length int) (list [][]int) {
+		for i := range count {
+			list = append(list, values[i*length:][:length])
+		}
+		return list
+	}
+	switch c.combiner {
+	case mpiCombinerContiguous:
+		return datatype.Contiguous(v[0], old)
+	case mpiCombinerVector:
+		return datatype.Vector(v[0], v[1], v[2], old)
+	case mpiCombinerHvector:
+		return datatype.HVector(v[0], v[1], v[2], old)
+	case mpiCombinerIndexed:
+		return datatype.Indexed(v[1:][:v[0]], v[1+v[0]:], old)
+	case mpiCombinerHindexed:
+		return datatype.HIndexed(v[1:][:v[0]], v[1+v[0]:], old)
+	case mpiCombinerIndexedBlock:
+		return datatype.IndexedBlock(v[1], v[2:], old)
+	case mpiCombinerHindexedBlock:
+		return datatype.HIndexedBlock(v[1], v[2:], old)
+	case mpiCombinerStruct:
+		return datatype.Struct(v[1:][:v[0]], v[1+v[0]:], types)
+	case mpiCombinerResized:
+		return datatype.Resized(old, v[0], v[1])
+	case mpiCombinerSubarray:
+		v = slices.Concat(c.ints[:1], c.counts, c.ints[1:])
+		a := arrays(v[1:], 3, v[0])
+		major, _ := orderOf(v[len(v)-1]) // the first call has checked it
+		return datatype.Subarray(a[0], a[1], a[2], major, old)
+	case mpiCombinerDarray:
+		v = slices.Concat(c.ints[:3], c.counts, c.ints[3:])
+		return darrayOf(v[0], v[1], arrays(v[3:], 4, v[2]), v[len(v)-1], old)
+	}
+	return old, nil // a duplicate
 }

@@ -43,11 +43,12 @@ func (l *Library) commIdupWithInfo(parent *comm, h hints, f form) (handle, error
 		return 0, err
 	}
 	c.core = made
-	r.collective, r.done = true, func() {
+	r.collective, r.done = true, func() error {
 		l.activate(c, made)
 		if c.name != "" {
 			made.SetName(c.name)
 		}
+		return nil
 	}
 	return c.handle, nil
 }

@@ -94,6 +94,19 @@ func (d *decoder) win(h int64) *win {
 	return keep(d, w, err)
 }
 
+func (d *decoder) file(h int64) *openFile {
+	f, err := d.l.file(handle(h))
+	return keep(d, f, err)
+}
+
+// fileObject also takes MPI_FILE_NULL.
+func (d *decoder) fileObject(h int64) *object {
+	if handle(h) != mpiFileNull {
+		d.file(h)
+	}
+	return d.l.fileOrNull(handle(h))
+}
+
 func (d *decoder) info(h int64) *info {
 	i, err := d.l.info(handle(h))
 	return keep(d, i, err)

@@ -3,7 +3,6 @@ package face
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/gompi/gompi/internal/mpi/diag"
@@ -24,7 +23,8 @@ const (
 	onObject                       // an argument is a communicator or a window
 	onReference                    // an argument points to one
 	onHandler                      // an argument is the handler
-	onFile                         // the default for files, which is to return the error
+	onFile                         // the first argument is a file
+	onNullFile                     // the default for files serves
 	onCaller                       // the standard has the error returned in any case
 )
 
@@ -69,17 +69,16 @@ func (l *Library) raise(f *function, a *frame, err error) int {
 	if isPredefinedClass(code) {
 		l.codes.latest[code] = cause
 	}
-	warn := f.errorTarget == onFile && !l.warnedOfIO
-	l.warnedOfIO = l.warnedOfIO || warn
 	l.mu.Unlock()
 
 	var o *object
 	switch argument := handle(a[f.argument]); f.errorTarget {
-	case onFile, onCaller:
-		if warn { // Few programs look at these codes, and would lose their data silently.
-			fmt.Fprintf(os.Stderr, "gompi: %s failed: MPI file I/O is not implemented\n", f.name)
-		}
+	case onCaller:
 		return code
+	case onFile:
+		o = l.fileOrNull(argument)
+	case onNullFile:
+		o = &l.nullFile
 	case onHandler:
 		if handler, err := l.errhandler(argument); err == nil {
 			l.invoke(handler, mpiCommNull, code, cause)
@@ -163,7 +162,7 @@ func (l *Library) releaseHandler(e *errhandler) {
 	}
 }
 
-//mpi:bind Comm_create_errhandler(kindComm) Errhandler_create(kindComm) Win_create_errhandler(kindWin)
+//mpi:bind Comm_create_errhandler(kindComm) Errhandler_create(kindComm) Win_create_errhandler(kindWin) File_create_errhandler(kindFile)
 func (l *Library) createErrhandler(k kind, function address) (handle, error) {
 	if function == 0 {
 		return 0, fail(mpiErrArg, "the function is a null pointer")
@@ -186,7 +185,7 @@ func (l *Library) freeErrhandler(h *handle) error {
 	return nil
 }
 
-//mpi:bind Comm_set_errhandler Errhandler_set Win_set_errhandler
+//mpi:bind Comm_set_errhandler Errhandler_set Win_set_errhandler File_set_errhandler
 func (l *Library) setErrhandler(o *object, e *errhandler) error {
 	if e.kind != 0 && e.kind != o.kind {
 		return fail(mpiErrErrhandler, "the error handler was made for another kind of object")
@@ -201,7 +200,7 @@ func (l *Library) setErrhandler(o *object, e *errhandler) error {
 	return nil
 }
 
-//mpi:bind Comm_get_errhandler Errhandler_get Win_get_errhandler
+//mpi:bind Comm_get_errhandler Errhandler_get Win_get_errhandler File_get_errhandler
 func (l *Library) getErrhandler(o *object) handle {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -209,7 +208,7 @@ func (l *Library) getErrhandler(o *object) handle {
 	return o.handler.handle
 }
 
-//mpi:bind Comm_call_errhandler Win_call_errhandler
+//mpi:bind Comm_call_errhandler Win_call_errhandler File_call_errhandler
 func (l *Library) callErrhandler(o *object, code int, f form) {
 	text := fmt.Sprintf("the program raised error code %d", code)
 	l.mu.Lock()

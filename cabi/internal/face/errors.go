@@ -45,6 +45,9 @@ func codeOf(err error) int {
 	if f, ok := errors.AsType[*codedError](err); ok {
 		return f.code
 	}
+	if code := fileCodeOf(err); code != 0 {
+		return code
+	}
 	if class, ok := errors.AsType[errs.Class](err); ok && int(class) < len(coreClasses) && coreClasses[class] != 0 {
 		return coreClasses[class]
 	}

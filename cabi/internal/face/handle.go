@@ -25,6 +25,7 @@ const (
 	kindKeyval
 	kindMessage
 	kindRequest
+	kindFile
 
 	slotBits = 27
 	maxSlots = 1 << slotBits

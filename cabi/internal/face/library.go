@@ -29,6 +29,8 @@ type Host interface {
 	// Allocate returns memory from C's heap, or 0.
 	Allocate(size, alignment int) uintptr
 	Free(memory uintptr)
+	// Getenv reads C's environment, which the program may have changed since Go copied it.
+	Getenv(name string) string
 	// FlushStreams flushes C's stdio.
 	FlushStreams()
 	// Thread identifies the calling thread.
@@ -67,6 +69,7 @@ type Library struct {
 	dtypes      table[dtype]
 	ops         table[op]
 	wins        table[win]
+	files       table[openFile]
 	infos       table[info]
 	errhandlers table[errhandler]
 	keyvals     table[keyval]
@@ -85,7 +88,8 @@ type Library struct {
 	codes        errorCodes
 	fortran      fortran
 	fortranTypes map[[3]int]*dtype
-	warnedOfIO   bool
+	datareps     []*datarep // those that the program has registered
+	nullFile     object     // has the default error handler of files
 }
 
 const (
@@ -99,6 +103,7 @@ func New(host Host) *Library {
 	l := &Library{host: host, direct: host.Direct()}
 	l.comms.kind, l.groups.kind, l.dtypes.kind, l.ops.kind, l.wins.kind = kindComm, kindGroup, kindDatatype, kindOp, kindWin
 	l.infos.kind, l.errhandlers.kind, l.keyvals.kind, l.messages.kind = kindInfo, kindErrhandler, kindKeyval, kindMessage
+	l.files.kind, l.nullFile = kindFile, object{handle: mpiFileNull, kind: kindFile, handler: &l.builtinHandler[mpiErrorsReturn-mpiErrhandlerNull]}
 	l.requests.init()
 	l.environment.lastUsedCode = mpiErrLastcode
 	for i := range l.scalarSizes {

@@ -2,7 +2,6 @@ package face
 
 import (
 	"math"
-	"slices"
 
 	"github.com/gompi/gompi/internal/base/datatype"
 )
@@ -116,11 +115,8 @@ func (l *Library) externalSize(representation string, count int, t *dtype) (int,
 	return size * count, nil
 }
 
-// eachWord checks the arguments of a conversion, and calls convert for every word of d in packed order, with
-// its offset in the native packed form, scratch space for its native bytes, and its place in the portable buffer.
-func (l *Library) eachWord(representation string, d data, base address, size int, position intRef,
-	convert func(e external, b datatype.Buffer, offset int, native, portable []byte),
-) error {
+// transferExternal checks the arguments of a conversion, and packs or unpacks d.
+func (l *Library) transferExternal(representation string, d data, base address, size int, position intRef, pack bool) error {
 	t, err := l.committedType(d.dtype)
 	if err != nil {
 		return err
@@ -137,46 +133,77 @@ func (l *Library) eachWord(representation string, d data, base address, size int
 		return err
 	}
 	portable, err := advance(base, size, position, n)
-	if err != nil {
-		return err
+	if err == nil {
+		l.convertExternal(t.layout, d.count, b, b.Size(), portable, pack)
 	}
-	word, offset := onHeap([16]byte{}), 0
-	t.layout.Signature(d.count, func(basic datatype.Basic, n int) {
+	return err
+}
+
+// convertedAtOnce bounds the native bytes that a conversion stages.
+const convertedAtOnce = 64 << 10
+
+// convertExternal converts between the first size packed bytes of b, which is count of t, and their portable form.
+func (l *Library) convertExternal(t *datatype.Type, count int, b datatype.Buffer, size int, portable []byte, pack bool) {
+	scratch, offset := *onHeap(make([]byte, min(size, convertedAtOnce))), 0
+	t.Signature(count, func(basic datatype.Basic, n int) {
 		e := externalOf(basic)
-		for range n * e.words {
-			convert(e, b, offset, word[:e.native], portable[:e.portable])
-			offset, portable = offset+e.native, portable[e.portable:]
+		for words := min(n*e.words, (size-offset)/e.native); words > 0; {
+			k := min(words, len(scratch)/e.native)
+			native, stored := scratch[:k*e.native], portable[:k*e.portable]
+			if pack {
+				b.Pack(native, offset)
+				l.toPortable(e, stored, native)
+			} else {
+				l.fromPortable(e, native, stored)
+				b.Unpack(native, offset)
+			}
+			words, offset, portable = words-k, offset+len(native), portable[len(stored):]
 		}
 	})
-	return nil
+}
+
+// toPortable may change native.
+func (l *Library) toPortable(e external, portable, native []byte) {
+	if e.longDouble || e.native != e.portable {
+		for i := range len(native) / e.native {
+			word := native[i*e.native:]
+			if e.longDouble {
+				l.host.ConvertLongDouble(uintptr(addressOfBytes(word)), true)
+			}
+			copy(portable[i*e.portable:][:e.portable], word)
+		}
+		native = portable
+	}
+	datatype.ReverseWords(portable, native, e.portable)
+}
+
+func (l *Library) fromPortable(e external, native, portable []byte) {
+	if !e.longDouble && e.native == e.portable {
+		datatype.ReverseWords(native, portable, e.portable)
+		return
+	}
+	for i := range len(native) / e.native {
+		word, stored := native[i*e.native:][:e.native], portable[i*e.portable:][:e.portable]
+		datatype.ReverseWords(word[:e.portable], stored, e.portable)
+		var fill byte
+		if e.signed && stored[0] >= 0x80 {
+			fill = 0xff
+		}
+		for j := e.portable; j < e.native; j++ {
+			word[j] = fill
+		}
+		if e.longDouble {
+			l.host.ConvertLongDouble(uintptr(addressOfBytes(word)), false)
+		}
+	}
 }
 
 //mpi:bind Pack_external
 func (l *Library) packExternal(representation string, src data, dst address, size int, position intRef) error {
-	return l.eachWord(representation, src, dst, size, position, func(e external, b datatype.Buffer, offset int, native, portable []byte) {
-		b.Pack(native, offset)
-		if e.longDouble {
-			l.host.ConvertLongDouble(uintptr(addressOfBytes(native)), true)
-		}
-		copy(portable, native)
-		slices.Reverse(portable)
-	})
+	return l.transferExternal(representation, src, dst, size, position, true)
 }
 
 //mpi:bind Unpack_external
 func (l *Library) unpackExternal(representation string, src address, size int, position intRef, dst data) error {
-	return l.eachWord(representation, dst, src, size, position, func(e external, b datatype.Buffer, offset int, native, portable []byte) {
-		slices.Reverse(native[:copy(native, portable)])
-		var fill byte
-		if e.signed && portable[0] >= 0x80 {
-			fill = 0xff
-		}
-		for i := e.portable; i < e.native; i++ {
-			native[i] = fill
-		}
-		if e.longDouble {
-			l.host.ConvertLongDouble(uintptr(addressOfBytes(native)), false)
-		}
-		b.Unpack(native, offset)
-	})
+	return l.transferExternal(representation, dst, src, size, position, false)
 }

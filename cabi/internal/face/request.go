@@ -26,7 +26,7 @@ type requestState struct {
 	main core.Request // the operation
 
 	start   func(*request) error // set in a persistent request, for MPI_Start
-	done    func()               // runs when the program learns that it has finished
+	done    func() error         // runs when the program learns that it has finished
 	release func()               // runs when it is freed
 	user    *generalized         // set in a generalized request
 }
@@ -205,7 +205,7 @@ func (l *Library) fillStatus(r *request, s *status) error {
 	s.setFrom(outcome)
 	if done := r.done; done != nil && err == nil {
 		r.done = nil
-		done()
+		err = done()
 	}
 	if err != nil {
 		countInElements(err, int(r.count))

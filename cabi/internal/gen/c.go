@@ -26,7 +26,13 @@ typedef struct { int MPI_SOURCE, MPI_TAG, MPI_ERROR, MPI_internal[5]; } MPI_Stat
 
 /* Not part of the ABI. Fortran's statuses have the layout of C's. */
 typedef int MPI_Fint;
-typedef struct { MPI_Fint MPI_SOURCE, MPI_TAG, MPI_ERROR, MPI_internal[5]; } MPI_F08_status;`
+typedef struct { MPI_Fint MPI_SOURCE, MPI_TAG, MPI_ERROR, MPI_internal[5]; } MPI_F08_status;
+
+/* Nor are ROMIO's names from before files had ordinary requests. */
+#define MPIO_USES_MPI_REQUEST
+#define MPIO_Request MPI_Request
+#define MPIO_Test MPI_Test
+#define MPIO_Wait MPI_Wait`
 
 const headerEnd = `
 #ifdef __cplusplus

@@ -80,7 +80,10 @@ func (p *program) dispatch() ([]byte, error) {
 func errorTargetOf(f abi.Function) (where string, argument int) {
 	switch f.Area {
 	case "File I/O":
-		return "onFile", 0
+		if first := f.Params[0]; first.Base == "File" && first.Suffix == "" {
+			return "onFile", 0
+		}
+		return "onNullFile", 0
 	case "Tool information":
 		return "onCaller", 0
 	}

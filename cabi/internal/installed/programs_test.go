@@ -95,7 +95,7 @@ func TestEndings(t *testing.T) {
 		{"early", 16, []string{"MPI_Comm_rank", "MPI_Init"}},
 		{"crash", 139, []string{"a whole line", "rank 1", "SIGSEGV"}},
 		{"spawn", 55, []string{"MPI_Comm_spawn", "MPI_ERR_UNSUPPORTED_OPERATION"}},
-		{"file", 0, []string{"MPI_File_open failed", "class 55"}},
+		{"file", 0, []string{"class 42"}},
 	} {
 		out, code := attempt(t, nil, launch(t, 2, program, c.how)...)
 		if code != c.code || strings.Contains(out, "goroutine") {

@@ -20,6 +20,11 @@ const (
 	NotSame
 )
 
+// BindingCode is a binding's own number for the class of an error. An error that wraps one gives it to the other ranks.
+type BindingCode uint8
+
+func (c BindingCode) Error() string { return fmt.Sprintf("error class %d", uint8(c)) }
+
 func (r Reason) Error() string {
 	if r == BadMode {
 		return "invalid mode"
@@ -57,19 +62,21 @@ func Failure(action, name string, err error) error {
 // maxErrorText bounds what one rank tells the others of its error.
 const maxErrorText = 16 << 10
 
-// encodeError returns err for decodeError: a reason, an errno, a count of classes, those, and the text.
+// encodeError returns err for decodeError: a reason, an errno, a binding's code, a count of classes, those, and the text.
 // The ranks of a job run one operating system, so an errno means the same to all.
 func encodeError(err error) []byte {
 	reason, _ := errors.AsType[Reason](err)
 	errno, _ := errors.AsType[syscall.Errno](err)
+	code, _ := errors.AsType[BindingCode](err)
 	classes, text := errs.AppendClasses(nil, err), err.Error()
-	wire := append([]byte{byte(reason), byte(errno), byte(len(classes))}, classes...)
+	wire := append([]byte{byte(reason), byte(errno), byte(code), byte(len(classes))}, classes...)
 	return append(wire, text[:min(len(text), maxErrorText)]...)
 }
 
 // decodeError returns the error of another rank, which matches what that rank's does.
 func decodeError(wire []byte, rank int) error {
-	reason, errno, classes, text := Reason(wire[0]), syscall.Errno(wire[1]), wire[3:3+wire[2]], string(wire[3+wire[2]:])
+	reason, errno, code := Reason(wire[0]), syscall.Errno(wire[1]), BindingCode(wire[2])
+	classes, text := wire[4:][:wire[3]], string(wire[4:][wire[3]:])
 	prefix := ""
 	if len(classes) > 0 {
 		prefix = errs.Class(classes[0]).Error() + ": "
@@ -80,6 +87,9 @@ func decodeError(wire []byte, rank int) error {
 	}
 	if errno != 0 {
 		e.causes = append(e.causes, errno)
+	}
+	if code != 0 {
+		e.causes = append(e.causes, code)
 	}
 	return e
 }
