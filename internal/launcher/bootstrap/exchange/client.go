@@ -10,13 +10,11 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
-	"math/big"
-	"math/bits"
 	"os"
-	"runtime"
-	"strings"
+	"slices"
 	"sync"
 
+	"github.com/gompi/gompi/internal/base/cores"
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
 	"github.com/gompi/gompi/internal/launcher/frame"
 )
@@ -36,6 +34,7 @@ type Client struct {
 	bootstrap.KVS
 	job      *bootstrap.Job
 	Exchange Exchange
+	Procs    int        // the GOMAXPROCS that suits this rank's share of the CPUs
 	fencing  sync.Mutex // held across Allgather and Finalize
 }
 
@@ -43,29 +42,14 @@ type Client struct {
 type rankInfo struct {
 	Version int
 	Host    string
-	Kernel  string // the boot id, which the containers of a machine share
 	Network string // the network namespace
-	Cores   []byte // the cores it may run on, as a big-endian bit set
-	Seed    []byte // from rank 0: makes the job's id and secret
+	cores.Allowance
+	Seed []byte // from rank 0: makes the job's id and secret
 }
 
 func localRankInfo() rankInfo {
-	me := rankInfo{Version: bootstrap.WireVersion, Host: HostName()}
-	// Without /proc, the host name alone tells machines apart.
-	kernel, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	me.Kernel = string(kernel)
-	if me.Kernel == "" {
-		me.Kernel = me.Host
-	}
+	me := rankInfo{Version: bootstrap.WireVersion, Host: HostName(), Allowance: cores.Current()}
 	me.Network, _ = os.Readlink("/proc/self/ns/net")
-	status, _ := os.ReadFile("/proc/self/status")
-	_, mask, _ := strings.Cut(string(status), "Cpus_allowed:\t")
-	mask, _, _ = strings.Cut(mask, "\n")
-	cores, ok := new(big.Int).SetString(strings.ReplaceAll(mask, ",", ""), 16)
-	if !ok {
-		cores, _ = new(big.Int).SetString(strings.Repeat("1", runtime.NumCPU()), 2)
-	}
-	me.Cores = cores.Bytes()
 	return me
 }
 
@@ -101,13 +85,15 @@ func NewClient(e Exchange, rank, size int, placed []int, key []byte) (*Client, e
 		return nil, err
 	}
 	job := buildJob(ranks, rank, placed)
+	share := shareCores(ranks, job)
+	job.Oversubscribed = share.Oversubscribed
 	derive := func(purpose string) [32]byte {
 		mac := hmac.New(sha256.New, key)
 		mac.Write(append([]byte(purpose), ranks[0].Seed...))
 		return [32]byte(mac.Sum(nil))
 	}
 	job.ID, job.Secret = fmt.Sprintf("%.6x", derive("id")), derive("secret")
-	return &Client{job: job, Exchange: e}, nil
+	return &Client{job: job, Exchange: e, Procs: share.Procs()}, nil
 }
 
 // decodeRanks reads the table of the first exchange. The ranks of a node mostly say the same.
@@ -142,8 +128,6 @@ func buildJob(ranks []rankInfo, rank int, placed []int) *bootstrap.Job {
 	job := &bootstrap.Job{Rank: rank, Size: len(ranks), OneMachine: true}
 	me := ranks[rank]
 	nodes := map[place]int{}
-	var cores big.Int
-	spare := 0 // this machine's cores less its ranks
 	for i, r := range ranks {
 		p := place{host: r.Host, kernel: r.Kernel, network: r.Network}
 		if placed != nil {
@@ -155,16 +139,26 @@ func buildJob(ranks []rankInfo, rank int, placed []int) *bootstrap.Job {
 		}
 		job.Node = append(job.Node, nodes[p])
 		job.OneMachine = job.OneMachine && r.Kernel == me.Kernel && r.Network == me.Network
-		if r.Kernel == me.Kernel {
-			cores.Or(&cores, new(big.Int).SetBytes(r.Cores))
-			spare--
+	}
+	return job
+}
+
+// shareCores returns this rank's share of its machine's CPUs. The ranks of a node agree on
+// whether they are oversubscribed.
+func shareCores(ranks []rankInfo, job *bootstrap.Job) cores.Share {
+	var neighbours []int
+	var groups []cores.Group
+	for rank, r := range ranks {
+		if r.Kernel == ranks[job.Rank].Kernel {
+			neighbours, groups = append(neighbours, rank), append(groups, cores.Group{Allowance: r.Allowance, Processes: 1})
 		}
 	}
-	for _, b := range cores.Bytes() {
-		spare += bits.OnesCount8(b)
+	shares := cores.Divide(groups)
+	own := shares[slices.Index(neighbours, job.Rank)]
+	for i, rank := range neighbours {
+		own.Oversubscribed = own.Oversubscribed || shares[i].Oversubscribed && job.Node[rank] == job.Node[job.Rank]
 	}
-	job.Oversubscribed = spare < 0
-	return job
+	return own
 }
 
 func (c *Client) Job() *bootstrap.Job         { return c.job }

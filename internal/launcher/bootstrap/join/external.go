@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"strconv"
 	"syscall"
 
@@ -26,11 +25,7 @@ func joinExternal(join func() (*exchange.Client, error)) (bootstrap.Client, erro
 		return nil, err
 	}
 	hideFromChildren()
-	// A scheduler may confine a rank to one core, and the offload worker
-	// needs a P of its own.
-	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < 2 {
-		runtime.GOMAXPROCS(2)
-	}
+	limitProcs(c.Procs)
 	return c, nil
 }
 
