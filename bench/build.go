@@ -64,11 +64,16 @@ func (c checkout) command(name string, args ...string) buildStep {
 	}
 }
 
-// compileC builds cbench with a library's compiler wrapper, unless the
-// sources, the library's header and the prefix are what they were last time.
+// compileC builds cbench.
 func (c checkout) compileC(prefix, wrapper, program string) buildStep {
+	return c.compile("cbench", prefix, wrapper, program)
+}
+
+// compile builds a folder of C with a library's compiler wrapper, unless the
+// sources, the library's header and the prefix are what they were last time.
+func (c checkout) compile(folder, prefix, wrapper, program string) buildStep {
 	return func(ctx context.Context) error {
-		inputs, err := filepath.Glob(filepath.Join(c.root, "bench", "cbench", "*.[ch]"))
+		inputs, err := filepath.Glob(filepath.Join(c.root, "bench", folder, "*.[ch]"))
 		if err != nil {
 			return err
 		}

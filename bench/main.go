@@ -29,6 +29,8 @@ type options struct {
 	rowPattern           string
 	sweep                bool
 	profile              string
+	files                string
+	fileMiB              int
 
 	// On what, and for how long.
 	openMPI, mpich, libraryNames string
@@ -52,6 +54,8 @@ func main() {
 	flag.StringVar(&o.rowPattern, "rows", "", "run only the rows whose names match this `regexp`")
 	flag.BoolVar(&o.sweep, "sweep", false, "run ping-pong and allreduce at every power of two up to 64 MiB instead of the table")
 	flag.StringVar(&o.profile, "profile", "", "run only `CASE:BYTES` on gompi for -time (default 5s), and write each rank's CPU profile")
+	flag.StringVar(&o.files, "files", "", "compare MPI-IO, with files in this `folder`, instead of running the table")
+	flag.IntVar(&o.fileMiB, "file-mib", 512, "size of the files of -files, a power of two")
 	flag.StringVar(&o.openMPI, "openmpi", os.Getenv("GOMPI_TEST_OPENMPI"), "install `prefix` of Open MPI")
 	flag.StringVar(&o.mpich, "mpich", os.Getenv("GOMPI_TEST_MPICH"), "install `prefix` of MPICH")
 	flag.StringVar(&o.libraryNames, "libs", "", "comma-separated `names` out of go, c, ob1, ucx and mpich (default all that are installed; the matrix leaves out c)")
@@ -100,6 +104,8 @@ func (o *options) complete() error {
 		return fmt.Errorf("unexpected argument %q: choose with -cases or -rows", flag.Arg(0))
 	case o.rounds < 0 || o.repeats < 0 || o.budget < 0 || o.timeout < 0:
 		return errors.New("-rounds, -repeats, -time and -timeout must not be negative")
+	case o.fileMiB < 1 || o.fileMiB > 1<<16 || o.fileMiB&(o.fileMiB-1) != 0:
+		return errors.New("-file-mib must be a power of two from 1 to 65536")
 	case o.sweep && o.matrix != "":
 		return errors.New("-sweep and -matrix exclude each other")
 	case o.matrix == "" && o.cases+o.sizes != "":
@@ -113,6 +119,9 @@ func (o *options) complete() error {
 func run(ctx context.Context, o options) error {
 	if err := o.complete(); err != nil {
 		return err
+	}
+	if o.files != "" {
+		return compareFiles(ctx, o)
 	}
 	rows, err := selectRows(o)
 	if err != nil {

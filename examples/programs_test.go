@@ -32,6 +32,24 @@ func TestHeat(t *testing.T) {
 	wantText(t, failureOutput(t, 3, "heat", "-n", "2"), "-n goes from 3")
 }
 
+func TestHeatRestartsWithTheSameBits(t *testing.T) {
+	run := func(ranks int, folder, steps string) string {
+		return output(t, ranks, "heat", "-n", "50", "-steps", steps, "-every", "10", "-checkpoint", folder, "-o", filepath.Join(t.TempDir(), "plate.png"))
+	}
+	whole, resumed := t.TempDir(), filepath.Join(t.TempDir(), "new [folder]")
+	run(1, whole, "40")
+	run(4, resumed, "23")
+	wantText(t, run(3, resumed, "40"), "resuming after step 23", "match the exact solution")
+	want, _ := os.ReadFile(filepath.Join(whole, "step-40.npy"))
+	got, err := os.ReadFile(filepath.Join(resumed, "step-40.npy"))
+	if err != nil || !bytes.Equal(got, want) {
+		t.Errorf("the resumed run ended with another plate (%v)", err)
+	}
+	if left, _ := os.ReadDir(resumed); len(left) != 1 {
+		t.Errorf("the folder holds %v", left)
+	}
+}
+
 func TestWordcount(t *testing.T) {
 	var files []string
 	for _, text := range []string{strings.Repeat("The cat, the Été;\n", 30_000), "", "cat\xff dog"} {

@@ -26,7 +26,7 @@ func scenarios() []scenario {
 	return []scenario{
 		{"ring", ring}, {"unexpected", unexpected}, {"many", many}, {"mismatch", mismatch}, {"reuse", reuse},
 		{"reductions", reductions}, {"moves", moves}, {"fallbacks", fallbacks},
-		{"columns", columns}, {"symmetric", symmetric}, {"allocating calls", allocatingCalls},
+		{"columns", columns}, {"symmetric", symmetric}, {"allocating calls", allocatingCalls}, {"files", files},
 	}
 }
 

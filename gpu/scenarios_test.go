@@ -1,9 +1,12 @@
 package gpu_test
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/gompi/gompi/mpi"
+	"github.com/gompi/gompi/mpi/mpiio"
 	"github.com/gompi/gompi/shmem"
 )
 
@@ -70,4 +73,27 @@ func allocatingCalls(r *rank) {
 		must(mpi.SendrecvReplace(r.Comm, mine, r.next(), 0, r.previous(), 0))
 		want(mine, randomBytes(r.previous(), n), "SendrecvReplace of %d bytes", n)
 	}
+}
+
+// files writes every other byte of device memory to a file, by collective and by independent calls, and reads them back.
+func files(r *rank) {
+	const n, piece = 300_000, 1000
+	var folder string
+	if r.Rank() == 0 {
+		folder = must(os.MkdirTemp("", "gompi-gpu"))
+		defer os.RemoveAll(folder)
+	}
+	f := must(mpiio.Open[byte](r.Comm, filepath.Join(must(mpi.BcastValue(r.Comm, folder, 0)), "data"), mpiio.Create|mpiio.ReadWrite, nil))
+	check(f.SetView(int64(r.Rank()*piece), mpiio.Strided(piece, r.Size()*piece)))
+	values := randomBytes(r.Rank(), 2*n)
+	send, recv := put(r, true, values), put(r, true, make([]byte, n))
+	must(f.WriteAtAll(mpi.Vector(send, n/2, 1, 2), 0))
+	must(f.WriteAt(mpi.ViewOf(send[n:][:n/2]), n/2))
+	must(f.ReadAt(mpi.ViewOf(recv[:n/2]), 0))
+	must(f.ReadAtAll(mpi.ViewOf(recv[n/2:]), n/2))
+	for i := range n / 2 {
+		values[i] = values[2*i]
+	}
+	want(recv, append(values[:n/2], values[n:][:n/2]...), "the file's bytes")
+	check(f.Close())
 }

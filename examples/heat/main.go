@@ -2,6 +2,9 @@
 // Views. It checks the result against the exact solution, and draws it.
 //
 //	gompirun -np 4 ./examples/heat -n 512 -steps 1000 -o heat.png
+//
+// With -checkpoint FOLDER it saves the plate there as it goes, and starts from the latest that it
+// finds. That works on any number of ranks, and gives the same bits.
 package main
 
 import (
@@ -10,14 +13,18 @@ import (
 	"math"
 
 	"github.com/gompi/gompi/mpi"
+	"github.com/gompi/gompi/mpi/mpiio"
 )
 
 func main() {
 	n := flag.Int("n", 256, "cells along each side")
 	steps := flag.Int("steps", 500, "steps of time")
 	picture := flag.String("o", "heat.png", "the picture to write")
+	var saved checkpoints
+	flag.StringVar(&saved.folder, "checkpoint", "", "the `folder` for checkpoints; a run resumes from the latest")
+	flag.IntVar(&saved.every, "every", 100, "steps between checkpoints")
 	flag.Parse()
-	mpi.Main(func(world *mpi.Comm) error { return heat(world, *n, *steps, *picture) })
+	mpi.Main(func(world *mpi.Comm) error { return heat(world, *n, *steps, *picture, &saved) })
 }
 
 const (
@@ -76,7 +83,7 @@ func (t tile) sides(cells []float64, inset int) []mpi.View[float64] {
 }
 
 // cool returns the tile's memory after the given steps.
-func (t tile) cool(grid *mpi.Comm, n, steps int) ([]float64, error) {
+func (t tile) cool(grid *mpi.Comm, n, steps int, saved *checkpoints) ([]float64, error) {
 	var cells [2][]float64
 	var edges, halos [2][]mpi.View[float64]
 	width := t.columns + 2
@@ -84,8 +91,15 @@ func (t tile) cool(grid *mpi.Comm, n, steps int) ([]float64, error) {
 		cells[i] = make([]float64, (t.rows+2)*width)
 		edges[i], halos[i] = t.sides(cells[i], 1), t.sides(cells[i], 0)
 	}
+	part := mpiio.Part{Global: []int{n, n}, Start: []int{t.top, t.left}, Size: []int{t.rows, t.columns}}
+	inside := t.box(cells[0], 1, 1, t.rows, t.columns)
 	t.each(func(i, row, column int) { cells[0][i] = exact(n, 0, row, column) })
-	for step := range steps {
+	first, err := saved.restore(grid, steps, part, inside)
+	if err != nil {
+		return nil, err
+	}
+	copy(cells[1], cells[0]) // the first step may be an odd one
+	for step := first; step < steps; step++ {
 		if err := mpi.NeighborAlltoallw(grid, edges[step%2], halos[step%2]); err != nil {
 			return nil, err
 		}
@@ -93,6 +107,11 @@ func (t tile) cool(grid *mpi.Comm, n, steps int) ([]float64, error) {
 		t.each(func(i, _, _ int) {
 			next[i] = now[i] + diffusion*(now[i-width]+now[i+width]+now[i-1]+now[i+1]-4*now[i])
 		})
+		if saved.folder != "" && ((step+1)%saved.every == 0 || step+1 == steps) {
+			if err := saved.save(grid, step+1, part, inside.Over(next)); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return cells[steps%2], nil
 }
@@ -113,13 +132,13 @@ func assemble(grid *mpi.Comm, n int) ([]float64, error) {
 	return plate, nil
 }
 
-func heat(world *mpi.Comm, n, steps int, picture string) error {
+func heat(world *mpi.Comm, n, steps int, picture string, saved *checkpoints) error {
 	dims, err := mpi.Dims(world.Size(), []int{0, 0})
 	if err != nil {
 		return err
 	}
-	if n < dims[0] || n > maxSide || steps < 0 {
-		return fmt.Errorf("on %d ranks, -n goes from %d to %d, and -steps from 0", world.Size(), dims[0], maxSide)
+	if n < dims[0] || n > maxSide || steps < 0 || saved.every < 1 {
+		return fmt.Errorf("on %d ranks, -n goes from %d to %d, -steps from 0, and -every from 1", world.Size(), dims[0], maxSide)
 	}
 	grid, err := world.Cart(dims, nil)
 	if err != nil {
@@ -129,7 +148,7 @@ func heat(world *mpi.Comm, n, steps int, picture string) error {
 	if err != nil {
 		return err
 	}
-	cells, err := t.cool(grid, n, steps)
+	cells, err := t.cool(grid, n, steps, saved)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 const module = "github.com/gompi/gompi/"
 
 func isAPI(pkg *types.Package) bool {
-	return pkg != nil && (pkg.Path() == module+"mpi" || pkg.Path() == module+"shmem" || pkg.Path() == module+"gpu")
+	return pkg != nil && (pkg.Path() == module+"mpi" || pkg.Path() == module+"mpi/mpiio" || pkg.Path() == module+"shmem" || pkg.Path() == module+"gpu")
 }
 
 // usesAPI reports whether pkg imports the API, directly or not.
@@ -109,11 +109,12 @@ var (
 	// isCollective leaves out Finalize, which ranks reach by any path, and CreateGroup, which only some call.
 	isCollective = matcher(dataCollectives + `|mpi\.(Map|MapSeq|WinAllocate\w*|WinCreate\w*|Win\.(Fence|Free))|` +
 		`mpi\.Comm\.(Agree|Barrier|BarrierInit|Cart|Create|CreateInter|DistGraph\w*|Dup|Graph|Ibarrier|Idup|Merge|Shrink|Split|SplitNode|Sub)|` +
+		`mpi/mpiio\.(Open|ReadArray|Shape|WriteArray|File\.(\w+All|\w+Ordered|Close|Preallocate|SeekShared|Set\w+|Sync))|` +
 		`shmem\.(Alloc|NewTeam|Wrap|Array\.Free|Team\.(Barrier|Split\w+|Sync))`)
 	// movesData matches the calls that read or write the slices that they are given, or set up such a call.
-	movesData = matcher(dataCollectives + `|(?i:mpi\.\w*(send|recv)\w*|(mpi\.Win|shmem\.Array)\.r?(put|get|accumulate)\w*)`)
+	movesData = matcher(dataCollectives + `|(?i:mpi\.\w*(send|recv)\w*|(mpi\.Win|shmem\.Array)\.r?(put|get|accumulate)\w*|mpi/mpiio\.File\.i?(read|write)\w*)`)
 	// fillsBuffer matches those of them that write their only slice.
-	fillsBuffer = matcher(`(?i:.*(recv|get).*)`)
+	fillsBuffer = matcher(`(?i:.*(recv|get|read).*)`)
 	// takesAnyValue matches the generic calls whose type may hold pointers.
 	takesAnyValue = matcher(`mpi\.(\w+Value|Map|MapSeq)`)
 
@@ -122,7 +123,7 @@ var (
 	// passesWorld matches the functions that call their argument with the world.
 	passesWorld = matcher(`mpi\.Main|shmem\.Main|mpi/mpitest\.(Run|Bench)`)
 	// keepsRanks matches the calls whose result has the same members as their communicator.
-	keepsRanks = matcher(`mpi\.(Comm\.(Dup|WithContext)|WinAllocate\w*|WinCreate\w*)|shmem\.(NewTeam|Alloc|Wrap|Team\.Comm)`)
+	keepsRanks = matcher(`mpi\.(Comm\.(Dup|WithContext)|WinAllocate\w*|WinCreate\w*)|mpi/mpiio\.Open|shmem\.(NewTeam|Alloc|Wrap|Team\.Comm)`)
 	releases   = matcher(`.*\.(Free|Finalize|Close)`)
 
 	neverReturns = matcher(`mpi\.Comm\.Abort|os\.Exit|runtime\.Goexit|log\.(Logger\.)?(Fatal|Panic)\w*|testing\.(common|TB)\.(Fatal\w*|FailNow|Skip(f|Now)?)`)

@@ -8,7 +8,7 @@ import (
 )
 
 // A path names a communicator, or a struct that holds one: a variable, and then fields. It is nil if
-// the expression has another form. A window, team or symmetric array stands for its communicator.
+// the expression has another form. A window, file, team or symmetric array stands for its communicator.
 type path []*types.Var
 
 // world is the variable in the path of a call that returns the world.

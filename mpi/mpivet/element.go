@@ -75,7 +75,7 @@ func isMemoryOf(t types.Type, element *types.TypeParam) bool {
 	case *types.Map:
 		return isMemoryOf(t.Elem(), element)
 	}
-	return isAPIType(t, "View", "Win", "Array", "Buffer", "Pinned") && namedType(t).TypeArgs().At(0) == element
+	return isAPIType(t, "View", "Win", "Array", "Buffer", "Pinned", "File") && namedType(t).TypeArgs().At(0) == element
 }
 
 // sliceParamsOf is sliceParams for a function of the program. One that also makes Value calls may choose by the type.

@@ -4,15 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/gompi/gompi/internal/base/errs"
 )
 
-// isMistake reports whether err is one that a correct program cannot get.
+// isMistake reports whether err is one that a correct program cannot get. One may well try a file to see if it is there.
 func isMistake(err error) bool {
-	expected := []error{context.Canceled, context.DeadlineExceeded, errs.ProcFailed, errs.Revoked}
+	expected := []error{context.Canceled, context.DeadlineExceeded, errs.ProcFailed, errs.Revoked, fs.ErrNotExist, fs.ErrExist}
 	return err != nil && !slices.ContainsFunc(expected, func(e error) bool { return errors.Is(err, e) })
 }
 

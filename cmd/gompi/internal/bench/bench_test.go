@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -104,6 +105,19 @@ func TestSizesFromZero(t *testing.T) {
 	for name, want := range map[string][]int{"latency": {0, 4}, "put": {0, 4}, "alltoallw": {0, 8}, "halo": {0, 8}, "barrier": {0}, "fetchop": {4}} {
 		if !slices.Equal(sizes[name], want) {
 			t.Errorf("%s: sizes %v, want %v", name, sizes[name], want)
+		}
+	}
+}
+
+func TestFilesAreCheckedAndRemoved(t *testing.T) {
+	simulated.New(simulated.Config{Devices: 2}).Install(t)
+	for _, alone := range []bool{false, true} {
+		o := once(0, 5000)
+		o.files, o.Device = workload.Files{Folder: t.TempDir(), Independent: alone, Sync: alone}, alone
+		r := measure(t, 3, 2, fileTests(), o)
+		left, _ := os.ReadDir(o.files.Folder)
+		if last := r.Rows[len(r.Rows)-1]; len(r.Rows) != 8 || r.Wrong != 0 || len(left) != 0 || last.Bytes != 4096 || !near(last.AlgBW, 3*4096/last.Time/1e3) {
+			t.Errorf("left %v after %+v", left, r)
 		}
 	}
 }

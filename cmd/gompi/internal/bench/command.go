@@ -15,7 +15,7 @@ import (
 // Command returns the tool.
 func Command() *cli.Command {
 	tool := &cli.Command{
-		Name: "bench", Usage: "time messages, a collective or one-sided calls over a range of sizes (run it under gompirun)",
+		Name: "bench", Usage: "time messages, a collective, one-sided calls or files over a range of sizes (run it under gompirun)",
 		UsageText: "gompirun [flags] gompi bench TEST [flags]",
 	}
 	for _, t := range tests() {
@@ -26,6 +26,9 @@ func Command() *cli.Command {
 		tool.Subcommands = append(tool.Subcommands, command)
 	}
 	tool.Subcommands = append(tool.Subcommands, subcommand("all", "each of the above in turn", tests()))
+	for _, t := range fileTests() {
+		tool.Subcommands = append(tool.Subcommands, subcommand(t.name, t.about, []test{t}))
+	}
 	return tool
 }
 

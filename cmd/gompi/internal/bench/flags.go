@@ -27,6 +27,8 @@ type options struct {
 	dims, neighbors        int
 	algorithm, sync        string
 	compare, json, noParts bool
+	files                  workload.Files
+	piece                  units.Size
 }
 
 const maxDims, maxWindow = 8, 1 << 16
@@ -35,6 +37,7 @@ func defaults() *options {
 	return &options{
 		Options: workload.Options{Type: "float32", Op: "sum"},
 		least:   8, most: 16 << 20, factor: 2, span: 100 * time.Millisecond, dims: 3, neighbors: 4, sync: string(workload.Flush),
+		files: workload.Files{Folder: "."}, piece: 1 << 10,
 	}
 }
 
@@ -63,6 +66,10 @@ func (o *options) flags(list []test) []cli.Flag {
 		&cli.IntFlag{Name: "dims", Value: o.dims, Destination: &o.dims, Usage: "lay the ranks on a grid of up to `N` dimensions"},
 		&cli.IntFlag{Name: "neighbors", Value: o.neighbors, Destination: &o.neighbors, Usage: "send to up to `N` ranks"},
 		&cli.StringFlag{Name: "sync", Value: o.sync, Destination: &o.sync, Usage: "complete one-sided calls by this `METHOD`: flush, lock, fence or pscw"},
+		&cli.StringFlag{Name: "dir", Value: o.files.Folder, Destination: &o.files.Folder, Usage: "make the file in this `FOLDER`, which all ranks must share"},
+		&cli.GenericFlag{Name: "piece", Value: &o.piece, Usage: "lay the ranks' data in turn, in pieces of this `SIZE`; 0 for one piece a rank"},
+		&cli.BoolFlag{Name: "independent", Destination: &o.files.Independent, DisableDefaultText: true, Usage: "have each rank access the file by itself"},
+		&cli.BoolFlag{Name: "fsync", Destination: &o.files.Sync, DisableDefaultText: true, Usage: "make each write durable"},
 	} {
 		if slices.ContainsFunc(list, func(t test) bool { return slices.Contains(t.flags, f.Names()[0]) }) {
 			flags = append(flags, f)

@@ -129,3 +129,23 @@ func oneSidedTests() []test {
 		window("compareswap", "CompareAndSwap on one element", workload.CompareAndSwap, false),
 	}
 }
+
+// fileTests are not among tests, so that "all" writes no file.
+func fileTests() []test {
+	onFile := func(name, about string, write, array bool, flags ...string) test {
+		return test{
+			name: name, about: about, flags: append(flags, "dir", "piece"), whole: true,
+			make: func(r *workload.Runner, o *options, bytes int) (*workload.Case, error) {
+				files := o.files
+				files.Write, files.Array, files.Piece = write, array, int(o.piece)
+				return r.Files(files, bytes)
+			},
+		}
+	}
+	return []test{
+		onFile("filewrite", "all ranks write their pieces of one open file", true, false, "independent", "fsync"),
+		onFile("fileread", "all ranks read their pieces of one open file", false, false, "independent"),
+		onFile("writearray", "a durable checkpoint by WriteArray", true, true),
+		onFile("readarray", "a restart by ReadArray", false, true),
+	}
+}

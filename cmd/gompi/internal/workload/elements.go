@@ -23,6 +23,7 @@ type elements interface {
 	oneSided(r *Runner, o OneSided, bytes int) (*Case, error)
 	neighbors(r *Runner, kind Exchange, dims, bytes int) (*Case, error)
 	sparse(r *Runner, peers, bytes int) (*Case, error)
+	files(r *Runner, o Files, bytes int) (*Case, error)
 }
 
 // typed is the elements of one type.
