@@ -2,6 +2,7 @@ package testnet
 
 import (
 	"fmt"
+	"io"
 	"net/netip"
 	"slices"
 	"strings"
@@ -109,6 +110,9 @@ func (h *Host) connect() error {
 	for link := range o.Links {
 		cable(fmt.Sprint("eth", link), h.port(link))
 		fmt.Fprintf(&ports, "link set dev %s master %s\n", h.port(link), h.bridge(link))
+		if o.Hosts > maxResolvingHosts {
+			h.fixNeighbors(&inside, link)
+		}
 		for _, addr := range h.addrs(link) {
 			if addr.Is4() {
 				fmt.Fprintf(&inside, "address add %s/24 dev eth%d\n", addr, link)
@@ -135,6 +139,21 @@ func (h *Host) connect() error {
 		}
 	}
 	return nil
+}
+
+// maxResolvingHosts is the most hosts that find each other by ARP. All namespaces share the machine's
+// table of neighbors, which holds 1,024 entries besides the permanent ones.
+const maxResolvingHosts = 24
+
+// fixNeighbors writes the commands that give the host a permanent entry for every other on a link.
+func (h *Host) fixNeighbors(commands io.Writer, link int) {
+	mac := func(h *Host) string { return fmt.Sprintf("02:77:00:00:%02x:%02x", link, h.number) }
+	fmt.Fprintf(commands, "link set dev eth%d address %s\n", link, mac(h))
+	for _, other := range h.cluster.all() {
+		for _, addr := range other.addrs(link) {
+			fmt.Fprintf(commands, "neighbor add %s lladdr %s dev eth%d nud permanent\n", addr, mac(other), link)
+		}
+	}
 }
 
 // Unplug cuts the host off from a link. Its interface stays up, so nothing

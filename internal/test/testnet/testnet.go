@@ -39,13 +39,13 @@ const Domain = "cluster.test"
 
 const (
 	headNumber = 254
-	maxHosts   = 64
+	maxHosts   = 250
 	maxLinks   = 8
 )
 
 // Options describes a cluster.
 type Options struct {
-	// Hosts is the number of hosts besides the head, from 1 to 64.
+	// Hosts is the number of hosts besides the head, from 1 to 250.
 	Hosts int
 	// Links is the number of networks that join all hosts, up to 8. Zero means 1.
 	Links int
@@ -58,7 +58,7 @@ type Options struct {
 	// Rate limits what each host but the head sends on each link, in bits per
 	// second. Zero means no limit.
 	Rate int64
-	// Racks, if set, has each host's rack, from 0 to 63: {0, 0, 1, 1} puts node1
+	// Racks, if set, has each host's rack, from 0 to 249: {0, 0, 1, 1} puts node1
 	// and node2 in one rack. On each link a rack is a bridge, with one uplink to
 	// the bridge that the head is on.
 	Racks []int
