@@ -151,8 +151,10 @@ func (c *child) readGreeting(prefix string) (string, error) {
 
 // closePipes tells the child to exit, and starts its exit deadline.
 func (c *child) closePipes() {
-	c.stdin.Close()
-	c.stdout.Close()
+	if !c.byParent() {
+		c.stdin.Close()
+		c.stdout.Close()
+	}
 	if c.exitDeadline != nil {
 		c.exitDeadline()
 	}
@@ -177,6 +179,20 @@ func (c *child) kill() {
 	default:
 		_ = syscall.Kill(-c.cmd.Process.Pid, syscall.SIGKILL) // with any ProxyCommand
 		<-c.exited
+	}
+}
+
+// byParent reports whether the child stands for another agent's, and so has no streams here.
+func (c *child) byParent() bool { return c.stdin == nil }
+
+// endedWithAgent reports whether the child has exited because its agent has. Ssh exits with 255, or is
+// killed, if only the connection has ended.
+func (c *child) endedWithAgent() bool {
+	select {
+	case <-c.exited:
+		return c.cmd == nil || c.cmd.ProcessState.ExitCode() >= 0 && c.cmd.ProcessState.ExitCode() != 255
+	default:
+		return false
 	}
 }
 

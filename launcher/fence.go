@@ -32,6 +32,14 @@ func (r *run) enterFence(rank int, body []byte) {
 	}
 }
 
+// checkEncryption ends a job that is to be encrypted if a peer would send its messages in the clear. Its
+// fence shows that: only a library that knows the setting asks for a shared table.
+func (r *run) checkEncryption(peer int, fence *bootstrap.Message) {
+	if r.settings.Encrypt && len(r.plan.hosts) > 1 && fence.Code < bootstrap.TableInFile {
+		r.failJob(&Error{Code: 1, Rank: peer, Host: r.plan.hostOf[peer].Name, Cause: "cannot encrypt its messages: it was built with an older gompi, or with another MPI library"})
+	}
+}
+
 // checkFence completes the fence if all live peers have entered. It fails a peer
 // that has exited without entering, since the others would wait for ever.
 func (r *run) checkFence() {
@@ -63,7 +71,7 @@ func (r *run) sendToPeers(m *bootstrap.Message) {
 // broadcastFailure tells the other peers that the job continues without a failed
 // one. It also kills that peer, in case part of it still runs.
 func (r *run) broadcastFailure(failure *peerFailure) {
-	r.plan.hostOf[failure.peer].link.Post(&control.Message{Kind: control.KindSignal, Rank: failure.peer, Text: "SIGKILL"})
+	r.order([]*host{r.plan.hostOf[failure.peer]}, &control.Message{Kind: control.KindSignal, Rank: failure.peer, Text: "SIGKILL"})
 	notice := &bootstrap.Message{Kind: bootstrap.KindPeerFailed, Code: failure.peer, Text: failure.Error.Error()}
 	r.fence.tolerated = append(r.fence.tolerated, notice)
 	r.sendToPeers(notice)
@@ -74,6 +82,6 @@ func (r *run) broadcastFailure(failure *peerFailure) {
 // The peer may get a notice twice.
 func (r *run) replayFailures(rank int) {
 	for _, notice := range r.fence.tolerated {
-		r.plan.hostOf[rank].link.Post(&control.Message{Kind: control.KindDeliver, Rank: rank, Payload: notice})
+		r.order([]*host{r.plan.hostOf[rank]}, &control.Message{Kind: control.KindDeliver, Rank: rank, Payload: notice})
 	}
 }

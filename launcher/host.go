@@ -1,20 +1,16 @@
 package launcher
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"os"
 	"sync"
 	"time"
 
-	"github.com/gompi/gompi/internal/base/limits"
 	"github.com/gompi/gompi/launcher/internal/control"
 	"github.com/gompi/gompi/launcher/internal/hosts"
 )
 
-// maxConnecting bounds the number of concurrent logins.
-const maxConnecting = 128
+// farewellLimit is how long an agent has to confirm the end of its link.
+const farewellLimit = time.Second
 
 // host is one host of a running job.
 type host struct {
@@ -30,81 +26,48 @@ type host struct {
 	pids    []int // of its ranks, once they run
 
 	interrupt *Error // names the terminating signal that its agent has got
+
+	treePlace
+	healing
+	loginByParent loginByParent
+	// connected is closed once link and hello are set, and disconnected once the link has been closed.
+	connected, disconnected chan struct{}
+	disconnecting           sync.Once
 }
 
-// connectAll starts an agent on every host, and gives up at the first failure.
-func (r *run) connectAll(ctx context.Context) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	if err := r.startAgents(ctx, r.plan.hosts); err != nil {
-		return err
-	}
-	var all sync.WaitGroup
-	connecting := make(chan struct{}, maxConnecting)
-	for _, h := range r.plan.hosts {
-		connecting <- struct{}{}
-		all.Go(func() {
-			defer func() { <-connecting }()
-			if err := r.connect(ctx, h); err != nil {
-				cancel(&Error{Code: 1, Rank: -1, Host: h.Name, Cause: limits.Explain(err).Error()})
-			}
-		})
-	}
-	all.Wait()
-	return context.Cause(ctx)
+// init prepares a host for the start of its agent.
+func (h *host) init() {
+	h.healing.init()
+	h.connected, h.disconnected, h.loginByParent.agentEnded = make(chan struct{}), make(chan struct{}), make(chan struct{})
 }
 
-// connect starts the agent of one host, checks its version and reads its Hello.
-func (r *run) connect(ctx context.Context, h *host) (err error) {
-	if h.local {
-		var terminal []*os.File
-		if r.debugOn(h) != nil {
-			terminal = []*os.File{os.Stdin, os.Stdout, os.Stderr}
-		}
-		h.process, err = startSelf("", terminal, control.AgentFlag)
-	} else {
-		h.process, err = h.starter.reach(ctx, h)
-	}
-	if err != nil {
-		return err
-	}
-	p := h.process
-	if !h.local {
-		defer context.AfterFunc(ctx, p.closePipes)()
-	}
-	version, err := p.readGreeting(control.Greeting)
-	switch {
-	case err != nil:
-		return fmt.Errorf("the agent did not start%s: %s", p.hint, p.failureReason(err))
-	case version != control.Version:
-		return fmt.Errorf("version mismatch: its gompirun speaks protocol %s and this one speaks %s%s", version, control.Version, p.hint)
-	}
-	if h.link, err = control.Launcher(p, p.stdin); err != nil {
-		return errors.New(p.failureReason(err))
-	}
-	if !h.local {
-		go h.link.KeepAlive(control.Heartbeat)
-	}
-	m, err := h.link.Receive()
-	if err != nil || m.Hello == nil {
-		return errors.New(p.failureReason(err))
-	}
-	h.hello = m.Hello
-	return p.stdout.SetReadDeadline(time.Time{})
-}
-
-// disconnect closes the link, which tells the agent to clean up and exit.
+// disconnect begins to close the link, which tells the agent to clean up and exit.
 func (h *host) disconnect() {
-	if h.process != nil {
-		h.process.closePipes()
+	if h.stream == nil {
+		return
 	}
-	if h.link != nil {
-		h.link.Close()
-	}
+	h.disconnecting.Do(func() {
+		go func() {
+			defer close(h.disconnected)
+			if h.link != nil {
+				h.stream.Shutdown(farewellLimit)
+			}
+			h.stream.Close()
+			if h.process != nil {
+				h.process.closePipes()
+			}
+		}()
+	})
 }
 
+// wait follows disconnect, and returns once the agent's process has ended. An agent waits for those that
+// it has started.
 func (h *host) wait() {
-	if h.process != nil {
+	if h.stream == nil {
+		return
+	}
+	<-h.disconnected
+	if h.process != nil && !h.process.byParent() {
 		h.process.wait()
 	}
 }
@@ -125,26 +88,51 @@ func (r *run) serve(h *host) {
 			accepted <- struct{}{}
 		}
 	}()
-	for {
-		m, err := h.link.Receive()
-		if err != nil {
-			cause := h.disconnectReason(err)
-			r.post(func() { r.hostLost(h, cause) })
-			for range accepted {
-			}
-			break
-		}
-		if m.Kind == control.KindDone {
-			for range min(m.Count, cap(accepted)) {
-				<-accepted
-			}
-			break
-		}
-		r.post(func() { r.handleAgentMessage(h, m) })
+	done := make(chan int, 1)
+	go r.receive(h, done)
+	streams, finished := <-done
+	if !finished {
+		streams = cap(accepted)
+	}
+	for range min(streams, cap(accepted)) {
+		<-accepted
 	}
 	collectors.Wait()
+	for _, child := range h.children {
+		if finished && r.tree.parentOf(child) == h { // its link passes through this one
+			<-child.disconnected
+		}
+	}
 	h.disconnect()
 	r.post(func() { r.outstanding-- })
+}
+
+// receive reads a host's link to its end. It sends done the number of output streams once the agent
+// has finished, and closes it then or at the host's loss.
+func (r *run) receive(h *host, done chan<- int) {
+	defer r.tree.drop(h)
+	for finished := false; ; {
+		m, err := h.link.Receive()
+		switch {
+		case err != nil && finished:
+			return
+		case err != nil:
+			cause := h.disconnectReason(err)
+			r.post(func() { r.hostLost(h, cause) })
+			close(done)
+			return
+		case m.Kind == control.KindLoginEnded && m.LoginEnd != nil:
+			if child := r.tree.byID(m.Count); child != nil {
+				child.loginByParent.ended(m.LoginEnd)
+			}
+		case finished:
+		case m.Kind == control.KindDone:
+			finished = true
+			done <- m.Count
+		default:
+			r.post(func() { r.handleAgentMessage(h, m) })
+		}
+	}
 }
 
 // disconnectReason says why a host's link ended.
@@ -152,8 +140,15 @@ func (h *host) disconnectReason(err error) string {
 	h.disconnect()
 	if _, ok := errors.AsType[*control.HeartbeatError](err); ok {
 		h.process.kill()
-		return err.Error()
+		return err.Error() + h.whyNoRedial()
 	}
-	h.wait()
-	return h.process.exitReason()
+	<-h.disconnected
+	h.process.wait()
+	switch {
+	case h.process.endedWithAgent():
+		return h.process.exitReason()
+	case h.redialled.Load(): // the command only knows of an earlier connection
+		return "the agent has ended"
+	}
+	return h.process.exitReason() + h.whyNoRedial()
 }

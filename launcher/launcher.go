@@ -212,11 +212,11 @@ func Init() {
 	var err error
 	switch args := os.Args[2:]; {
 	case os.Args[1] == control.AgentFlag && len(args) == 0:
-		err = agent.Main(false, "")
+		err = agent.Main("", nil)
 	case os.Args[1] == control.AgentFlag && len(args) == 1: // remote; the argument is the session directory
 		err = agent.Supervise(args[0])
 	case os.Args[1] == control.AgentFlag: // started by Supervise
-		err = agent.Main(true, args[0])
+		err = agent.Main(args[0], loginForLauncher)
 	case os.Args[1] == agent.StepFlag && len(args) == 1:
 		err = agent.ServeStep(args[0])
 	case os.Args[1] == agent.DialFlag && len(args) == 3:

@@ -56,30 +56,23 @@ const storeAgent = `d=; why=; tidy() { [ -z "$d" ] || rm -rf "$d"; d=; }; trap t
 // login runs remoteScript on a host through ssh, retrying until the
 // connect timeout, and copies the agent there.
 func (r *run) login(ctx context.Context, h *host) (*child, error) {
-	limit := cmp.Or(r.job.ConnectTimeout, defaultConnectTimeout)
-	began := time.Now()
+	l := r.loginTo(h)
+	limit, began := l.Limit, time.Now()
 	reported := false
 	var cause string
 	for pause := 100 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, 2*time.Second) {
-		cmd := r.remoteCommand(h)
-		// Without a terminal nothing can stop to prompt, and ^C reaches the ranks
-		// through the launcher rather than killing the link.
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-		c, err := startChild(filepath.Base(cmd.Path), cmd)
-		if err != nil {
-			return nil, err
-		}
-		stop := context.AfterFunc(ctx, func() { c.closePipes(); c.kill() })
-		_ = c.stdout.SetReadDeadline(began.Add(limit))
-		platform, err := c.readGreeting(platformGreeting)
-		stop()
+		c, platform, err := tryLogin(ctx, l, began.Add(limit))
 		if err == nil {
 			defer context.AfterFunc(ctx, c.closePipes)()
-			return c, copyAgent(c, platform, r.preloadedSize(h))
+			return c, copyAgent(c, platform, l.Preloaded)
+		}
+		failure, ran := errors.AsType[*loginError](err)
+		if !ran {
+			return nil, err
 		}
 		// Keep the previous attempt's error if this one only hit the deadline.
-		if latest := c.failureReason(err); cause == "" || !errors.Is(err, os.ErrDeadlineExceeded) {
-			cause = latest
+		if cause == "" || !failure.timedOut {
+			cause = failure.cause
 		}
 		if isPermanent(c, cause) {
 			return nil, fmt.Errorf("cannot be reached: %s", cause)
@@ -99,6 +92,39 @@ func (r *run) login(ctx context.Context, h *host) (*child, error) {
 	return nil, ctx.Err()
 }
 
+// loginTo describes the login to a host.
+func (r *run) loginTo(h *host) *control.Login {
+	return &control.Login{Args: r.remoteCommand(h), Limit: cmp.Or(r.job.ConnectTimeout, defaultConnectTimeout), Preloaded: r.preloadedSize(h)}
+}
+
+// loginError is why a login command that did run has not got to remoteScript.
+type loginError struct {
+	cause    string
+	timedOut bool
+}
+
+func (e *loginError) Error() string { return e.cause }
+
+// tryLogin runs a login command once, and returns the host's platform. With a loginError it returns the
+// exited command too.
+func tryLogin(ctx context.Context, l *control.Login, deadline time.Time) (c *child, platform string, err error) {
+	cmd := exec.Command(l.Args[0], l.Args[1:]...)
+	// Without a terminal nothing can stop to prompt, and ^C reaches the ranks
+	// through the launcher rather than killing the link.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if c, err = startChild(filepath.Base(cmd.Path), cmd); err != nil {
+		return nil, "", err
+	}
+	stop := context.AfterFunc(ctx, func() { c.closePipes(); c.kill() })
+	_ = c.stdout.SetReadDeadline(deadline)
+	platform, err = c.readGreeting(platformGreeting)
+	stop()
+	if err != nil {
+		return c, "", &loginError{c.failureReason(err), errors.Is(err, os.ErrDeadlineExceeded)}
+	}
+	return c, platform, nil
+}
+
 // isPermanent reports whether a failed login is not worth retrying. A name that
 // does not resolve is retried, since that of a new Kubernetes pod appears late.
 func isPermanent(c *child, cause string) bool {
@@ -109,7 +135,7 @@ func isPermanent(c *child, cause string) bool {
 		func(sign string) bool { return strings.Contains(cause, sign) })
 }
 
-func (r *run) remoteCommand(h *host) *exec.Cmd {
+func (r *run) remoteCommand(h *host) []string {
 	args := slices.Clone(r.job.SSH)
 	if len(args) == 0 {
 		args = []string{"ssh"}
@@ -124,7 +150,7 @@ func (r *run) remoteCommand(h *host) *exec.Cmd {
 	if h.Port != 0 {
 		args = append(args, "-p", strconv.Itoa(h.Port))
 	}
-	return exec.Command(args[0], append(args[1:], h.Name, "exec sh -c '"+remoteScript+"'")...)
+	return append(args, h.Name, "exec sh -c '"+remoteScript+"'")
 }
 
 // copyAgent sends remoteScript this executable. If the host's platform differs,

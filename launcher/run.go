@@ -9,7 +9,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gompi/gompi/internal/base/setting"
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
+	"github.com/gompi/gompi/internal/launcher/resume"
 	"github.com/gompi/gompi/launcher/internal/control"
 )
 
@@ -36,7 +38,12 @@ type run struct {
 	apps []control.App
 	out  *streams
 
+	// settings holds linkSettings.
+	settings setting.Settings
+	secret   [32]byte
+	party    *resume.Party // dials the agents' ports
 	starters []starter
+	tree     agentTree
 
 	events chan func()
 	done   chan struct{} // closed when the event loop has ended
@@ -85,6 +92,11 @@ func newRun(job *Job, p *plan) (r *run, err error) {
 		tolerate:   func(*peerFailure) bool { return false },
 	}
 	r.onConnected = r.bind
+	if r.settings, err = readLinkSettings(job.Programs); err != nil {
+		return nil, err
+	}
+	rand.Read(r.secret[:])
+	r.party = (&control.Setup{Secret: r.secret, Timeout: r.settings.FailureTimeout}).Party(control.LauncherID)
 	r.initFaultTolerance()
 	r.out, err = newStreams(job, p.size)
 	return r, err
@@ -173,7 +185,7 @@ func (r *run) prepare(ctx context.Context, built *builds) error {
 			err = r.makeCoverDir()
 		}
 		if err == nil {
-			err = r.connectAll(ctx)
+			err = r.connectAll(ctx, r.plan.hosts)
 		}
 		ready <- err
 	}()
@@ -252,6 +264,7 @@ func (r *run) handleAgentMessage(h *host, m *control.Message) {
 func (r *run) handlePeerMessage(rank int, m *bootstrap.Message) {
 	switch m.Kind {
 	case bootstrap.KindFence:
+		r.checkEncryption(rank, m)
 		r.enterFence(rank, m.Body)
 	case bootstrap.KindFinalize:
 		r.state.setState(rank, peerFinalized)
@@ -281,11 +294,11 @@ func (r *run) peerChanged(rank int) {
 	}
 }
 
-func (r *run) broadcast(m *control.Message) {
-	for _, h := range r.plan.hosts {
-		if err := h.link.Send(m); err != nil {
-			r.failJob(jobError(1, "cannot write to the agents: %v", err))
-			return
-		}
+func (r *run) broadcast(m *control.Message) { r.order(nil, m) }
+
+// order sends a message to the agents of the given hosts, or for nil to all.
+func (r *run) order(to []*host, m *control.Message) {
+	if err := r.tree.send(to, *m); err != nil {
+		r.failJob(jobError(1, "cannot write to the agents: %v", err))
 	}
 }

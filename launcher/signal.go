@@ -84,12 +84,13 @@ func (r *run) forward(sig syscall.Signal) {
 	r.broadcast(&control.Message{Kind: control.KindSignal, Rank: control.AllRanks, Text: unix.SignalName(sig)})
 }
 
+// suspendLimit is how long the launcher stays awake until all agents have heard that it stops.
+const suspendLimit = 3 * time.Second
+
 // suspend stops the ranks and then this process. SIGCONT, passed on like any
 // other signal, resumes them.
 func (r *run) suspend() {
 	r.broadcast(&control.Message{Kind: control.KindSuspend})
-	for _, h := range r.plan.hosts {
-		h.link.Flush()
-	}
+	r.tree.awaitDelivery(suspendLimit)
 	_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
 }

@@ -3,7 +3,6 @@ package launcher
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
@@ -57,8 +56,8 @@ func (r *run) resolveApps(ctx context.Context, built *builds) error {
 // start tells every agent to start its ranks.
 func (r *run) start() {
 	p := r.plan
-	job := bootstrap.Job{ID: r.id, Size: p.size, Node: p.node, Hosts: p.nodeNames, Reducers: len(p.node) - p.size}
-	rand.Read(job.Secret[:])
+	r.broadcast(&control.Message{Kind: control.KindPlacement, Start: &control.Start{Job: bootstrap.Job{Node: p.node, Hosts: p.nodeNames}}})
+	job := bootstrap.Job{ID: r.id, Size: p.size, Secret: r.secret, Reducers: len(p.node) - p.size}
 	job.Check, job.Trace, job.Profile = r.job.Check, r.job.Trace != "", r.job.profiled()
 	job.CPUProfile, job.MemProfile = r.job.CPUProfile != "", r.job.MemProfile != ""
 	job.KeepGoing = r.job.KeepGoing
@@ -80,7 +79,7 @@ func (r *run) start() {
 		}
 		files, err := openPreloaded(h, start.Apps)
 		if err == nil {
-			err = h.link.Send(&control.Message{Kind: control.KindStart, Start: start})
+			err = r.tree.send([]*host{h}, control.Message{Kind: control.KindStart, Start: start})
 		}
 		if err != nil {
 			r.failJob(&Error{Code: 1, Rank: -1, Host: h.Name, Cause: limits.Explain(err).Error()})

@@ -18,9 +18,12 @@ type faultTolerance struct {
 }
 
 func (r *run) initFaultTolerance() {
-	r.faults.coordinator = bootstrap.NewCoordinator(r.plan.size, func(rank int, n *bootstrap.Notice) {
-		m := &bootstrap.Message{Kind: bootstrap.KindNotice, Notice: n}
-		r.plan.hostOf[rank].link.Post(&control.Message{Kind: control.KindDeliver, Rank: rank, Payload: m})
+	r.faults.coordinator = bootstrap.NewCoordinator(r.plan.size, func(ranks []int, n *bootstrap.Notice) {
+		to := make([]*host, len(ranks))
+		for i, rank := range ranks {
+			to[i] = r.plan.hostOf[rank]
+		}
+		r.order(to, &control.Message{Kind: control.KindDeliver, Ranks: ranks, Payload: &bootstrap.Message{Kind: bootstrap.KindNotice, Notice: n}})
 	})
 	if r.job.KeepGoing {
 		r.tolerate = r.keepGoing

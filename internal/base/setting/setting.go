@@ -42,6 +42,8 @@ type Settings struct {
 	FailureTimeout time.Duration
 	// Encrypt protects all that crosses between hosts with TLS.
 	Encrypt bool
+	// FanOut is the most agents that gompirun, or an agent, has directly below it.
+	FanOut int
 }
 
 // Variable describes one setting.
@@ -83,6 +85,8 @@ func Variables() []Variable {
 			func(s *Settings, v string) (err error) { s.FailureTimeout, err = parseSeconds(v); return }},
 		{"GOMPI_ENCRYPT", "0", "protect all that crosses between hosts with TLS 1.3",
 			func(s *Settings, v string) (err error) { s.Encrypt, err = parseSwitch(v); return }},
+		{"GOMPI_FAN_OUT", "32", "most hosts that gompirun or an agent serves itself; more form a tree",
+			func(s *Settings, v string) (err error) { s.FanOut, err = parseFanOut(v); return }},
 	}
 }
 
@@ -154,6 +158,14 @@ func parseSwitch(text string) (bool, error) {
 		return false, fmt.Errorf("want 0 or 1")
 	}
 	return on, nil
+}
+
+func parseFanOut(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 2 {
+		return 0, fmt.Errorf("want a whole number from 2 up")
+	}
+	return n, nil
 }
 
 func parseSeconds(text string) (time.Duration, error) {

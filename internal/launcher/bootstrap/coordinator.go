@@ -1,5 +1,7 @@
 package bootstrap
 
+import "slices"
+
 // Notice is an out-of-band message that ranks send each other through the
 // launcher. Revoke, Agree and Shrink are built on it. Unlike a message on a
 // lane, it needs no connection between the ranks, and it reaches either all of
@@ -56,7 +58,7 @@ type NoticeListener interface {
 // rank dead, so the ranks need no consensus protocol of their own. It does no
 // I/O, and is not safe for concurrent use.
 type Coordinator struct {
-	send       func(rank int, n *Notice)
+	send       func(ranks []int, n *Notice)
 	dead, left []bool
 	agreements map[string]*agreement
 	relayed    map[string]bool
@@ -70,8 +72,8 @@ type agreement struct {
 }
 
 // NewCoordinator returns the Coordinator of a job of size ranks. The function
-// send delivers a notice to one rank, and must not call the Coordinator.
-func NewCoordinator(size int, send func(rank int, n *Notice)) *Coordinator {
+// send delivers a notice to some ranks, and must not call the Coordinator.
+func NewCoordinator(size int, send func(ranks []int, n *Notice)) *Coordinator {
 	return &Coordinator{send, make([]bool, size), make([]bool, size), map[string]*agreement{}, map[string]bool{}}
 }
 
@@ -131,16 +133,12 @@ func (c *Coordinator) relay(from int, n *Notice) {
 		}
 		c.relayed[n.Key] = true
 	}
-	relayed := &Notice{Kind: Relay, From: from, Body: n.Body}
-	for _, rank := range n.To {
-		if c.alive(rank) {
-			c.send(rank, relayed)
-		}
-	}
+	to := slices.Clone(n.To)
 	for rank := 0; n.To == nil && rank < len(c.dead); rank++ {
-		if c.alive(rank) {
-			c.send(rank, relayed)
-		}
+		to = append(to, rank)
+	}
+	if to = slices.DeleteFunc(to, func(rank int) bool { return !c.alive(rank) }); len(to) > 0 {
+		c.send(to, &Notice{Kind: Relay, From: from, Body: n.Body})
 	}
 }
 
@@ -166,9 +164,13 @@ func (c *Coordinator) tryFinish(key string) {
 			result.Votes[i] = a.votes[rank]
 		}
 	}
+	var voters []int
 	for i, rank := range a.members {
 		if result.Votes[i] != nil {
-			c.send(rank, result)
+			voters = append(voters, rank)
 		}
+	}
+	if voters != nil {
+		c.send(voters, result)
 	}
 }

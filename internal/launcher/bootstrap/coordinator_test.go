@@ -8,7 +8,11 @@ import (
 
 func TestCoordinator(t *testing.T) {
 	var sent []string
-	c := NewCoordinator(4, func(rank int, n *Notice) { sent = append(sent, fmt.Sprintf("%d %s%s", rank, n.Body, n.Votes)) })
+	c := NewCoordinator(4, func(ranks []int, n *Notice) {
+		for _, rank := range ranks {
+			sent = append(sent, fmt.Sprintf("%d %s%s", rank, n.Body, n.Votes))
+		}
+	})
 	expect := func(after string, want ...string) {
 		t.Helper()
 		if !slices.Equal(sent, want) {

@@ -22,6 +22,7 @@ var settingValues = map[string][]string{
 	"GOMPI_ALGORITHM":        {"allreduce=ring,bcast=tree", "ring", "allreduce=guess"},
 	"GOMPI_TUNING":           {"absent.json"},
 	"GOMPI_FAILURE_TIMEOUT":  {"20", "0.5", "0", "-1"},
+	"GOMPI_FAN_OUT":          {"32", "2", "1"},
 	"GOMPI_ENCRYPT":          {"0", "1", "yes"},
 	"GOMPI_STALL_AFTER":      {"60", "0.5", "0", "-1"},
 	"GOMPI_JOIN_TIMEOUT":     {"30", "0.5", "soon"},

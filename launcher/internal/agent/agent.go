@@ -25,6 +25,7 @@ import (
 	"github.com/gompi/gompi/internal/base/cores"
 	"github.com/gompi/gompi/internal/base/limits"
 	"github.com/gompi/gompi/internal/base/locality"
+	"github.com/gompi/gompi/internal/launcher/bootstrap"
 	"github.com/gompi/gompi/launcher/internal/control"
 )
 
@@ -39,9 +40,10 @@ const (
 // agent is the state of Main. Its methods run on the goroutine of Main unless
 // they say otherwise.
 type agent struct {
-	link       *control.Link
+	link       *control.Uplink
+	placement  bootstrap.Job
+	waitFlags  int // for wait4
 	start      *control.Start
-	messages   chan *control.Message // closed when the link ends
 	streams    chan *control.Stream
 	sigchld    chan os.Signal
 	signals    signalState
@@ -60,16 +62,22 @@ type agent struct {
 	markAllKilled func()
 }
 
-// Main serves a launcher on standard input and output. A remote agent exchanges
-// heartbeats with the launcher. If sessionDir is not empty, the agent keeps its
-// files there and removes it at the end.
-func Main(remote bool, sessionDir string) error {
+// init keeps an agent on the process's first thread, which is the one that adopts orphans.
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == control.AgentFlag {
+		runtime.LockOSThread()
+	}
+}
+
+// Main serves a launcher on standard input and output. If sessionDir is not empty, the
+// agent keeps its files there and removes it at the end. With login it starts the agents
+// below it in the tree.
+func Main(sessionDir string, login control.LoginFunc) error {
 	// A rank's parent-death signal and its affinity both come from the thread
 	// that starts it.
 	runtime.LockOSThread()
 	becomeSubreaper("gompi-agent")
 	a := &agent{
-		messages:   make(chan *control.Message, 64),
 		streams:    make(chan *control.Stream, 1),
 		sigchld:    make(chan os.Signal, 1),
 		sessionDir: sessionDir,
@@ -88,29 +96,25 @@ func Main(remote bool, sessionDir string) error {
 	if err != nil {
 		return err
 	}
-	if a.link, err = control.Agent(os.NewFile(0, "launcher"), os.NewFile(1, "launcher")); err != nil {
+	if !canRelay {
+		login = nil
+	}
+	if a.link, err = control.NewUplink(control.Duplex{In: os.NewFile(0, "launcher"), Out: os.NewFile(1, "launcher")}, login); err != nil {
 		return err
 	}
-	if remote {
-		go a.link.KeepAlive(control.Heartbeat)
+	if a.link.Setup.Relays {
+		a.waitFlags = ownChildrenOnly // other threads run the logins, which must outlive the ranks
 	}
-	a.link.Post(&control.Message{Kind: control.KindHello, Hello: &control.Hello{Allowance: cores.Current(), Topology: *locality.CurrentTopology(), MemoryLimit: limits.Memory()}})
-	go a.receive()
+	hello := &control.Hello{Allowance: cores.Current(), Topology: *locality.CurrentTopology(), MemoryLimit: limits.Memory()}
+	if hello.Addresses, err = a.link.Listen(); err != nil {
+		hello.NoPort = limits.Explain(err).Error()
+	}
+	a.link.Post(&control.Message{Kind: control.KindHello, Hello: hello})
 	go a.accept()
 
 	a.finish(a.serve())
+	a.link.Wait()
 	return nil
-}
-
-func (a *agent) receive() {
-	defer close(a.messages)
-	for {
-		m, err := a.link.Receive()
-		if err != nil {
-			return
-		}
-		a.messages <- m
-	}
 }
 
 func (a *agent) accept() {
@@ -126,7 +130,7 @@ func (a *agent) accept() {
 
 // serve runs the agent's event loop, and reports whether the job succeeded.
 func (a *agent) serve() bool {
-	for messages := a.messages; messages != nil || len(a.running) > 0; {
+	for messages := a.link.Orders; messages != nil || len(a.running) > 0; {
 		select {
 		case <-a.sigchld:
 			a.reap()
@@ -167,11 +171,14 @@ func (a *agent) serve() bool {
 
 func (a *agent) handle(m *control.Message) error {
 	switch {
+	case m.Kind == control.KindPlacement && m.Start != nil:
+		a.placement = m.Start.Job
 	case m.Kind == control.KindStart && m.Start != nil && a.start == nil:
 		a.start = m.Start
+		a.start.Job.Node, a.start.Job.Hosts = a.placement.Node, a.placement.Hosts
 		return a.startRanks()
 	case m.Kind == control.KindDeliver && m.Payload != nil && a.server != nil:
-		return a.server.deliver(m.Rank, m.Payload)
+		return a.server.deliver(m)
 	case m.Kind == control.KindSignal && m.Rank == control.AllRanks:
 		a.takeSignal(unix.SignalNum(m.Text), fromLauncher)
 	case m.Kind == control.KindSignal:
@@ -208,7 +215,7 @@ func (a *agent) finish(succeeded bool) {
 	}()
 	disconnected := make(chan struct{})
 	go func() {
-		for range a.messages {
+		for range a.link.Orders {
 		}
 		close(disconnected)
 	}()

@@ -21,7 +21,7 @@ const killWaitLimit = 10 * time.Second
 func (a *agent) reap() bool {
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|a.waitFlags, nil)
 		if errors.Is(err, syscall.EINTR) {
 			continue
 		}

@@ -135,8 +135,9 @@ func (s *server) register(rank int, joined *joinedRank) error {
 	return nil
 }
 
-// deliver queues a message for one rank or for all that have joined.
-func (s *server) deliver(target int, m *bootstrap.Message) error {
+// deliver queues a message for those of its recipients that have joined here.
+func (s *server) deliver(order *control.Message) error {
+	m := order.Payload
 	data, err := frame.Encode(m)
 	if err != nil {
 		return err
@@ -146,12 +147,18 @@ func (s *server) deliver(target int, m *bootstrap.Message) error {
 	switch {
 	case m.Kind == bootstrap.KindTable:
 		return s.deliverTable(m.Table, data)
-	case target == control.AllRanks:
+	case order.Ranks != nil:
+		for _, rank := range order.Ranks {
+			if joined := s.joined[rank]; joined != nil {
+				joined.queue.Send(data)
+			}
+		}
+	case order.Rank == control.AllRanks:
 		for _, joined := range s.joined {
 			joined.queue.Send(data)
 		}
-	case s.joined[target] != nil:
-		s.joined[target].queue.Send(data)
+	case s.joined[order.Rank] != nil:
+		s.joined[order.Rank].queue.Send(data)
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func (a *agent) startRanks() error {
 	if err != nil {
 		return err
 	}
-	if a.server, err = listen(address, a.link, a.start); err != nil {
+	if a.server, err = listen(address, a.link.Link, a.start); err != nil {
 		return err
 	}
 	null, err := os.Open(os.DevNull)

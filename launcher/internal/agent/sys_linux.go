@@ -13,6 +13,12 @@ import (
 	"github.com/gompi/gompi/internal/base/locality"
 )
 
+// An agent can start others only if wait4 can leave the children of other threads alone.
+const (
+	canRelay        = true
+	ownChildrenOnly = unix.WNOTHREAD
+)
+
 // becomeSubreaper makes this process adopt its orphaned descendants. It also
 // renames the process, so that "killall gompirun" leaves it alive to clean up.
 func becomeSubreaper(name string) {

@@ -9,6 +9,11 @@ import (
 	"github.com/gompi/gompi/internal/base/locality"
 )
 
+const (
+	canRelay        = false
+	ownChildrenOnly = 0
+)
+
 func becomeSubreaper(string) {}
 
 func rankAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

@@ -14,11 +14,12 @@ type Kind uint8
 // From the launcher to an agent.
 const (
 	KindStart     Kind = iota + 1 // Start
-	KindDeliver                   // pass Payload to Rank, which may be AllRanks
+	KindDeliver                   // pass Payload to Ranks or, without those, to Rank, which may be AllRanks
 	KindSignal                    // send the signal named Text to Rank, which may be AllRanks
 	KindSuspend                   // stop the ranks and expect no heartbeat until the next message
 	KindTerminate                 // end the ranks now, and then as for KindFinish
 	KindFinish                    // the ranks have ended: clean up and reply with KindDone
+	KindPlacement                 // Start.Job has only Node and Hosts, which the KindStart that follows lacks
 )
 
 // From an agent to the launcher.
@@ -34,10 +35,14 @@ const (
 	KindWarning                       // Text, for the user
 	KindCoverage                      // File, of the ranks' coverage data
 	KindInterrupted                   // the agent has got the signal named Text, and fails after Start.KillAfter
+	KindLoginEnded                    // LoginEnd, of the child whose id is Count
 )
 
-// kindHeartbeat goes both ways and never leaves this package.
-const kindHeartbeat Kind = 64
+// These never leave this package.
+const (
+	kindHeartbeat    Kind = iota + 64 // both ways: Seq is the agent's latest order; Redialable
+	kindLauncherGone                  // from a parent to its child
+)
 
 // AllRanks is the Rank of a message for all of an agent's ranks.
 const AllRanks = -1
@@ -55,6 +60,14 @@ type Message struct {
 	Start   *Start
 	Exit    *Exit
 	File    *File
+
+	Ranks      []int
+	LoginEnd   *LoginEnd
+	Redialable bool
+	// Seq numbers the launcher's orders. To lists in ascending order the ids of the agents that one
+	// is for, or is nil for all.
+	Seq uint64
+	To  []int
 }
 
 // File is a small file's name, without a folder, and its contents.
@@ -70,6 +83,9 @@ type Hello struct {
 	Topology  locality.Topology
 	// MemoryLimit describes what limits the memory of the agent, and so of its ranks.
 	MemoryLimit string
+	// Addresses are those of the agent's port. NoPort says why it has none.
+	Addresses []string
+	NoPort    string
 }
 
 // Start tells an agent what to run.

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+
+	"github.com/hashicorp/yamux"
 )
 
 // StreamKind is what a stream carries.
@@ -11,10 +13,11 @@ type StreamKind uint8
 
 // The first three equal the descriptors' numbers.
 const (
-	Stdin   StreamKind = iota // plain bytes
-	Stdout                    // chunks
-	Stderr                    // chunks
-	Program                   // plain bytes; the index is the App's
+	Stdin      StreamKind = iota // plain bytes
+	Stdout                       // chunks
+	Stderr                       // chunks
+	Program                      // plain bytes; the index is the App's
+	kindTunnel                   // a Branch, its reply, and then another agent's Link
 )
 
 // Stream is a data stream of the link, as opposed to its control messages.
@@ -23,6 +26,8 @@ type Stream struct {
 	Kind StreamKind
 	// Index is a rank, or an App.
 	Index int
+
+	stream *yamux.Stream
 }
 
 // Open starts a stream.
@@ -34,7 +39,7 @@ func (l *Link) Open(kind StreamKind, index int) (*Stream, error) {
 	if _, err := s.Write(binary.BigEndian.AppendUint32([]byte{byte(kind)}, uint32(index))); err != nil {
 		return nil, err
 	}
-	return &Stream{s, kind, index}, nil
+	return &Stream{s, kind, index, s}, nil
 }
 
 // Accept waits for the peer to start a stream.
@@ -47,7 +52,7 @@ func (l *Link) Accept() (*Stream, error) {
 	if _, err := io.ReadFull(s, header[:]); err != nil {
 		return nil, err
 	}
-	return &Stream{s, StreamKind(header[0]), int(binary.BigEndian.Uint32(header[1:]))}, nil
+	return &Stream{s, StreamKind(header[0]), int(binary.BigEndian.Uint32(header[1:])), s}, nil
 }
 
 // A rank's output travels in length-prefixed chunks. An empty chunk means that

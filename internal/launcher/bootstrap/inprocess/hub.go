@@ -40,7 +40,11 @@ type hubKey struct {
 func NewHub(size, nodes int) *Hub {
 	h := &Hub{values: map[hubKey][]byte{}, events: make([]bootstrap.EventQueue, size), fences: make([]int, size)}
 	h.changed.L = &h.mu
-	h.coordinator = bootstrap.NewCoordinator(size, func(rank int, n *bootstrap.Notice) { h.events[rank].Notice(n) })
+	h.coordinator = bootstrap.NewCoordinator(size, func(ranks []int, n *bootstrap.Notice) {
+		for _, rank := range ranks {
+			h.events[rank].Notice(n)
+		}
+	})
 	job := bootstrap.Job{ID: rand.Text()[:12], Size: size, OneMachine: true, Oversubscribed: size > 1, InProcess: new(sync.Map)}
 	rand.Read(job.Secret[:])
 	host, err := os.Hostname()
