@@ -56,8 +56,8 @@ func (pl *placer) place(job *Job, allocation *hosts.Allocation, self string) (*h
 		if t := pl.surveyed[strings.ToLower(h.Name)]; t != nil {
 			return t
 		}
-		// A scheduler's step on this host need not have the CPUs of the job's script.
-		if !job.Fork && (!isLocal(h, self) || len(allocation.Hosts) > 1) {
+		// Slurm's step on this host need not have the CPUs of the job's script.
+		if !job.Fork && (!isLocal(h, self) || allocation.Scheduler == hosts.Slurm && len(allocation.Hosts) > 1) {
 			pl.assumed = append(pl.assumed, h)
 		}
 		if own == nil {
@@ -74,7 +74,7 @@ func gatherHosts(job *Job, allocation *hosts.Allocation, self string) (r placeme
 		if hostfile == "" {
 			return otherwise, nil
 		}
-		if allocation.Hosts == nil {
+		if allocation.Scheduler == "" {
 			r.Slots = placement.FromHostfile
 		}
 		return hosts.ReadFile(hostfile)

@@ -110,6 +110,21 @@ func TestOverSSH(t *testing.T) {
 	clean(t, c.Hosts...)
 }
 
+// The hosts are asked for their topologies, here through a tree of agents, and those that get no rank take no further part.
+func TestPlacementOverSSH(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, testnet.Options{Hosts: 3, SSH: true})
+	daemon := filepath.Join(t.TempDir(), "daemon")
+	cmd := c.command("-H", "node1,node2,node3", "-np", "1", "--map-by", "ppr:1:package", "-genvall", "--keep-detached", "sh", "-c",
+		"setsid sleep 601 & echo $! >"+daemon+"; echo $(hostname) $SENT")
+	cmd.Env = append(cmd.Environ(), "SENT=sent", "GOMPI_FAN_OUT=2")
+	wantLines(t, startJob(t, cmd), "node1 sent")
+	clean(t, c.Hosts...)
+	if out, err := c.Hosts[0].Run("sh", "-c", "kill $(cat "+daemon+")"); err != nil {
+		t.Errorf("the detached child has not outlived the job: %v: %s", err, out)
+	}
+}
+
 func TestSSHIsTriedUntilTheDeadline(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, testnet.Options{Hosts: 2, SSH: true})

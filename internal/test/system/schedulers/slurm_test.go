@@ -87,6 +87,8 @@ func TestSlurmGivesRanksTheirNodesShare(t *testing.T) {
 	}
 	c.run("salloc -Q -N2 --ntasks-per-node=2 -c2 --gpus-per-task=2 " + show).prints(onBoth(2, "0,1,2,3 4 2")...)
 	c.run("salloc -Q -N2 --ntasks-per-node=1 --gpus-per-task=1 gompirun -H node2 rank show CUDA_VISIBLE_DEVICES").prints(shown("node2 0")...)
+	// A step of its own first asks the nodes for their topologies.
+	c.run("salloc -Q -N2 --ntasks-per-node=2 gompirun --map-by ppr:1:node:PE=1 --rank-by span rank show").prints(shown("node1", "node2")...)
 	// What a script has narrowed on its own node stays so.
 	c.submit("-N1 --gpus=4", "CUDA_VISIBLE_DEVICES=2 taskset -c 0 gompirun sh -c 'echo $CUDA_VISIBLE_DEVICES; grep Cpus_allowed_list /proc/self/status'").
 		result().prints("2", "Cpus_allowed_list:\t0")
