@@ -151,6 +151,9 @@ func (b *batchTasks) reach(ctx context.Context, h *host) (*child, error) {
 }
 
 func (b *batchTasks) runTask(ctx context.Context, h *host) (*child, error) {
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	number := b.numbers[h]
 	cmd := b.command.on(h.Name, "/bin/sh", b.dir+"/start", strconv.Itoa(number))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // signals to the job script's group would end it

@@ -1,12 +1,13 @@
 package agentport
 
 import (
+	"bytes"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"net/netip"
 
 	"github.com/gompi/gompi/internal/base/setting"
+	"github.com/gompi/gompi/internal/launcher/frame"
 )
 
 // Ticket is what the launcher tells an agent so that the two can connect. It holds
@@ -26,16 +27,15 @@ type Ticket struct {
 
 // Encode returns the ticket as one word.
 func (t *Ticket) Encode() string {
-	data, _ := json.Marshal(t) // every field has a JSON form
+	data, _ := frame.Encode(t) // an environment is far below the limit on a frame
 	return base64.RawURLEncoding.EncodeToString(data)
 }
 
 // ParseTicket reads what Encode wrote.
-func ParseTicket(word string) (*Ticket, error) {
-	t := &Ticket{}
+func ParseTicket(word string) (t *Ticket, err error) {
 	data, err := base64.RawURLEncoding.DecodeString(word)
 	if err == nil {
-		err = json.Unmarshal(data, t)
+		t, err = frame.Read[Ticket](bytes.NewReader(data))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the agent cannot read what gompirun sent it: %w", err)

@@ -2,6 +2,7 @@ package srun
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -25,6 +26,8 @@ var (
 		"SLURM_CPU_BIND", "SLURM_MEM_BIND", "SLURM_PTY_"}
 )
 
+var shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
 func hasPrefix(entry string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
 }
@@ -46,6 +49,8 @@ func Withheld(environ []string, component int) []string {
 		name, value, _ := strings.Cut(entry, "=")
 		stem, suffixed := strings.CutSuffix(name, fmt.Sprint("_HET_GROUP_", component))
 		switch {
+		case !shellName.MatchString(name): // such as bash's functions, which the task's sh may drop
+			plain = append(plain, entry)
 		case !hasPrefix(entry, shapeVariables):
 		case suffixed:
 			own = append(own, entry, stem+"="+value)

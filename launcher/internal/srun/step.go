@@ -178,7 +178,11 @@ func (s *Step) Reason(task int) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := &s.tasks[task]
-	reason := strings.TrimSpace(cmp.Or(strings.TrimSpace(t.text), t.status, s.text))
+	reason := strings.TrimSpace(t.text)
+	if reason == "" || !strings.Contains(t.status, "Exited with") { // a task that was killed has not said why
+		reason = strings.TrimSpace(reason + "\n" + t.status)
+	}
+	reason = cmp.Or(reason, strings.TrimSpace(s.text))
 	select {
 	case <-s.exited:
 		return cmp.Or(reason, fmt.Sprint("srun ended with ", s.cmd.ProcessState))

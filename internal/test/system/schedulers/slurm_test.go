@@ -101,6 +101,10 @@ func TestSlurmVariablesDescribeEachRank(t *testing.T) {
 		"node1 0 0 4 2 node1 top.r1.node1 switch.switch.node", "node1 1 1 4 2 node1 top.r1.node1 switch.switch.node",
 		"node2 2 0 4 2 node2 top.r2.node2 switch.switch.node", "node2 3 1 4 2 node2 top.r2.node2 switch.switch.node")...)
 
+	// Ranks inherit the script's functions, and ignore no signal.
+	c.submit("-N2 -n2", `bash -c 'f() { grep SigIgn /proc/self/status; }; export -f f; gompirun bash -c f'`).
+		result().prints(slices.Repeat([]string{"SigIgn:\t0000000000000000"}, 2)...)
+
 	c.submit("-n1 -c2 -w node1 --gpus=1 : -n3 -w node2 --gpus-per-task=1", "gompirun rank show CUDA_VISIBLE_DEVICES SLURM_TOPOLOGY_ADDR SLURM_CPUS_PER_TASK").
 		result().prints(shown("node1 0 top.r1.node1 2", "node2 0,1,2 top.r2.node2", "node2 0,1,2 top.r2.node2", "node2 0,1,2 top.r2.node2")...)
 	c.run("salloc -Q -n2 -w node2 : -n1 -w node1 gompirun -np 2 rank show : rank show").prints(shown("node2", "node2", "node1")...)
@@ -179,10 +183,15 @@ func (b batch) saved() {
 
 func TestSlurmEndsAJob(t *testing.T) {
 	c := newSlurm(t, "ProctrackType=proctrack/pgid", "KillWait=15")
-	// Slurm looks at time limits every 30 seconds, so this job waits while the others run.
+	// Slurm looks at time limits every 30 seconds, so these two jobs wait while the others run.
 	timed := c.submit("-N2 -n2 --time=100 --signal=USR1@600", "gompirun rank signals .")
 	timed.await("ready", 2)
 	c.run("scontrol update job=" + timed.id + " timelimit=9").prints()
+
+	// A job on the script's own node is in a step too.
+	alone := c.submit("-N1 -n2 -w node1 --time=100 --signal=USR1@600", "gompirun rank signals .")
+	alone.await("ready", 2)
+	c.run("scontrol update job=" + alone.id + " timelimit=9").prints()
 
 	// The signal comes both to the step and to gompirun.
 	b := c.submit("-N2 -n2", "trap : USR1; gompirun rank signals .")
@@ -197,5 +206,6 @@ func TestSlurmEndsAJob(t *testing.T) {
 		b.saved()
 	}
 	timed.warn("true")
+	alone.warn("true")
 	clean(t, c.Hosts...)
 }
