@@ -3,6 +3,7 @@ package sockets
 import (
 	"errors"
 	"slices"
+	"time"
 )
 
 // A rail keeps its output until the peer's process has read it. TCP's own
@@ -16,10 +17,11 @@ import (
 // for its last acknowledgement would add a round trip to each rendezvous, and much more
 // if the receiver has gone off to compute. Instead, a sender that has nothing else to
 // do copies what is left of it. The copy and the acknowledgement race, and either
-// completes the transfer. So nothing depends on a receiver being idle.
+// completes the transfer. So nothing depends on a receiver being idle. If the peer answered
+// the last transfer with a message, the copy begins late, since the answer makes it needless.
 
 const (
-	// ackInterval is the most that a receiver leaves unacknowledged at the end of a Poll.
+	// ackInterval is the most that a receiver reads without acknowledging it.
 	ackInterval = 1 << 20
 	// requestInterval is how often a sender of messages asks for an acknowledgement, which
 	// keeps its buffers few enough to stay in the cache.
@@ -37,6 +39,10 @@ type ackState struct {
 	told  int64 // the input position in the last frame that was queued
 	owed  int64 // the input position that is to be acknowledged when idle
 	asked int64 // the end of the output at the last flagAckSoon
+	// answered is true if a message acknowledged the end of the last transfer, with nothing
+	// sent since. Then waitingSince is when the present one was found to lack only that, or 0.
+	answered     bool
+	waitingSince time.Duration
 	// listed is true while the rail is in Mesh.idleWork.
 	listed bool
 }
@@ -48,20 +54,33 @@ func (r *rail) ackFlag(length int) frameType {
 	if end-max(r.asked, o.acked) < requestInterval && (o.mesh.buffers.lent <= bufferBudget || end-o.acked < smallBuffer/2) {
 		return 0
 	}
+	if r.asked-o.acked >= requestInterval {
+		r.link.awaitPoll()
+	}
 	r.asked = end
 	return flagAckSoon
 }
 
+// awaitPoll makes the link full until the next Poll, which may find acknowledgements. A long
+// burst of sends would otherwise be copied to ever more memory, outside the cache.
+func (l *Link) awaitPoll() {
+	l.fullAt = l.mesh.polls
+	l.mesh.RequestPoll()
+}
+
 // handleAck takes a frame's acknowledgement. One that is sent again after a
 // reconnection may be out of date.
-func (r *rail) handleAck(ack uint32) {
+func (r *rail) handleAck(p framePrefix) {
 	o := &r.out
-	more := int64(int32(ack - uint32(o.acked)))
+	more := int64(int32(p.ack - uint32(o.acked)))
 	switch {
 	case more <= 0:
 	case o.acked+more > o.written:
 		r.link.Break(errors.New("the peer sent a malformed frame, which acknowledges bytes that were not sent"))
 	default:
+		if o.acked < r.fragmentEnd && o.acked+more >= r.fragmentEnd {
+			r.answered, r.waitingSince = p.kind != frameAck && o.end == r.fragmentEnd, 0
+		}
 		o.acknowledge(o.acked + more)
 		if r.link.move != nil {
 			r.link.continueMove()
@@ -89,14 +108,14 @@ func (r *rail) leaveIdleWork() {
 }
 
 // doIdleWork sends the acknowledgements that are owed, and copies a part of the
-// transfers that wait only for one. Copying counts as progress.
-func (m *Mesh) doIdleWork() {
+// transfers that wait only for one. Copying counts as progress. Nothing is put off before a sleep.
+func (m *Mesh) doIdleWork(beforeSleep bool) {
 	m.busyPolls = 0
 	m.idleWork = slices.DeleteFunc(m.idleWork, func(r *rail) bool {
 		if r.told < r.owed {
 			r.ackNow()
 		}
-		if r.out.borrowed > 0 && r.worthCopying() && r.out.copyBorrowed((*transfer).awaited) {
+		if r.out.borrowed > 0 && r.worthCopying() && (beforeSleep || !r.expectsAnswer()) && r.out.copyBorrowed((*transfer).awaited) {
 			m.RequestPoll()
 		}
 		r.listed = r.out.borrowed > 0
@@ -109,4 +128,18 @@ func (m *Mesh) doIdleWork() {
 func (r *rail) worthCopying() bool {
 	left := float64(r.out.end - r.out.acked)
 	return r.link.head == nil && r.out.unsent() == 0 && left < max(ackInterval, 2*r.estimator.latency*copyRate)
+}
+
+// expectsAnswer reports whether the peer's answer to a transfer is not yet overdue.
+func (r *rail) expectsAnswer() bool {
+	if !r.answered {
+		return false
+	}
+	now, e := time.Since(r.link.mesh.created), &r.estimator
+	if r.waitingSince == 0 {
+		r.waitingSince = now
+	}
+	due := 2 * (2*e.latency + float64(r.out.end-r.out.acked)/e.rate)
+	r.answered = float64(now-r.waitingSince) < due
+	return r.answered
 }

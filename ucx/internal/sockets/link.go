@@ -42,6 +42,7 @@ type Link struct {
 	scheduled bool   // the link is in Mesh.sending
 	wasFull   bool   // a send was refused, so freeing space counts as progress
 	epoch     uint64 // Mesh.epoch when a frame was last written at once
+	fullAt    uint64 // Mesh.polls at the last awaitPoll
 	bursts    bursts
 
 	reserved int // the size of the payload that Commit sends
@@ -92,14 +93,14 @@ func (l *Link) Commit(h lane.Header) {
 		l.move.hold(frameMessage, &h, l.move.reserved)
 	default:
 		l.beginFrame(frameMessage, l.reserved, &h)
-		l.primary.out.commit(l.reserved)
+		l.primary.out.commit(frameHeaderSize + l.reserved)
 		l.writeOrSchedule()
 	}
 }
 
 // full reports whether a message of n bytes must be refused, and records if so.
 func (l *Link) full(n int) bool {
-	if l.waiting()+frameHeaderSize+n <= outputLimit {
+	if l.waiting()+frameHeaderSize+n <= outputLimit && l.fullAt != l.mesh.polls {
 		return false
 	}
 	l.wasFull = true
@@ -124,19 +125,19 @@ func (l *Link) put(t frameType, h *lane.Header, body []byte) {
 		return
 	}
 	r, room := l.primary, l.beginFrame(t, len(body), h)
-	if len(body) > copyLimit && !r.blocked && r.session == nil && !l.coalesces(len(body)) {
+	if len(body) > copyLimit && !r.blocked && r.session == nil && !l.coalesces(frameHeaderSize+len(body)) {
 		l.epoch = l.mesh.epoch
 		r.writeThrough(room, body)
 		if !r.hasOutput() {
 			return
 		}
 	} else {
-		r.out.commit(copy(room, body))
+		r.out.commit(frameHeaderSize + copy(room, body))
 	}
 	l.writeOrSchedule()
 }
 
-// beginFrame queues a header on the primary rail, and returns the room reserved for the body.
+// beginFrame reserves a frame on the primary rail, writes its header, and returns the room for its body.
 func (l *Link) beginFrame(t frameType, length int, h *lane.Header) []byte {
 	if l.bursts.add(l.mesh.epoch, time.Now) {
 		l.epoch = l.mesh.epoch
@@ -144,7 +145,6 @@ func (l *Link) beginFrame(t frameType, length int, h *lane.Header) []byte {
 	r := l.primary
 	room := r.out.reserve(frameHeaderSize + length)
 	r.encodeHeader(room, t|r.ackFlag(length), length, h)
-	r.out.commit(frameHeaderSize)
 	return room[frameHeaderSize:]
 }
 

@@ -77,6 +77,8 @@ type Mesh struct {
 	armed bool
 	// epoch counts Polls and Flushes, each of which ends a burst of sends.
 	epoch uint64
+	// polls counts the Polls that have read the sockets.
+	polls uint64
 	// sending lists the links that have output to write.
 	sending []*Link
 	// unread lists the rails to read whatever the poller says.
@@ -106,7 +108,7 @@ func New(job *bootstrap.Job, name string, o Options, handler Handler) (*Mesh, er
 	if err != nil {
 		return nil, err
 	}
-	m := &Mesh{name: name, system: newSystem(o.Portable), connector: c, handler: handler, created: time.Now(), epoch: 1}
+	m := &Mesh{name: name, system: newSystem(o.Portable), connector: c, handler: handler, created: time.Now(), epoch: 1, polls: 1}
 	m.poller = poller{linux: m.system.linux, rails: map[int32]*rail{}}
 	return m, nil
 }
@@ -196,10 +198,11 @@ func (m *Mesh) poll() bool {
 			r.receive()
 		}
 	}
+	m.polls++
 	if len(m.idleWork) > 0 {
 		m.busyPolls++
 		if !m.progressed || m.busyPolls > maxBusyPolls {
-			m.doIdleWork()
+			m.doIdleWork(false)
 		}
 	}
 	if !m.progressed {
@@ -267,7 +270,7 @@ func (m *Mesh) flush(retry bool) {
 // Arm appends the sockets to sleep on.
 func (m *Mesh) Arm(watches []lane.Watch) ([]lane.Watch, bool) {
 	m.Flush()
-	m.doIdleWork()
+	m.doIdleWork(true)
 	idle := !m.progressed && !m.connector.hasEvents.Load()
 	watches = m.poller.watch(watches)
 	for _, l := range m.sending {

@@ -120,7 +120,7 @@ func (l *Link) endMove(r *rail) {
 	held := l.move.held
 	l.primary, l.move, l.wasFull = r, nil, false
 	for _, f := range held {
-		r.out.commit(copy(l.beginFrame(f.kind, len(f.body), &f.header), f.body))
+		r.out.commit(frameHeaderSize + copy(l.beginFrame(f.kind, len(f.body), &f.header), f.body))
 	}
 	l.schedule()
 	l.mesh.RequestPoll()

@@ -131,11 +131,12 @@ func (r *rail) write() int {
 	return int(r.sent - sentBefore)
 }
 
-// writeThrough queues body, for which room is reserved. It writes from the caller's
+// writeThrough queues a frame whose header is written, and whose body goes into room. It writes from the caller's
 // memory first, so that the peer need not wait for the copy.
 func (r *rail) writeThrough(room, body []byte) {
 	o := &r.out
 	from := o.written
+	o.commit(frameHeaderSize)
 	a, b, _ := o.next()
 	if len(a)+len(b) == o.unsent() {
 		o.written += int64(r.send(a, b, body))

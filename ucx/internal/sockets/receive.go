@@ -19,24 +19,9 @@ func (r *rail) read(a, b []byte) (int, unix.Errno) {
 	return r.link.mesh.system.read(r.fd, a, b)
 }
 
-// receive reads and delivers what has arrived. Any callback may close the rail.
-func (r *rail) receive() {
-	if r.fd < 0 {
-		return
-	}
-	if r.resumed || r.readPosition() {
-		r.readFrames()
-	}
-	if r.fd < 0 {
-		return
-	}
-	if r.received-r.told >= ackInterval {
-		r.ackNow()
-	}
-	if r.failure != 0 || r.session != nil && r.session.unread {
-		r.link.mesh.readAgain(r)
-	}
-}
+// mayHideInput reports whether the next read could give something, or the end of the
+// connection, without the socket becoming readable.
+func (r *rail) mayHideInput() bool { return r.failure != 0 || r.session != nil && r.session.unread }
 
 // readAgain has the next Poll read r, whether or not its socket is readable.
 func (m *Mesh) readAgain(r *rail) {
@@ -58,8 +43,12 @@ func (m *Mesh) receiveUnread() {
 	m.unread = m.unread[:copy(m.unread, m.unread[count:])]
 }
 
-// readFrames reads until the socket is empty or the budget is spent.
-func (r *rail) readFrames() {
+// receive reads and delivers until the socket is empty or the budget is spent.
+// Any callback may close the rail.
+func (r *rail) receive() {
+	if r.fd < 0 || !r.resumed && !r.readPosition() {
+		return
+	}
 	m := r.link.mesh
 	for budget := pollBudget; budget > 0 && !r.closed; {
 		if m.scratch == nil {
@@ -81,9 +70,18 @@ func (r *rail) readFrames() {
 				first, second = place, first[:frameHeaderSize]
 			}
 		}
-		n, errno := r.read(first, second)
+		// This is r.read, spelled out: every return that follows a system call is mispredicted.
+		var n int
+		var errno unix.Errno
+		if r.session == nil {
+			n, errno = m.system.read(r.fd, first, second)
+		} else {
+			n, errno = r.session.read(first, second)
+		}
 		if n == 0 {
-			r.handleNoInput(errno)
+			if !wouldBlock(errno) || r.failure != 0 {
+				r.handleEnd(errno)
+			}
 			return
 		}
 		m.progressed = true
@@ -96,9 +94,15 @@ func (r *rail) readFrames() {
 			r.arrived(placed)
 		}
 		r.savePartial(r.parse(buffer[:len(buffer)+buffered]), buffer)
-		if n < len(first)+len(second) {
-			return
+		if r.received-r.told >= ackInterval {
+			r.ackNow()
 		}
+		if n < len(first)+len(second) {
+			break
+		}
+	}
+	if r.mayHideInput() {
+		m.readAgain(r)
 	}
 }
 
@@ -137,7 +141,9 @@ func (r *rail) parse(input []byte) []byte {
 			l.Break(err)
 			break
 		}
-		r.handleAck(p.ack)
+		if p.ack != uint32(r.out.acked) {
+			r.handleAck(p)
+		}
 		kind, body := p.kind&^flagAckSoon, input[frameHeaderSize:]
 		if r.closed || kind != frameFragment && len(body) < p.length {
 			break

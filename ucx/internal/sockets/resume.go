@@ -56,7 +56,6 @@ func (l *Link) attach(event connEvent) {
 	m.poller.add(r)
 	if r.session != nil {
 		r.session.start(m, r.fd)
-		m.readAgain(r) // TLS may have read beyond the handshake
 	}
 	if hasLinux && !r.path.loopback() { // with Options.Portable too, which has no other way to end a hang
 		m.watchdog.watch(r.fd, func(silent bool) { m.connector.reportSilence(l.peer, event.rail, event.generation, silent) })
@@ -79,10 +78,12 @@ func (r *rail) readPosition() bool {
 	n, errno := r.read(r.position[r.positionRead:], nil)
 	r.positionRead += n
 	switch {
-	case n == 0:
-		r.handleNoInput(errno)
+	case n == 0 && (!wouldBlock(errno) || r.failure != 0):
+		r.handleEnd(errno)
 	case r.positionRead == positionSize:
 		r.resume(r.peerPosition())
+	case r.mayHideInput():
+		r.link.mesh.readAgain(r)
 	}
 	return r.resumed
 }
@@ -128,12 +129,8 @@ func (r *rail) disconnect() {
 	m.RequestPoll()
 }
 
-// handleNoInput follows a read that gave nothing. If the connection has ended, the rail
-// gets another, unless that cannot help.
-func (r *rail) handleNoInput(errno unix.Errno) {
-	if wouldBlock(errno) && r.failure == 0 {
-		return
-	}
+// handleEnd follows the end of a connection. The rail gets another, unless that cannot help.
+func (r *rail) handleEnd(errno unix.Errno) {
 	if r.failure != 0 && errno != unix.EFAULT {
 		errno = r.failure // it came first
 	}

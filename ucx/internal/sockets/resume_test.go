@@ -379,7 +379,7 @@ func TestOneWayMessagesAreNotKept(t *testing.T) {
 	for range 400 {
 		sender.send(10000)
 		n.finish()
-		if lent := sender.mesh.buffers.lent; lent > 2*requestInterval {
+		if lent := sender.mesh.buffers.lent; lent > 3*requestInterval {
 			t.Fatalf("%d bytes are kept after %d messages", lent, sender.sent)
 		}
 	}

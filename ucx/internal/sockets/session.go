@@ -33,41 +33,6 @@ type session struct {
 	left  int64 // of keyLimit
 }
 
-// records is the net.Conn beneath package tls. It is the real one during the
-// handshake. After that Conn is nil, and neither Read nor Write ever blocks.
-type records struct {
-	net.Conn
-	// in[read:] has come from the socket, and out[written:] has yet to go there. Each is
-	// a buffer from the mesh's pool, or nil if it would be empty.
-	in, out       []byte
-	read, written int
-}
-
-// errNoRecords is temporary, so package tls keeps its state and can be asked again.
-var errNoRecords error = unix.EAGAIN
-
-func (r *records) Read(b []byte) (int, error) {
-	switch {
-	case r.Conn != nil:
-		return r.Conn.Read(b)
-	case r.read == len(r.in):
-		return 0, errNoRecords
-	}
-	n := copy(b, r.in[r.read:])
-	r.read += n
-	return n, nil
-}
-
-func (r *records) Write(b []byte) (int, error) {
-	if r.Conn != nil {
-		return r.Conn.Write(b)
-	}
-	if len(r.out)+len(b) <= cap(r.out) { // all but the alert that follows bad input, which is not needed
-		r.out = append(r.out, b...)
-	}
-	return len(b), nil
-}
-
 // newSession returns a session on conn. Role is tls.Client or tls.Server.
 func newSession(conn net.Conn, role func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) *session {
 	s := &session{records: records{Conn: conn}, left: keyLimit}
@@ -76,7 +41,7 @@ func newSession(conn net.Conn, role func(net.Conn, *tls.Config) *tls.Conn, confi
 }
 
 // start moves the session from the connection of its handshake to the same socket's fd.
-func (s *session) start(m *Mesh, fd int) { s.mesh, s.fd, s.records.Conn, s.unread = m, fd, nil, true }
+func (s *session) start(m *Mesh, fd int) { s.mesh, s.fd, s.records.Conn = m, fd, nil }
 
 func (s *session) hasOutput() bool { return s.records.out != nil }
 
@@ -132,23 +97,26 @@ func (s *session) read(a, b []byte) (total int, errno unix.Errno) {
 			if drained {
 				break
 			}
-			errno = s.fill()
-			if s.records.in == nil {
+			buffer := s.mesh.buffers.get(largeBuffer)[:largeBuffer]
+			n, errno := s.mesh.system.read(s.fd, buffer, nil)
+			if n == 0 {
+				s.mesh.buffers.put(buffer)
 				if !wouldBlock(errno) {
 					s.errno = cmp.Or(s.errno, errno)
 				}
 				return total, cmp.Or(s.errno, errno)
 			}
-			drained = len(s.records.in) < largeBuffer
+			s.records.in, drained = buffer[:n], n < largeBuffer
 		}
 		n, err := s.conn.Read(a)
 		total, a, s.unread = total+n, a[n:], true
-		if len(a) == 0 {
+		switch {
+		case err == nil && len(a) == 0:
 			a, b = b, nil
-		}
-		if errors.Is(err, errNoRecords) {
+		case err == nil && !s.records.exhausted():
+		case err == nil || errors.Is(err, errNoRecords):
 			s.releaseInput()
-		} else if err != nil {
+		default:
 			s.err = err
 		}
 	}
@@ -156,18 +124,6 @@ func (s *session) read(a, b []byte) (total int, errno unix.Errno) {
 		return total, unix.EBADMSG
 	}
 	return total, unix.EAGAIN
-}
-
-// fill reads from the socket into a new input buffer, which it keeps if it got anything.
-func (s *session) fill() unix.Errno {
-	buffer := s.mesh.buffers.get(largeBuffer)[:largeBuffer]
-	n, errno := s.mesh.system.read(s.fd, buffer, nil)
-	if n == 0 {
-		s.mesh.buffers.put(buffer)
-		return errno
-	}
-	s.records.in = buffer[:n]
-	return 0
 }
 
 func (s *session) releaseInput() {
