@@ -42,9 +42,9 @@ var linkFaults = []linkFault{silence, cutOff, rejected, unplugged, noCarrier, lo
 
 // A linkPlan is all that a seed decides about a job on a bad network.
 type linkPlan struct {
-	hosts, slots, links, reducers int
-	lanes                         string
-	encrypted, portable           bool
+	hosts, slots, links          int
+	lanes                        string
+	encrypted, portable, reducer bool
 	// resetEvery, unless it is 0, is about how often each rank resets one of its connections.
 	resetEvery time.Duration
 	events     []linkEvent
@@ -61,7 +61,7 @@ type linkEvent struct {
 func newLinkPlan(seed uint64) linkPlan {
 	random := rand.New(rand.NewPCG(seed, 0x6c696e6b73))
 	p := linkPlan{
-		hosts: 2 + random.IntN(4)/3, slots: 1 + random.IntN(2), links: 1 + min(random.IntN(3), 1), reducers: random.IntN(5) / 4,
+		hosts: 2 + random.IntN(4)/3, slots: 1 + random.IntN(2), links: 1 + min(random.IntN(3), 1), reducer: random.IntN(5) == 0,
 		lanes:     []string{"shm,tcp,rdma", "shm,tcp", "tcp", "rdma", "shm,rdma"}[random.IntN(5)],
 		encrypted: random.IntN(3) == 0, portable: random.IntN(10) == 0,
 		resetEvery: time.Duration(random.IntN(3)) * 150 * time.Millisecond,
@@ -117,8 +117,8 @@ func TestLinks(t *testing.T) {
 func (p linkPlan) run(t *testing.T, seed uint64) (resets int) {
 	c := testnet.Start(t, testnet.Options{Hosts: p.hosts, Links: p.links, SSH: true})
 	flags := []string{"-H", c.HostList(p.slots), "-np", fmt.Sprint(p.hosts * p.slots), "--lanes", p.lanes, "-x", "GOMPI_WAIT=sleep"}
-	if p.reducers > 0 {
-		flags = append(flags, "--reducers", fmt.Sprint(p.reducers))
+	if p.reducer {
+		flags = append(flags, "--reducers", "node2")
 	}
 	if p.encrypted {
 		flags = append(flags, "--encrypt")
@@ -210,8 +210,8 @@ func overBadLinks(world *mpi.Comm, seed int) error {
 	}
 	for number := uint64(0); ; number++ {
 		err := step(world, uint64(seed), number)
-		if err == nil && number%8 == 1 {
-			err = ring(world, 300_000, int(number)) // longer than a sender copies
+		if err == nil && number%8 == 0 {
+			err = []exercise{ring, allreduce}[number/8%2](world, 200_000, int(number)) // longer than a sender copies, and for the reducer
 		}
 		going := []int{0}
 		if _, absent := os.Stat(stopFile); absent != nil {
