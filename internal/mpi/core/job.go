@@ -82,6 +82,7 @@ func Open(boot bootstrap.Client, settings setting.Settings) (*Job, error) {
 	if err := j.startProfiler(); err != nil {
 		return nil, errors.Join(err, j.Worker.Close())
 	}
+	j.startSampling()
 	j.startPprof()
 	boot.Listen((*listener)(j))
 	if settings.ShowLanes {

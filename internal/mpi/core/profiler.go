@@ -199,8 +199,10 @@ func (t *profiler) profile() *diag.Profile {
 		p.AddCaller(cmp.Or(site.Call, key.name), cmp.Or(site.Place(), "unknown"), stats)
 	}
 	w := t.job.Worker
-	w.Do(func() { p.Sent, p.Carried = w.Sent(), w.Carried() })
-	p.Links = diag.Busiest(t.job.links())
+	w.Do(func() { p.Sent, p.Carried, p.Links = w.Sent(), w.Carried(), diag.Busiest(w.Links()) })
+	if s := t.job.sampler; s != nil {
+		p.Inflows = s.activity().Inflows
+	}
 	p.Add(t.earlier.profile)
 	return p
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/gompi/gompi/internal/mpi/diag"
 )
@@ -16,32 +15,32 @@ import (
 // that to gompirun, which compares the ranks.
 func (j *Job) showLanes() {
 	j.showDevices()
-	atStart := j.laneTables()
+	atStart := j.laneTables(nil)
 	j.printLanes(atStart, "")
-	stop, sampled := make(chan struct{}), make(chan *diag.Activity, 1)
-	go func() { sampled <- j.sample(samplePeriod, stop) }()
 	j.AtFinalize(func() error {
-		close(stop)
-		activity, links := <-sampled, j.links()
-		atEnd := j.laneTables()
+		activity := j.sampler.activity()
+		atEnd := j.laneTables(activity.Links)
 		for peer := range atEnd {
 			if atEnd[peer] == atStart[peer] {
 				atEnd[peer] = ""
 			}
 		}
 		j.printLanes(atEnd, ", at the end")
-		_, _ = os.Stderr.WriteString(diag.WriteLinks(j.Info.Rank, links))
-		activity.Links = diag.Busiest(links)
+		_, _ = os.Stderr.WriteString(activity.WriteLinks(j.Info.Rank))
+		activity.Links = diag.Busiest(activity.Links)
 		report(j, diag.ReportActivity, activity)
 		return nil
 	})
 }
 
-// samplePeriod is about how often showLanes looks whether the rank is in the library.
-const samplePeriod = 10 * time.Millisecond
-
-// laneTables returns the text of each peer's table.
-func (j *Job) laneTables() []string {
+// laneTables returns the text of each peer's table. The links say which costs a lane has measured.
+func (j *Job) laneTables(links []diag.Link) []string {
+	measured := map[int]string{}
+	for _, l := range links {
+		if l.Measured {
+			measured[l.Peer] = l.Lane
+		}
+	}
 	tables := make([]string, j.Info.Peers())
 	for peer := range tables {
 		if peer == j.Info.Rank && len(tables) > 1 {
@@ -64,7 +63,7 @@ func (j *Job) laneTables() []string {
 			if name == "rdma" {
 				name += " (emulated)"
 			}
-			if c.Measured {
+			if c.Measured || measured[peer] == c.Lane {
 				basis = "measured"
 			}
 			fmt.Fprintf(&b, "  %-14s %-16s %-33s %.2f us + size at %.3g GB/s, %s\n",

@@ -18,6 +18,7 @@ import (
 type diagnostics struct {
 	checker  *checker       // nil unless the job is checked
 	profiler *profiler      // nil unless it is traced or profiled
+	sampler  *sampler       // nil unless a tool samples the whole job
 	pprof    *pprofRecorder // nil unless gompirun asks for Go's profiles
 	// instrumented is set if the job is checked, traced or profiled.
 	instrumented bool
@@ -63,6 +64,9 @@ func (j *Job) finalFence(caller *diag.Stack) error {
 	}
 	j.profiler.stop()
 	j.pprof.stop()
+	if j.sampler != nil {
+		j.sampler.stop()
+	}
 	j.finalizeCaller.Store(caller)
 	err := j.Boot.Fence()
 	j.Worker.Do(func() { faultless = faultless && j.faults.firstDeath == nil })

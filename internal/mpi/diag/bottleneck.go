@@ -16,6 +16,7 @@ type Activity struct {
 	// Samples is the number of looks that Computing rests on, or 0 if each call was timed.
 	Samples int
 	Links   []Link
+	Inflows map[int]Inflow // by peer, in the last Observed seconds
 }
 
 // A Bottleneck is a rank or link that holds the others up.
@@ -49,7 +50,9 @@ const (
 )
 
 // Bottlenecks compares the ranks, and their links. A rank's entry is nil if it has told nothing.
+// It first completes the links' speeds with what their receivers have seen.
 func Bottlenecks(ranks []*Activity, hosts []string) []Bottleneck {
+	applyInflows(ranks)
 	return append(slowRanks(ranks, hosts), slowLinks(ranks, hosts)...)
 }
 

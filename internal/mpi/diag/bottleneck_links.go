@@ -18,10 +18,9 @@ const (
 )
 
 const (
-	// A route is slow if the others are slowFactor times as fast. One that was never saturated is
-	// compared by its estimate, if it has carried minJudged bytes.
-	slowFactor = 4
-	minJudged  = 1 << 20
+	// A route is slow if the others are slowFactor times as fast. One that is slow alone is more
+	// likely noise, and it takes pairFactor to name it.
+	slowFactor, pairFactor = 4, 8
 	// A route is lossy if it retransmits minLoss of its packets and lossFactor times as many as the
 	// others. It takes minLost of them in all to name a culprit.
 	minLoss, lossFactor, minLost = 0.01, 10, 20
@@ -32,9 +31,9 @@ const (
 // A route sums the links from one host to another over one of the sender's interfaces.
 type route struct {
 	routeKey
-	// measured and estimated sum the links of each sort.
-	measured, estimated       throughput
-	longest                   Seconds // that a measured link was busy
+	// bytes and busy sum the links that have been measured, and longest is the most that one was busy.
+	bytes                     uint64
+	busy, longest             Seconds
 	segments, retransmissions uint64
 	// usualSpeed and usualLoss are those of comparable routes.
 	usualSpeed, usualLoss float64
@@ -42,31 +41,19 @@ type route struct {
 
 type routeKey struct{ from, to, via string }
 
-type throughput struct {
-	bytes uint64
-	busy  Seconds
-}
-
-func (t *throughput) add(bytes uint64, busy Seconds) { t.bytes, t.busy = t.bytes+bytes, t.busy+busy }
-
-func (t throughput) speed() float64 { return float64(t.bytes) / float64(t.busy) }
-
-// speed returns 0 if the route has carried too little to tell.
+// speed returns 0 if no link of the route has been measured.
 func (r *route) speed() float64 {
-	switch {
-	case r.measured.busy > 0:
-		return r.measured.speed()
-	case r.estimated.busy > 0 && r.estimated.bytes >= minJudged:
-		return r.estimated.speed()
+	if r.busy <= 0 {
+		return 0
 	}
-	return 0
+	return float64(r.bytes) / float64(r.busy)
 }
 
 func (r *route) loss() float64 { return float64(r.retransmissions) / float64(max(r.segments, 1)) }
 
-func (r *route) slow() bool { return r.measured.busy > 0 && r.speed()*slowFactor <= r.usualSpeed }
+func (r *route) slow() bool { return r.busy > 0 && r.speed()*slowFactor <= r.usualSpeed }
 
-func (r *route) lossy() bool { return !r.slow() && r.loss() >= max(minLoss, lossFactor*r.usualLoss) }
+func (r *route) lossy() bool { return r.loss() >= max(minLoss, lossFactor*r.usualLoss) }
 
 // routesOf returns the routes between different hosts, in order.
 func routesOf(ranks []*Activity, hosts []string) []*route {
@@ -87,10 +74,7 @@ func routesOf(ranks []*Activity, hosts []string) []*route {
 			}
 			r.segments, r.retransmissions = r.segments+l.Segments, r.retransmissions+l.Retransmissions
 			if l.Measured {
-				r.measured.add(l.Sent, l.busy())
-				r.longest = max(r.longest, l.busy())
-			} else {
-				r.estimated.add(l.Sent, l.busy())
+				r.bytes, r.busy, r.longest = r.bytes+l.Sent, r.busy+l.busy(), max(r.longest, l.busy())
 			}
 		}
 	}
@@ -143,6 +127,7 @@ type culprit struct {
 	scope Scope
 	routeKey
 	routes []*route
+	total  route
 }
 
 // explain groups the bad routes. A host is to blame if two or more of its routes in one direction
@@ -184,40 +169,73 @@ func explain(routes []*route, judged, bad func(*route) bool) (culprits []*culpri
 	}
 	for _, r := range routes {
 		if bad(r) && !explained[r] {
-			culprits = append(culprits, &culprit{Pair, r.routeKey, []*route{r}})
+			culprits = append(culprits, &culprit{scope: Pair, routeKey: r.routeKey, routes: []*route{r}})
 		}
 	}
 	return culprits
 }
 
-// sum returns the culprit's routes as one, whose longest is the sum of theirs.
-func (c *culprit) sum() route {
+// sum sets the total, whose longest is the sum of the routes'.
+func (c *culprit) sum() {
 	sum := *c.routes[0]
 	for _, r := range c.routes[1:] {
-		sum.measured.add(r.measured.bytes, r.measured.busy)
+		sum.bytes, sum.busy = sum.bytes+r.bytes, sum.busy+r.busy
 		sum.longest, sum.segments, sum.retransmissions = sum.longest+r.longest, sum.segments+r.segments, sum.retransmissions+r.retransmissions
 	}
-	return sum
+	c.total = sum
 }
 
-// finding describes the culprit, up to its figures.
-func (c *culprit) finding(problem Problem, format string, args ...any) Bottleneck {
-	b := Bottleneck{Problem: problem, Scope: c.scope, Interface: c.via}
-	switch from, to := printable(c.from), printable(c.to); c.scope {
+// hosts returns the host that is to blame, or the two of a pair.
+func (c *culprit) hosts() []string {
+	switch c.scope {
 	case Sender:
-		b.Hosts, b.Text = []string{c.from}, from+" sends"
+		return []string{c.from}
 	case Receiver:
-		b.Hosts, b.Text = []string{c.to}, to+" receives"
-	default:
-		b.Hosts, b.Text = []string{c.from, c.to}, from+" sends to "+to
+		return []string{c.to}
 	}
-	b.Text += " over " + printable(c.via) + fmt.Sprintf(format, args...)
-	return b
+	return []string{c.from, c.to}
+}
+
+// verb says what the first of the culprit's hosts does.
+func (c *culprit) verb() string {
+	switch c.scope {
+	case Sender:
+		return "sends"
+	case Receiver:
+		return "receives"
+	}
+	return "sends to " + printable(c.to)
+}
+
+// linkFindings collects findings, with one for each host. A fault in one direction also slows the
+// other, whose acknowledgements it delays, and a slow link drops packets.
+type linkFindings []Bottleneck
+
+// about returns the finding that names one of a culprit's hosts on the same interface, or nil.
+func (f linkFindings) about(c *culprit) *Bottleneck {
+	for i, b := range f {
+		same := b.Scope != Pair && slices.Contains(c.hosts(), b.Hosts[0]) || b.Scope == Pair && c.scope == Pair && slices.Contains(b.Hosts, c.from) && slices.Contains(b.Hosts, c.to)
+		if same && b.Interface == c.via {
+			return &f[i]
+		}
+	}
+	return nil
+}
+
+// add records a finding, whose figures are its own and then the comparison.
+func (f *linkFindings) add(problem Problem, c *culprit, own, others string) {
+	switch b := f.about(c); {
+	case b == nil:
+		text := fmt.Sprintf("%s %s over %s %s, %s", printable(c.hosts()[0]), c.verb(), printable(c.via), own, others)
+		*f = append(*f, Bottleneck{Problem: problem, Scope: c.scope, Hosts: c.hosts(), Interface: c.via, Text: text})
+	case b.Problem == problem && c.scope != Pair:
+		b.Text += "; it " + c.verb() + " " + own
+	}
 }
 
 // slowLinks finds the hosts, and the pairs of them, whose links are much slower than the rest and
 // busy for a good part of the time, or lose many more packets.
-func slowLinks(ranks []*Activity, hosts []string) (found []Bottleneck) {
+func slowLinks(ranks []*Activity, hosts []string) []Bottleneck {
 	var elapsed Seconds
 	for _, a := range ranks {
 		if a != nil {
@@ -226,21 +244,22 @@ func slowLinks(ranks []*Activity, hosts []string) (found []Bottleneck) {
 	}
 	routes := routesOf(ranks, hosts)
 	setUsual(routes)
-	slow := explain(routes, func(r *route) bool { return r.speed() > 0 }, (*route).slow)
-	slices.SortStableFunc(slow, func(a, b *culprit) int { return cmp.Compare(b.sum().longest, a.sum().longest) })
-	for _, c := range slow {
-		if r := c.sum(); r.longest >= max(minShare*elapsed, minDelay) {
-			b := c.finding(SlowLink, " at %s, %.2g%% of the %s of the others", Rate(r.speed()), 100*r.speed()/r.usualSpeed, Rate(r.usualSpeed))
-			if r.retransmissions >= minLost {
-				b.Text += fmt.Sprintf(", with %d retransmissions", r.retransmissions)
-			}
-			found = append(found, b)
+	var found linkFindings
+	for _, c := range worstFirst(explain(routes, func(r *route) bool { return r.speed() > 0 }, (*route).slow), (*route).speed) {
+		r := &c.total
+		if r.longest < max(minShare*elapsed, minDelay) || c.scope == Pair && r.speed()*pairFactor > r.usualSpeed {
+			continue
 		}
+		others := fmt.Sprintf("%.2g%% of the %s of the others", 100*r.speed()/r.usualSpeed, Rate(r.usualSpeed))
+		if r.retransmissions >= minLost {
+			others += fmt.Sprintf(", with %d retransmissions", r.retransmissions)
+		}
+		found.add(SlowLink, c, "at "+Rate(r.speed()), others)
 	}
-	for _, c := range explain(routes, func(r *route) bool { return r.segments > 0 }, (*route).lossy) {
-		if r := c.sum(); r.retransmissions >= minLost {
-			found = append(found, c.finding(LossyLink, " with %d retransmissions, %.1f%% of the packets; the others have %.1f%%",
-				r.retransmissions, 100*r.loss(), 100*r.usualLoss))
+	for _, c := range worstFirst(explain(routes, func(r *route) bool { return r.segments > 0 }, (*route).lossy), func(r *route) float64 { return -r.loss() }) {
+		if r := &c.total; r.retransmissions >= minLost {
+			own := fmt.Sprintf("with %d retransmissions (%.1f%% of the packets)", r.retransmissions, 100*r.loss())
+			found.add(LossyLink, c, own, fmt.Sprintf("where the others have %.1f%%", 100*r.usualLoss))
 		}
 	}
 	if len(found) > maxLinkFindings {
@@ -248,4 +267,15 @@ func slowLinks(ranks []*Activity, hosts []string) (found []Bottleneck) {
 		found = found[:maxLinkFindings]
 	}
 	return found
+}
+
+// worstFirst sums each culprit's routes, and orders hosts before pairs, each by rising merit.
+func worstFirst(culprits []*culprit, merit func(*route) float64) []*culprit {
+	for _, c := range culprits {
+		c.sum()
+	}
+	slices.SortStableFunc(culprits, func(a, b *culprit) int {
+		return cmp.Or(len(a.hosts())-len(b.hosts()), cmp.Compare(merit(&a.total), merit(&b.total)))
+	})
+	return culprits
 }

@@ -53,17 +53,17 @@ func TestSlowLinksAreBlamedOnTheirHost(t *testing.T) {
 		"sender of many": {64, 1, sender, "bandwidth sender [h1] eth0"},
 		"sender of two":  {2, 1, sender, "bandwidth pair [h1 h0] eth0"},
 		"receiver":       {4, 1, slowIf(func(_ int, l *Link) bool { return l.Peer == 2 }), "bandwidth receiver [h2] eth0"},
-		"both ways":      {3, 1, slowIf(func(from int, l *Link) bool { return from == 2 || l.Peer == 2 }), "bandwidth receiver [h2] eth0; bandwidth sender [h2] eth0"},
-		"pair":           {4, 1, slowIf(func(from int, l *Link) bool { return from == 3 && l.Peer == 0 }), "bandwidth pair [h3 h0] eth0"},
-		"one rail":       {4, 2, slowIf(func(from int, l *Link) bool { return from == 1 && l.Interface == "eth1" }), "bandwidth sender [h1] eth1"},
+		"both ways": {3, 1, func(from int, l *Link) {
+			if sender(from, l); l.Peer == 1 {
+				l.Speed, l.Retransmissions = 8e6, 500
+			}
+		}, "bandwidth sender [h1] eth0"},
+		"pair":     {4, 1, slowIf(func(from int, l *Link) bool { return from == 3 && l.Peer == 0 }), "bandwidth pair [h3 h0] eth0"},
+		"one rail": {4, 2, slowIf(func(from int, l *Link) bool { return from == 1 && l.Interface == "eth1" }), "bandwidth sender [h1] eth1"},
 		"slow but idle": {4, 1, func(from int, l *Link) {
 			sender(from, l)
 			l.Sent = 2e6
 		}, ""},
-		"the others never saturated": {4, 1, func(from int, l *Link) {
-			sender(from, l)
-			l.Measured = from == 1
-		}, "bandwidth sender [h1] eth0"},
 		"the others hardly used": {4, 1, func(from int, l *Link) {
 			if sender(from, l); from != 1 {
 				l.Measured, l.Sent = false, 1000
@@ -117,7 +117,19 @@ func TestARankReportsItsSlowestLinks(t *testing.T) {
 			l.Sent, l.Speed = 1e6, 1e6
 		}
 	})
-	if text := WriteLinks(0, Busiest(ranks[0].Links)); strings.Count(text, "\n") != MaxLinks || !strings.Contains(text, "-> 200 over  eth0: sent 976.6 KiB, 1 MB/s measured") {
+	ranks[0].Links = Busiest(ranks[0].Links)
+	if text := ranks[0].WriteLinks(0); strings.Count(text, "\n") != MaxLinks || !strings.Contains(text, "-> 200 over  eth0, measured: sent 976.6 KiB at 1 MB/s") {
 		t.Error(text)
+	}
+}
+
+func TestReceiversMeasureWhatSendersCannot(t *testing.T) {
+	ranks, hosts := cluster(4, 1, func(_ int, l *Link) { l.Measured, l.Speed = false, 1e9 })
+	for _, a := range ranks {
+		a.Inflows = map[int]Inflow{0: {2e6, 0.02}, 1: {2e6, 0.02}, 2: {2e6, 0.02}, 3: {2e6, 0.4}}
+	}
+	want := "bottleneck: h3 sends over eth0 at 5 MB/s, 5% of the 100 MB/s of the others\n"
+	if got := WriteBottlenecks(Bottlenecks(ranks, hosts)); got != want || ranks[3].Links[0].SpeedText() != "5 MB/s" {
+		t.Errorf("got %q and %+v", got, ranks[3].Links)
 	}
 }

@@ -156,7 +156,7 @@ func Merge(profiles []*Profile, hosts []string) *JobProfile {
 		r := &j.Ranks[rank]
 		r.Addressed = trafficOf(addressed[rank], len(profiles))
 		if !r.Missing {
-			activities[rank] = &Activity{Elapsed: r.Elapsed, Observed: r.Elapsed, Computing: r.Computing(), Links: r.Links}
+			activities[rank] = &Activity{Elapsed: r.Elapsed, Observed: r.Elapsed, Computing: r.Computing(), Links: r.Links, Inflows: profiles[rank].Inflows}
 		}
 	}
 	j.Sites, j.Communicators, j.Findings = mergeSites(profiles), mergeComms(profiles), Bottlenecks(activities, hosts)

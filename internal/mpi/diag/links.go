@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Link is what a rank has measured on one rail to one peer. Its JSON form is part of gompi status
@@ -17,7 +18,7 @@ type Link struct {
 	Sent     uint64 `json:"sent"`
 	Received uint64 `json:"received"`
 	// Speed is that of sending, in bytes a second. Unless Measured is set it is the lane's estimate,
-	// because the rail has never been busy for long enough.
+	// because the rail has carried too few long messages.
 	Speed     float64 `json:"speed"`
 	Measured  bool    `json:"measured"`
 	RoundTrip Seconds `json:"rtt"`
@@ -50,7 +51,7 @@ func (l *Link) SpeedText() string {
 	case l.Down:
 		return "down"
 	case !l.Measured:
-		return "never saturated"
+		return "-"
 	}
 	return Rate(l.Speed)
 }
@@ -128,15 +129,65 @@ func linkTable(links []RankLink, most int) string {
 	})
 }
 
-// WriteLinks returns a line for each of a rank's links.
-func WriteLinks(rank int, links []Link) (text string) {
-	for _, l := range links {
-		speed := l.SpeedText()
-		if l.Measured && !l.Down {
-			speed += " measured"
-		}
-		text += fmt.Sprintf("rank %d -> %d over %s %s: sent %s, %s, round trip %s, retransmitted %s\n",
-			rank, l.Peer, l.Lane, l.Interface, Size(l.Sent), speed, l.RoundTrip, l.LossText())
+// WriteLinks returns a line for each link of the rank that has this activity.
+func (a *Activity) WriteLinks(rank int) string {
+	var b strings.Builder
+	total := map[int]uint64{}
+	for _, l := range a.Links {
+		total[l.Peer] += l.Received
 	}
-	return text
+	for _, l := range a.Links {
+		out, in := "", ""
+		if l.Measured {
+			out = " at " + Rate(l.Speed)
+		}
+		if speed, ok := a.Inflows[l.Peer].speedOfRail(l.Received, total[l.Peer]); ok {
+			in = " at " + Rate(speed)
+		}
+		fmt.Fprintf(&b, "rank %d <-> %d over %s %s, measured: sent %s%s, received %s%s, round trip %s, retransmitted %s\n",
+			rank, l.Peer, l.Lane, l.Interface, Size(l.Sent), out, Size(l.Received), in, l.RoundTrip, l.LossText())
+	}
+	return b.String()
+}
+
+// Inflow is what a rank has received from a peer over all rails, and for how long that was arriving.
+// A sender cannot tell this time if its socket takes each message whole.
+type Inflow struct {
+	Bytes uint64
+	Time  Seconds
+}
+
+// Plus returns the sum of f and g.
+func (f Inflow) Plus(g Inflow) Inflow { return Inflow{f.Bytes + g.Bytes, f.Time + g.Time} }
+
+// speedOfRail returns the part of the speed that belongs to a rail which has carried so many bytes
+// of the total. A rail with a small part may have been idle most of the time, and has none.
+func (f Inflow) speedOfRail(bytes, total uint64) (speed float64, ok bool) {
+	if f.Time <= 0 || bytes == 0 || 4*bytes < total {
+		return 0, false
+	}
+	return float64(f.Bytes) / float64(f.Time) * float64(bytes) / float64(total), true
+}
+
+// applyInflows gives each link the speed that its receiver has seen. That is a mean, where the lane
+// only knows its last transfers. But only the lane can tell rails apart that share the load.
+func applyInflows(ranks []*Activity) {
+	for rank, a := range ranks {
+		if a == nil {
+			continue
+		}
+		total := map[int]uint64{}
+		for _, l := range a.Links {
+			total[l.Peer] += l.Sent
+		}
+		for i := range a.Links {
+			l := &a.Links[i]
+			if uint(l.Peer) >= uint(len(ranks)) || ranks[l.Peer] == nil || l.Measured && l.Sent < total[l.Peer]/10*9 {
+				continue
+			}
+			if speed, ok := ranks[l.Peer].Inflows[rank].speedOfRail(l.Sent, total[l.Peer]); ok {
+				l.Speed, l.Measured = speed, true
+			}
+		}
+	}
 }

@@ -22,6 +22,7 @@ type Profile struct {
 	// particular rank, and Fetched what they read from one's window. Carried is what its lanes sent.
 	Addressed, Fetched, Carried map[int]Volume
 	Links                       []Link
+	Inflows                     map[int]Inflow
 }
 
 // OtherComms is the key in Profile.Comms of the communicators that have no entry of their own.
@@ -110,7 +111,7 @@ func (p *Profile) Add(earlier *Profile) {
 	p.Elapsed, p.Waiting, p.Polling = p.Elapsed+earlier.Elapsed, p.Waiting+earlier.Waiting, p.Polling+earlier.Polling
 	p.Calls, p.Comms, p.Regions = addAll(p.Calls, earlier.Calls), addAll(p.Comms, earlier.Comms), addAll(p.Regions, earlier.Regions)
 	p.Addressed, p.Fetched, p.Carried = addAll(p.Addressed, earlier.Addressed), addAll(p.Fetched, earlier.Fetched), addAll(p.Carried, earlier.Carried)
-	p.Sent = addLanes(p.Sent, earlier.Sent)
+	p.Sent, p.Inflows = addLanes(p.Sent, earlier.Sent), addAll(p.Inflows, earlier.Inflows)
 	for name, places := range earlier.Callers {
 		for place, stats := range places {
 			p.AddCaller(name, place, stats)

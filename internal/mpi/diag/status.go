@@ -33,6 +33,30 @@ func (s *Status) AddActivity(ranks []*Activity, hosts []string) {
 	s.Findings = Bottlenecks(ranks, hosts)
 }
 
+// Links returns the links of all ranks, beginning with those that were in use for longest.
+func (s *Status) Links() []RankLink {
+	return allLinks(len(s.Ranks), func(rank int) (string, []Link) { return s.Ranks[rank].Host, s.Ranks[rank].Links })
+}
+
+// States returns what each rank is doing, in words.
+func (s *Status) States() []string {
+	a, all := newAnalysis(s.Ranks), make([]string, len(s.Ranks))
+	for rank := range all {
+		var states []string
+		for _, st := range a.statesOf(rank) {
+			states = append(states, st.text)
+		}
+		all[rank] = strings.Join(abridge(slices.Compact(states), maxVariants, "goroutines"), "; ")
+	}
+	return all
+}
+
+// String says who lags, and behind what.
+func (l *Lag) String() string {
+	o := Op{Kind: Collective, Comm: l.Comm, Stream: l.Stream, Nth: l.Entered}
+	return fmt.Sprintf("%s %s: not yet in %s %s", NameRanks(l.Behind), verbFor(l.Behind, "lags", "lag"), l.Latest, &o)
+}
+
 // Lag names the members of a communicator that have yet to enter its latest collective.
 type Lag struct {
 	Progress
@@ -75,24 +99,20 @@ func (s *Status) String() string {
 	b.WriteString(s.Headline() + "\n")
 	a, table := newAnalysis(s.Ranks), tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "RANK\tHOST\tPID\tPOSTED\tUNEXPECTED\tCOLLECTIVES\tSENT\tSTATE")
+	states := s.States()
 	for rank, r := range s.Ranks {
-		var states []string
-		for _, st := range a.statesOf(rank) {
-			states = append(states, st.text)
-		}
 		fmt.Fprintf(table, "%d\t%s\t%d\t%d\t%d (%s)\t%d\t%s\t%s\n", rank, r.Host, r.PID, r.Posted, r.Unexpected, Size(uint64(r.UnexpectedBytes)),
-			r.entered(0, 0), writeLanes(r.Sent), strings.Join(abridge(slices.Compact(states), maxVariants, "goroutines"), "; "))
+			r.entered(0, 0), writeLanes(r.Sent), states[rank])
 	}
 	_ = table.Flush() // a Builder takes everything
 	for _, lag := range s.Lags {
-		o := Op{Kind: Collective, Comm: lag.Comm, Stream: lag.Stream, Nth: lag.Entered}
-		fmt.Fprintf(&b, "%s %s: not yet in %s %s\n", NameRanks(lag.Behind), verbFor(lag.Behind, "lags", "lag"), lag.Latest, &o)
+		b.WriteString(lag.String() + "\n")
 	}
 	for _, line := range slices.Concat(a.earlierErrors(), a.lastCollectives()) {
 		b.WriteString(line + "\n")
 	}
 	b.WriteString(WriteBottlenecks(s.Findings))
-	if links := allLinks(len(s.Ranks), func(rank int) (string, []Link) { return s.Ranks[rank].Host, s.Ranks[rank].Links }); links != nil {
+	if links := s.Links(); links != nil {
 		b.WriteString("\n" + linkTable(links, maxStatusLinks))
 	}
 	for rank, r := range s.Ranks {

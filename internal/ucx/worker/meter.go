@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"slices"
+
 	"github.com/gompi/gompi/internal/mpi/diag"
 	"github.com/gompi/gompi/internal/ucx/lane"
 )
@@ -8,8 +10,12 @@ import (
 // The methods here say how fast the rank and its links are going. They need the lock, and only
 // read what the message path counts anyway.
 
-// Links returns the rails that the lanes have connected, with what was measured on each.
+// Links returns the rails that the lanes have connected, with what was measured on each. A worker
+// that has halted has none.
 func (e *Engine) Links() (links []diag.Link) {
+	if e.halted != nil {
+		return nil
+	}
 	for _, l := range e.lanes {
 		meter, ok := l.(lane.Meter)
 		if !ok {
@@ -35,6 +41,37 @@ func (e *Engine) Carried() map[int]diag.Volume {
 		}
 	}
 	return carried
+}
+
+// Arrived is what has come from a peer over some links. Fragment is the most bytes that arrive at once.
+type Arrived struct{ Messages, Bytes, Fragment uint64 }
+
+// Arrived sums links by peer.
+func (e *Engine) Arrived(links []diag.Link) map[int]Arrived {
+	arrived := map[int]Arrived{}
+	for _, l := range links {
+		if ep := e.endpoints[l.Peer]; ep != nil {
+			arrived[l.Peer] = Arrived{ep.arrivals, arrived[l.Peer].Bytes + l.Received, uint64(ep.maxFragment)}
+		}
+	}
+	return arrived
+}
+
+// Arriving returns the peers, in order, from which a message has begun to arrive or has been asked for,
+// and is not whole yet.
+func (e *Engine) Arriving() (peers []int) {
+	for _, ep := range e.endpoints {
+		if ep != nil && ep.inbound.size != 0 {
+			peers = append(peers, ep.peer)
+		}
+	}
+	for _, rv := range e.rendezvous.all {
+		if rv.op != nil && !rv.sending {
+			peers = append(peers, rv.ep.peer)
+		}
+	}
+	slices.Sort(peers)
+	return slices.Compact(peers)
 }
 
 // HasWaiters reports whether a caller waits in the worker.
