@@ -14,6 +14,7 @@ import (
 	"github.com/gompi/gompi/cmd/gompi/internal/doctor"
 	"github.com/gompi/gompi/cmd/gompi/internal/env"
 	"github.com/gompi/gompi/cmd/gompi/internal/info"
+	"github.com/gompi/gompi/cmd/gompi/internal/report"
 	"github.com/gompi/gompi/cmd/gompi/internal/status"
 	"github.com/gompi/gompi/cmd/gompi/internal/tune"
 	"github.com/gompi/gompi/cmd/gompi/internal/usage"
@@ -30,6 +31,7 @@ func main() {
 		compare.Command(),
 		tune.Command(),
 		status.Command(),
+		report.Command(),
 		env.Command(),
 		vet.Command(),
 	})

@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/gompi/gompi/internal/mpi/diag"
 )
 
 // Version is that of every document.
@@ -35,9 +37,10 @@ const (
 type File struct {
 	Path string
 	Kind Kind
-	// Bench or Doctor is set if the document is of that kind.
-	Bench  *Bench
-	Doctor *Doctor
+	// Bench, Doctor or Profile is set if the document is of that kind.
+	Bench   *Bench
+	Doctor  *Doctor
+	Profile *diag.JobProfile
 	// JSON is the document, for the kinds whose types belong to other packages.
 	JSON []byte
 }
@@ -69,6 +72,8 @@ func Parse(text []byte) (*File, error) {
 		f.Bench, err = parseBench(f.JSON)
 	case KindDoctor:
 		f.Doctor, err = parseDoctor(f.JSON)
+	case KindProfile:
+		f.Profile, err = parseProfile(f.JSON)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("not valid as a result of gompi %s: %w", f.Kind, err)
@@ -156,6 +161,14 @@ func parseDoctor(text []byte) (*Doctor, error) {
 		}
 	}
 	return d, nil
+}
+
+func parseProfile(text []byte) (*diag.JobProfile, error) {
+	p := new(diag.JobProfile)
+	if err := json.Unmarshal(text, p); err != nil {
+		return nil, err
+	}
+	return p, p.Check()
 }
 
 // Write prints a document.
