@@ -125,6 +125,9 @@ func (c *command) readJob(flags *cli.Context) {
 	job.AbortOnDeadlock = c.choice(flags, "on-deadlock", "report", "abort") == "abort"
 	job.Check, job.Trace, job.Profile = flags.Bool("check"), c.text(flags, "trace"), flags.Bool("profile")
 	job.ProfileFile = c.text(flags, "profile-file")
+	if isProgram(job.ProfileFile) {
+		c.failf("--profile-file would overwrite the program %s: it takes the name of a file to write", job.ProfileFile)
+	}
 	if isProgram(job.Trace) {
 		c.failf("--trace would overwrite the program %s: unlike Intel MPI's -trace, it takes the name of a file to write", job.Trace)
 	}

@@ -96,6 +96,7 @@ func TestJobsThatWait(t *testing.T) {
 		"a timer beside a channel":  {program: "a timer", want: []string{"!gompi"}},
 		"a select with a timer":     {program: "a select", want: []string{"!" + deadlock}},
 		"a request with a deadline": {program: "a deadline", want: []string{"!" + deadlock}},
+		"a sampler":                 {program: "channel", job: launcher.Job{VirtualNodes: 2, Profile: true}, code: 1, want: []string{deadlock, "CALLER"}},
 		"a CPU profile":             {program: "profiled", code: 1, want: []string{deadlock}},
 
 		"a server and a ticker": {program: "served", job: launcher.Job{StallAfter: time.Second}, until: reportEnd, code: 1, want: []string{stall, "cycle: 0 -> 1 -> 0", "!" + deadlock}},

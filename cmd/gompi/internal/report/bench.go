@@ -99,10 +99,6 @@ func plotDetails(times *chart, row *result.Row, plot func(curve, int, result.Tim
 		plot(curve{Name: "between nodes", Color: 3}, row.Bytes, *row.Inter)
 	}
 	for _, name := range slices.Sorted(maps.Keys(row.Race)) {
-		style := curve{Name: name, Color: 4 + len(times.Curves)}
-		if i := slices.IndexFunc(times.Curves, func(c *curve) bool { return c.Name == name }); i >= 0 {
-			style.Color = times.Curves[i].Color
-		}
-		times.plot(style, row.Bytes, row.Race[name]*micro, "")
+		times.plot(curve{Name: name, Color: times.colorFor(name, 4)}, row.Bytes, row.Race[name]*micro, "")
 	}
 }

@@ -67,6 +67,17 @@ func (c *chart) plot(style curve, size int, value float64, note string) {
 	line.Sizes, line.Values, line.Notes = append(line.Sizes, size), append(line.Values, number(value)), append(line.Notes, note)
 }
 
+// colorFor returns the colour of the curve with this name, or else an unused one from first on.
+func (c *chart) colorFor(name string, first int) int {
+	for _, other := range c.Curves {
+		if other.Name == name {
+			return other.Color
+		}
+		first = max(first, other.Color+1)
+	}
+	return first
+}
+
 // An axis is a row of things, such as ranks or hosts.
 type axis struct {
 	// Title is what the axis shows, and Noun what each thing is.

@@ -3,7 +3,7 @@
 // reach textContent and fillText, so they stay text.
 
 const FAINT = "#5d6878", GRID = "#e6e9ee", EMPTY = "#f7f8fa", GREY = "#b4bcc8";
-const COLORS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7b5cb8", "#8c6d46", "#444444"];
+const COLORS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7b5cb8", "#8c6d46", "#444444", "#a6b800", "#b3003c", "#00b8b8"];
 const WARM = [[252, 232, 170], [253, 174, 97], [215, 60, 50], [100, 10, 50]];
 const COOL = [[222, 236, 248], [120, 180, 220], [35, 110, 180], [10, 40, 100]];
 // A cell or column is at least this many pixels wide. Beyond that, neighbours are drawn as one.

@@ -136,7 +136,8 @@ func realRuns(b *browser, dir string) {
 	regions := `document.querySelector("#s0 figure.wide:not(#s0-0 *)")`
 	b.wantTip(regions, b.find(regions, "r < 20 && b == 100", 28), "region "+hostile, "rank 2 on ")
 	b.resize(420)
-	b.checkPage(dir + "/profile.html")
+	check(os.Rename(dir+"/profile.html", dir+"/narrow.html"))
+	b.checkPage(dir + "/narrow.html")
 	b.resize(1280)
 }
 
