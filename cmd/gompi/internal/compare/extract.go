@@ -11,6 +11,7 @@ import (
 	"github.com/gompi/gompi/cmd/gompi/internal/result"
 	"github.com/gompi/gompi/cmd/gompi/internal/units"
 	"github.com/gompi/gompi/collectives"
+	"github.com/gompi/gompi/internal/mpi/diag"
 )
 
 // figure is one number of a run.
@@ -49,6 +50,8 @@ func extract(f *result.File) (*run, error) {
 		r.addBench(f.Bench)
 	case result.KindDoctor:
 		r.addDoctor(f.Doctor)
+	case result.KindProfile:
+		return r, r.addProfile(f.JSON)
 	case result.KindTuning:
 		return r, r.addTuning(f.JSON)
 	case result.KindInfo:
@@ -126,6 +129,34 @@ func (r *run) addDoctor(d *result.Doctor) {
 	}
 }
 
+func (r *run) addProfile(text []byte) error {
+	var p diag.JobProfile
+	if err := json.Unmarshal(text, &p); err != nil {
+		return err
+	}
+	r.conditions["release"], r.conditions["command"], r.conditions["ranks"] = p.Release, strings.Join(p.Command, " "), fmt.Sprint(len(p.Ranks))
+	elapsed, calls, regions := 0.0, map[string]float64{}, map[string]float64{}
+	for _, rank := range p.Ranks {
+		elapsed = max(elapsed, float64(rank.Elapsed)*1e6)
+		for call, totals := range rank.Calls {
+			calls[call] += float64(totals.Time) * 1e6
+		}
+		for region, totals := range rank.Regions {
+			regions[region] += float64(totals.Time) * 1e6
+		}
+	}
+	r.add("job", "elapsed", elapsed, microseconds)
+	r.addTimes("time in", calls)
+	r.addTimes("region", regions)
+	return nil
+}
+
+func (r *run) addTimes(series string, times map[string]float64) {
+	for _, point := range slices.Sorted(maps.Keys(times)) {
+		r.add(series, point, times[point], microseconds)
+	}
+}
+
 func (r *run) addTuning(text []byte) error {
 	t, err := collectives.ReadTuning(bytes.NewReader(text))
 	if err != nil {
@@ -176,8 +207,6 @@ func (r *run) addTrace(text []byte) error {
 	for _, event := range trace.TraceEvents {
 		totals[event.Name] += event.Dur
 	}
-	for _, call := range slices.Sorted(maps.Keys(totals)) {
-		r.add("time in", call, totals[call], microseconds)
-	}
+	r.addTimes("time in", totals)
 	return err
 }

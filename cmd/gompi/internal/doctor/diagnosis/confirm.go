@@ -133,6 +133,9 @@ func (e *examiner) confirm(f fault) (bool, error) {
 		if cleared > 1 || len(queue) == 0 {
 			return false, nil
 		}
+		if f.problem == result.Loss && len(filter(trials, Trial.loses)) > 1 {
+			return true, nil // a busy host does not lose packets, so this needs no control
+		}
 		if f.problem != result.Loss && len(controls) > 0 {
 			control := controls[len(controlTrials)*len(controls)/(confirmations+1)]
 			if err := e.measure(f.reference, control); err != nil {
@@ -146,7 +149,7 @@ func (e *examiner) confirm(f fault) (bool, error) {
 	now.bandwidth = median(collect(controlTrials, func(t Trial) float64 { return t.Bandwidth }))
 	switch f.problem {
 	case result.Loss:
-		return len(filter(trials, func(t Trial) bool { return t.Lost > 0 })) > 1, nil
+		return false, nil
 	case result.HighLatency:
 		return now.late(best(trials)), nil
 	}

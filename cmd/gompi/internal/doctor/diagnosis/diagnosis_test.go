@@ -23,7 +23,7 @@ func randomCluster(t *testing.T, seed, fewestNodes int) *simulated {
 	case 1, 2:
 		nodes = 30 + random.IntN(40)
 	case 3:
-		nodes = 200 + random.IntN(300)
+		nodes = 200 + random.IntN(min(seed, 300)) // the first is in every run, and should be quick
 	}
 	c := newSimulated(t, uint64(seed), nodes, 1+random.IntN(2))
 	c.noise = []float64{0, 0.05, 0.15}[random.IntN(3)]

@@ -54,7 +54,7 @@ const leastLoss = 0.001
 
 // lossy is true of a link that keeps losing packets, and not of one that lost a burst once.
 func lossy(l *Link) bool {
-	losing := len(filter(l.Trials, func(t Trial) bool { return t.Lost > 0 }))
+	losing := len(filter(l.Trials, Trial.loses))
 	return 2*losing >= len(l.Trials) && l.Best().Loss() >= leastLoss
 }
 

@@ -113,6 +113,8 @@ func best(trials []Trial) Trial {
 // Loss returns the fraction of the packets that were lost.
 func (t Trial) Loss() float64 { return float64(t.Lost) / float64(max(t.Packets, 1)) }
 
+func (t Trial) loses() bool { return t.Lost > 0 }
+
 // quantile returns the value that a fraction of the others are below, or 0 if there is none.
 func quantile(values []float64, fraction float64) float64 {
 	if len(values) == 0 {

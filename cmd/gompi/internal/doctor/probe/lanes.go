@@ -38,7 +38,7 @@ type laneSender struct {
 
 // Measure times the link to a rank, which must call Serve.
 func (l *Lanes) Measure(peer int, span time.Duration) (t diagnosis.Trial, err error) {
-	if t.Latency, t.Bandwidth, err = timeLink(laneSender{l, peer}, span); err != nil {
+	if t.Latency, t.Bandwidth, err = timeLink(laneSender{l, peer}, mostPings, span); err != nil {
 		return t, err
 	}
 	var lanes []string

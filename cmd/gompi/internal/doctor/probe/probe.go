@@ -15,20 +15,20 @@ type sender interface {
 }
 
 const (
-	fewestPings, mostPings = 3, 100
+	fewestPings, mostPings = 3, 20
 	firstBurst, mostBurst  = 64 << 10, 1 << 30
 )
 
-// timeLink returns half the shortest round trip, and the best speed of a burst. It takes
-// about span, and longer on a link that is too slow for that.
-func timeLink(s sender, span time.Duration) (latency, bandwidth float64, err error) {
+// timeLink returns half the shortest of at most so many round trips, and the best speed of a burst.
+// It takes about span, and longer on a link that is too slow for that.
+func timeLink(s sender, most int, span time.Duration) (latency, bandwidth float64, err error) {
 	timed := func(bytes int) (time.Duration, error) {
 		start := time.Now()
 		err := s.burst(bytes)
 		return max(time.Since(start), 1), err
 	}
 	start, roundTrip := time.Now(), time.Duration(math.MaxInt64)
-	for pings := 0; pings < fewestPings || pings < mostPings && time.Since(start) < span/8; pings++ {
+	for pings := 0; pings < fewestPings || pings < most && time.Since(start) < span/8; pings++ {
 		took, err := timed(0)
 		if err != nil {
 			return 0, 0, err

@@ -165,8 +165,12 @@ func (r *Rails) Measure(p Path, span time.Duration) (t diagnosis.Trial) {
 	if err == nil {
 		t.Packets, t.Lost, err = c.countLosses(span / 2)
 	}
+	pings := mostPings
+	if t.Lost > 0 { // each lost ping would cost TCP's timeout
+		pings = fewestPings
+	}
 	if err == nil {
-		t.Latency, t.Bandwidth, err = timeLink(c, span)
+		t.Latency, t.Bandwidth, err = timeLink(c, pings, span)
 	}
 	if err != nil {
 		t.Error = describe(err)
