@@ -185,6 +185,13 @@ func TestSlowGroup(t *testing.T) {
 	}
 }
 
+// Doctor must not send a message between the two, which would end the job.
+func TestAPartitionedPair(t *testing.T) {
+	c := start(t, testnet.Options{})
+	must(t, c.Partition(c.Hosts[1], c.Hosts[2]))
+	expect(t, c, nil, "unreachable pair-both "+firstRail+" node2 node3")
+}
+
 // The job is encrypted and has a range of ports, which doctor's own connections must keep to.
 func TestMismatchesAndAnUnpluggedCable(t *testing.T) {
 	c := start(t, testnet.Options{Links: 2})

@@ -16,8 +16,6 @@ type culprit struct {
 	// out and in are the faulty links from it and to it that show the fault. One of a pair or a
 	// network has only out.
 	out, in []*Link
-	// others are the faulty links between a group and other groups, which either may cause.
-	others []*Link
 }
 
 // evidence returns the links of both directions, in turns.
@@ -86,15 +84,9 @@ func blame(nodes int, links []*Link, n norm) []culprit {
 	if len(links) > 2 { // of two nodes, either may be at fault
 		for _, set := range order[1:] {
 			c := blameSet(set, order[0], links, n)
-			if len(c.evidence()) == 0 {
-				continue
+			if len(c.evidence()) > 0 {
+				culprits = append(culprits, c)
 			}
-			if c.scope == result.Group {
-				c.others = filter(faulty, func(l *Link) bool {
-					return c.affects(l) && len(sets[labels[l.From]]) > 1 && len(sets[labels[l.To]]) > 1
-				})
-			}
-			culprits = append(culprits, c)
 		}
 	}
 	slices.SortFunc(culprits, func(a, b culprit) int { return a.nodes[0] - b.nodes[0] })
@@ -142,8 +134,11 @@ func blameSet(set, sound []int, links []*Link, n norm) culprit {
 // sideEffect reports whether some links are slow only because their acknowledgements take
 // the opposite links, which are far slower.
 func sideEffect(links, opposite []*Link) bool {
-	return len(opposite) > 0 && !slices.ContainsFunc(links, lossy) && medianBandwidth(links) > 5*medianBandwidth(opposite)
+	return len(opposite) > 0 && !most(links, lossy) && medianBandwidth(links) > 5*medianBandwidth(opposite)
 }
+
+// most reports whether at least half of the links have a symptom.
+func most(links []*Link, has func(*Link) bool) bool { return 2*len(filter(links, has)) >= len(links) }
 
 func medianBandwidth(links []*Link) float64 {
 	return median(collect(links, func(l *Link) float64 { return l.Best().Bandwidth }))

@@ -14,6 +14,8 @@ const (
 	decisiveTrials = 4
 	// maxAttempts is how often the same suspicion is tested before it is dismissed.
 	maxAttempts = 3
+	// mostAlone is the most links of a doubtful group that are all measured one at a time.
+	mostAlone = 8
 )
 
 // confirmLinks measures until every fault of the diagnosis is confirmed. Each step may change
@@ -83,7 +85,7 @@ func (e *examiner) doubtful(network *Network, faults []fault) (links []*Link) {
 	nodes := suspects(faults)
 	return append(links, filter(network.Links, func(l *Link) bool {
 		return contains(nodes, l.From) && contains(nodes, l.To) && len(l.Trials) > 0 && due(l, decisiveTrials) &&
-			!l.Dismissed && faults[0].norm.faulty(l) && !slices.Contains(links, l)
+			faults[0].norm.faulty(l) && !slices.Contains(links, l)
 	})...)
 }
 
@@ -116,7 +118,7 @@ func (e *examiner) confirm(f fault) (bool, error) {
 		return len(l.Trials) > 0 && !l.Dismissed && !f.norm.faulty(l) && (f.reference != f.network || !f.affects(l))
 	})
 	if len(controls) == 0 { // as between two nodes
-		controls = filter(f.reference.Links, func(l *Link) bool { return len(l.Trials) > 0 && !f.norm.faulty(l) })
+		controls = filter(f.reference.Links, func(l *Link) bool { return len(l.Trials) > 0 && !l.Dismissed && !f.norm.faulty(l) })
 	}
 	var trials, controlTrials []Trial
 	for cleared := 0; len(trials) < confirmations; {
@@ -145,8 +147,9 @@ func (e *examiner) confirm(f fault) (bool, error) {
 		}
 	}
 	now := f.norm
-	now.latency = median(collect(controlTrials, func(t Trial) float64 { return t.Latency }))
-	now.bandwidth = median(collect(controlTrials, func(t Trial) float64 { return t.Bandwidth }))
+	// The suspects' best trial must fall short of what two thirds of the controls reach.
+	now.latency = quantile(collect(controlTrials, func(t Trial) float64 { return t.Latency }), 0.6)
+	now.bandwidth = quantile(collect(controlTrials, func(t Trial) float64 { return t.Bandwidth }), 0.4)
 	switch f.problem {
 	case result.Loss:
 		return false, nil
@@ -169,8 +172,8 @@ func (e *examiner) confirmFailure(f fault) (bool, error) {
 // doubt deals with a fault that has failed its confirmation so many times.
 func (e *examiner) doubt(f fault, attempts int) error {
 	left := filter(f.evidence(), f.norm.faulty)
-	// Groups and networks have too many links to measure one at a time.
-	tooMany := f.scope == result.Group || f.scope == result.Everywhere
+	// A large group or a network has too many links to measure one at a time.
+	tooMany := len(f.nodes) > 1 && len(left) > mostAlone || f.reference != f.network
 	cleared := len(f.evidence()) - len(left)
 	switch {
 	case attempts < maxAttempts && !tooMany:
@@ -190,8 +193,10 @@ func (e *examiner) doubt(f fault, attempts int) error {
 		f.network.Dismissed = true
 		return nil
 	}
-	for _, l := range slices.Concat(left, f.others) {
-		l.Dismissed = true
+	// A link that is far worse than the rest has a fault of its own, which must not be lost with them.
+	usual := medianBandwidth(left)
+	for _, l := range left {
+		l.Dismissed = f.problem != result.LowBandwidth || l.Best().Bandwidth >= usual/4 && !lossy(l) || attempts > maxAttempts
 	}
 	return nil
 }

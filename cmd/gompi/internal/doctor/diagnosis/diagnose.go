@@ -56,7 +56,7 @@ func (s *Survey) judged(network *Network, earlier []fault) []*Link {
 		return false
 	}
 	return filter(network.Links, func(l *Link) bool {
-		if l.Dismissed || len(l.Trials) == 0 {
+		if len(l.Trials) == 0 {
 			return false
 		}
 		return network.isRail() || !usesSockets(l.Best().Lane) || !explained(l)
@@ -65,13 +65,12 @@ func (s *Survey) judged(network *Network, earlier []fault) []*Link {
 
 // problemOf names the symptom that is nearest to the cause.
 func problemOf(links []*Link, n norm) result.Problem {
-	most := func(has func(*Link) bool) bool { return 2*len(filter(links, has)) >= len(links) }
 	switch {
-	case most(lossy):
+	case most(links, lossy):
 		return result.Loss
-	case most(func(l *Link) bool { return l.Best().Error != "" }):
+	case most(links, func(l *Link) bool { return l.Best().Error != "" }):
 		return result.Unreachable
-	case most(func(l *Link) bool { return n.late(l.Best()) && !n.slow(l.Best()) }):
+	case most(links, func(l *Link) bool { return n.late(l.Best()) && !n.slow(l.Best()) }):
 		return result.HighLatency
 	}
 	return result.LowBandwidth

@@ -19,7 +19,7 @@ var seeds = flag.Int("seeds", 40, "the number of random clusters in each propert
 func randomCluster(t *testing.T, seed, fewestNodes int) *simulated {
 	random := rand.New(rand.NewPCG(uint64(seed), 1))
 	nodes := fewestNodes + random.IntN(12)
-	switch seed % 100 {
+	switch seed % 200 {
 	case 1, 2:
 		nodes = 30 + random.IntN(40)
 	case 3:
@@ -124,12 +124,16 @@ func TestASharedUplinkIsNoFault(t *testing.T) {
 		c := randomCluster(t, seed, 8)
 		nodes, racks := len(c.survey.Nodes), 2+seed%2
 		c.shared = func(from, to int) bool { return from*racks/nodes != to*racks/nodes }
-		if seed%3 == 0 { // and it hides none
+		switch last := c.survey.Nodes[nodes-1].Name; { // and it hides none
+		case seed%3 == 0:
 			c.defects = []defect{{0, from(nodes - 1), result.LowBandwidth, 0.01}}
-			expect(t, seed, c, summary(result.LowBandwidth, result.Sender, "rail0", c.survey.Nodes[nodes-1].Name))
-			continue
+			expect(t, seed, c, summary(result.LowBandwidth, result.Sender, "rail0", last))
+		case seed%3 == 1 && nodes <= MaxAllPairs:
+			c.defects = []defect{{0, func(from, to int) bool { return from == 0 && to == nodes-1 }, result.LowBandwidth, 0.02}}
+			expect(t, seed, c, summary(result.LowBandwidth, result.Pair, "rail0", "h0", last))
+		default:
+			expect(t, seed, c)
 		}
-		expect(t, seed, c)
 		if c.calls > 1000 {
 			t.Errorf("seed %d: %d nodes took %d rounds", seed, nodes, c.calls)
 		}

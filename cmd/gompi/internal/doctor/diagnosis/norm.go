@@ -62,5 +62,5 @@ func lossy(l *Link) bool {
 // one fault has several: loss also makes a link slow, and can make its trials fail.
 func (n norm) faulty(l *Link) bool {
 	b := l.Best()
-	return b.Error != "" || lossy(l) || n.slow(b) || n.late(b)
+	return !l.Dismissed && (b.Error != "" || lossy(l) || n.slow(b) || n.late(b))
 }

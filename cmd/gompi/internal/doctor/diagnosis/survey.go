@@ -73,7 +73,7 @@ func (n *Network) members(nodes int) (list []int) {
 type Link struct {
 	From, To int
 	Trials   []Trial
-	// Dismissed is set if the link seemed faulty, and that was not confirmed. It then counts neither way.
+	// Dismissed is set if the link seemed faulty, and that was not confirmed. It then counts as sound.
 	Dismissed bool
 }
 
