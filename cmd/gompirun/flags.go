@@ -51,6 +51,8 @@ func flags() []cli.Flag {
 		value(placement, "put `N` ranks on each package", "npersocket"),
 		value(placement, "`POLICY[:PE=N]` slot (the default), node, seq, OBJECT or ppr:N:OBJECT; PE gives each rank N cores", "map-by"),
 		value(placement, "`OBJECT|none` bind each rank to a hwthread, core, l3cache, numa or package", "bind-to"),
+		value(placement, "`depth|list:0-3:4-7|OBJECT|none` bind as Cray's mpiexec does", "cpu-bind"),
+		value(placement, "with --cpu-bind depth, give each rank `N` CPUs", "depth", "d"),
 		value(placement, "`slot|node|fill|span` number the ranks in this order", "rank-by"),
 		value(placement, "give each rank `N` cores", "cpus-per-proc", "cpus-per-rank"),
 		value(placement, "use only the cores in `LIST`, as in 0-3,8", "cpu-set", "cpu-list"),

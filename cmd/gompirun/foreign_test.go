@@ -9,10 +9,13 @@ import (
 
 func TestOtherSpellingsMeanTheSame(t *testing.T) {
 	for line, same := range map[string]string{
-		"-n4 -perhost 2 -machine f":                          "-np 4 -ppn 2 --hostfile f",
-		"--bynode --bind-to-core -rf f":                      "--map-by node --bind-to core --rankfile f",
-		"--pernode":                                          "-N 1",
-		"--ppr 2:numa":                                       "--map-by ppr:2:numa",
+		"-n4 -perhost 2 -machine f":                               "-np 4 -ppn 2 --hostfile f",
+		"--bynode --bind-to-core -rf f":                           "--map-by node --bind-to core --rankfile f",
+		"-d 8 --cpu-bind depth":                                   "--bind-to rr:8",
+		"--depth=2 --cpu-bind=verbose,list:0-1,8:2":               "--bind-to user:0-1+8,2 --report-bindings",
+		"I_MPI_PIN_DOMAIN=core PALS_PPN=2 --cpu-bind core -ppn 2": "--bind-to core -ppn 2",
+		"--pernode":    "-N 1",
+		"--ppr 2:numa": "--map-by ppr:2:numa",
 		"-npersocket 2 -bysocket -cpus-per-rank 3":           "--map-by ppr:2:package:PE=3",
 		"--use-hwthread-cpus --map-by core -nolocal":         "--map-by core:HWTCPUS:NOLOCAL",
 		"--display map,BIND --do-not-launch":                 "--display-map --report-bindings --dry-run",
@@ -39,7 +42,10 @@ func TestOtherSpellingsMeanTheSame(t *testing.T) {
 
 func TestNothingIsMisreadInSilence(t *testing.T) {
 	for line, want := range map[string]string{
-		"--depth=8 a":                         "--depth is a flag of Cray's mpiexec and aprun, not of gompirun: --map-by slot:PE=N",
+		"--depth=8 a":                         "--depth needs --cpu-bind depth",
+		"--cpu-bind mask:0x3 a":               `not "mask:0x3"`,
+		"--cpu-bind core --bind-to core a":    "not both",
+		"-cc depth a":                         "-cc is a flag of srun and of Cray's aprun, not of gompirun: use --bind-to",
 		"--ntasks-per-node 4 a":               "use -N N",
 		"-outfile-pattern x a":                "--output-filename",
 		"--hello a":                           "unknown flag --hello; see gompirun --help",
@@ -64,6 +70,8 @@ func TestNothingIsMisreadInSilence(t *testing.T) {
 		"--prefix /opt/mpi a":                "ignoring --prefix",
 		"-genv I_MPI_PIN_DOMAIN omp a":       "places no rank by I_MPI_PIN_DOMAIN",
 		"-mca pml ucx -mca btl ^vader,tcp a": "carries no messages under pml ucx",
+		"I_MPI_PIN_DOMAIN=omp -ppn 2 a":      "places no rank by I_MPI_PIN_DOMAIN",
+		"PALS_PPN=2 --bind-to core a":        "places no rank by PALS_PPN",
 		"-genvlist UNSET a":                  "-genvlist UNSET: no such variable",
 	} {
 		c, err := parseLine(line)

@@ -43,6 +43,7 @@ func (c *command) readPlacement(flags *cli.Context, mca *mcaParams) {
 	job.RankBy = cmp.Or(job.RankBy, mca.take("rmaps_base_ranking_policy", "rmaps_default_ranking_policy"))
 	job.BindTo = cmp.Or(job.BindTo, mca.take("hwloc_base_binding_policy", "hwloc_default_binding_policy"))
 	job.ReportBindings = isTrue(mca.take("hwloc_base_report_bindings")) || flags.Bool("report-bindings")
+	c.readCrayBinding(flags)
 	mca.take("rmaps_base_oversubscribe") // always allowed
 	if isTrue(mca.take("rmaps_rank_file_physical")) {
 		c.failf("rmaps_rank_file_physical is not supported: a rankfile has logical numbers, and --bind-to user:0,2 takes the kernel's")
@@ -66,9 +67,50 @@ func isTrue(text string) bool {
 	return !slices.Contains([]string{"", "0", "f", "false", "n", "no", "off", "disable", "disabled"}, strings.ToLower(text))
 }
 
-// warnOfPinning points out the variables by which other libraries place ranks, if the command line sets any.
+// readCrayBinding turns --cpu-bind and --depth into a value of --bind-to. Like Cray's mpiexec, they count CPUs in
+// the kernel's numbers.
+func (c *command) readCrayBinding(flags *cli.Context) {
+	depth := max(c.count(flags, "depth"), 1)
+	kind, verbose := strings.CutPrefix(strings.ToLower(c.text(flags, "cpu-bind")), "verbose,")
+	list, isList := strings.CutPrefix(kind, "list:")
+	c.job.ReportBindings = c.job.ReportBindings || verbose
+	switch {
+	case kind != "" && flags.IsSet("bind-to"):
+		c.failf("give --cpu-bind or --bind-to, not both")
+	case kind == "depth":
+		c.job.BindTo = "rr:" + strconv.Itoa(depth)
+	case isList:
+		c.job.BindTo = "user:" + strings.NewReplacer(",", "+", ":", ",").Replace(list)
+	case kind == "none":
+		c.job.BindTo = kind
+	case depth > 1:
+		c.failf("--depth needs --cpu-bind depth; --map-by slot:PE=%d gives each rank as many cores", depth)
+	case slices.Contains([]string{"thread", "core", "numa", "socket"}, kind):
+		c.job.BindTo = kind
+	case kind != "":
+		c.failf("--cpu-bind takes depth, list:0-3:4-7, thread, core, numa, socket or none, not %q", flags.String("cpu-bind"))
+	}
+}
+
+// Other launchers take from these variables how to bind ranks, and how many to put on a host.
+var (
+	bindingVariables = []string{"I_MPI_PIN_DOMAIN", "I_MPI_PIN_PROCESSOR_LIST", "MV2_CPU_MAPPING", "MV2_CPU_BINDING_POLICY", "PALS_CPU_BIND"}
+	countVariables   = []string{"I_MPI_PERHOST", "PALS_PPN"}
+)
+
+// warnOfPinning points out the variables by which other libraries place ranks: any that the command line sets,
+// and those in the environment for which it has no flag.
 func (c *command) warnOfPinning(segments []segment) {
 	var names []string
+	if job := &c.job; job.MapBy == "" && job.Rankfile == "" {
+		if job.BindTo == "" && job.CPUSet == "" {
+			names = append(names, bindingVariables...)
+		}
+		if job.PerNode == 0 {
+			names = append(names, countVariables...)
+		}
+		names = slices.DeleteFunc(names, func(name string) bool { return c.getenv(name) == "" })
+	}
 	for _, s := range segments {
 		for _, flag := range s.flags {
 			kind, entry, _ := strings.Cut(flag, "=")
@@ -80,7 +122,7 @@ func (c *command) warnOfPinning(segments []segment) {
 			}
 		}
 	}
-	if names != nil {
+	if len(names) > 0 {
 		c.warnings = append(c.warnings, "gompirun places no rank by "+strings.Join(names, ", ")+": use -ppn, --bind-to, or --map-by slot:PE=N for N cores each")
 	}
 }

@@ -88,6 +88,8 @@ func rankEnvironment(env environment, start *control.Start, rank int, address st
 		number("OMPI_COMM_WORLD_LOCAL_SIZE", localSize),
 		number("MPI_LOCALRANKID", localRank),
 		number("MPI_LOCALNRANKS", localSize),
+		number("PMI_LOCAL_RANK", localRank),
+		number("PMI_LOCAL_SIZE", localSize),
 	)
 }
 

@@ -21,7 +21,7 @@ type Machine struct {
 // Binds reports whether the policy may bind ranks.
 func (p *Policy) Binds() bool {
 	b := &p.binding
-	return b.level != locality.Host || b.user != nil || b.byNumber || p.cpus != nil || p.pins != nil && !b.given
+	return b.level != locality.Host || b.user != nil || b.byNumber > 0 || p.cpus != nil || p.pins != nil && !b.given
 }
 
 // Bind returns each rank's CPUs, or nil for a rank that is not bound. The machines are those of m.Hosts.
@@ -77,8 +77,12 @@ func (p *Policy) bindHost(l *layout, ranks, apps []int) (sets []locality.CPUSet,
 			if sets[i] = b.user[i%len(b.user)]; !all.ContainsAll(sets[i]) {
 				return nil, fmt.Errorf("rank %d is to get CPUs %v, and the job may use only %v", rank, sets[i], all)
 			}
-		case b.byNumber:
-			sets[i] = locality.CPUSet{all[i%len(all)]}
+		case b.byNumber > 0:
+			cpus := make([]int, min(b.byNumber, len(all)))
+			for j := range cpus {
+				cpus[j] = all[(i*len(cpus)+j)%len(all)]
+			}
+			sets[i] = locality.NewCPUSet(cpus...)
 		case p.cpus != nil:
 			sets[i] = all
 		}

@@ -195,6 +195,8 @@ func TestPlacement(t *testing.T) {
 		// The kernel's numbers.
 		"-H a -np 3 -bind-to user:0+8,1": "a:0 a:t8 a:0",
 		"-H a -np 3 -bind-to rr":         "a:t0 a:t8 a:t2",
+		"-H a -np 2 -bind-to rr:2":       "a:t0,8 a:t2,10",
+		"-H s -np 2 -bind-to rr:3":       "s:0-1 s:0-1",
 		// Hosts that differ, a cpuset, and hosts on one machine.
 		"-H s,a --map-by ppr:1:package":             "s:0-1 a:0-3 a:4-7",
 		"-H s:8,a:8 --map-by slot:pe=2 -np 3":       "s:0-1 a:0-1 a:2-3",

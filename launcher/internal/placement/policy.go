@@ -74,7 +74,7 @@ type binding struct {
 	// Without either of these, only ranks that ask for several units are refused for want of them.
 	overload, noOverload bool
 	user                 []locality.CPUSet // Hydra's user:, in the kernel's numbers
-	byNumber             bool              // Hydra's rr
+	byNumber             int               // n in rr:n, which counts in the kernel's numbers too
 }
 
 // Parse checks a request, and reads its rankfile.
@@ -127,7 +127,7 @@ func (p *Policy) checkConflicts(r Request) error {
 		return errors.New("SPAN needs an object to map by, as in --map-by package:SPAN")
 	case p.ordered && p.cpus == nil:
 		return errors.New("ORDERED and cpu-list need a list: add --cpu-set LIST")
-	case (p.binding.user != nil || p.binding.byNumber) && (p.level != locality.Host || p.width > 0 || p.rankfile != ""):
+	case (p.binding.user != nil || p.binding.byNumber > 0) && (p.level != locality.Host || p.width > 0 || p.rankfile != ""):
 		return fmt.Errorf("--bind-to %s gives each rank's CPUs, so it goes with no mapping to cores or other objects", r.BindTo)
 	}
 	return nil

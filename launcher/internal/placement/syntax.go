@@ -115,7 +115,8 @@ func (p *Policy) parseBindTo(directive string, qualifiers []string) error {
 	switch name {
 	case "none":
 	case "rr":
-		b.byNumber = true
+		b.byNumber, qualifiers, err = p.cutCount(qualifiers)
+		b.byNumber = max(b.byNumber, 1)
 	case "user":
 		return b.parseUser(strings.Join(qualifiers, ":"))
 	case "cpu-list":
