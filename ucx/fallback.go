@@ -29,7 +29,7 @@ func fallback(job *bootstrap.Job, name string, err error) string {
 	case excluded || errors.Is(err, errors.ErrUnsupported):
 	case name == "shm" && hasNeighbors(job):
 		return fmt.Sprintf("cannot use shared memory (shm), and falls back on sockets: %v", err)
-	case limits.Met(err):
+	case limits.Met(err) || name == "verbs":
 		return fmt.Sprintf("does without the %s lane: %v", name, err)
 	}
 	return ""

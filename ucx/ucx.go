@@ -1,8 +1,8 @@
 // Package ucx finds the lanes that this host offers and wires them into a
 // rank's message engine.
 //
-// The lanes are self, shm (shared memory within a node), tcp, and rdma, which
-// emulates the verbs model in software. For each peer the engine takes the lane
+// The lanes are self, shm (shared memory within a node), tcp, rdma, which
+// emulates the verbs model in software, and verbs, which package ucx/verbs adds. For each peer the engine takes the lane
 // with the lowest latency, and for each message size the protocol with the
 // lowest cost.
 //
@@ -11,6 +11,7 @@
 package ucx
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
 	"github.com/gompi/gompi/internal/launcher/bootstrap/inprocess"
 	"github.com/gompi/gompi/internal/ucx/lane"
+	"github.com/gompi/gompi/ucx/internal/optional"
 	"github.com/gompi/gompi/ucx/internal/rdma"
 	"github.com/gompi/gompi/ucx/internal/self"
 	"github.com/gompi/gompi/ucx/internal/shm"
@@ -52,7 +54,22 @@ func kinds() []kind {
 		{"tcp", "TCP sockets", func(job *bootstrap.Job, s *setting.Settings) (lane.Lane, error) {
 			return tcp.New(job, socketOptions(s))
 		}},
+		{"verbs", "InfiniBand and RoCE, through libibverbs", openVerbs},
 	}
+}
+
+func openVerbs(job *bootstrap.Job, s *setting.Settings) (lane.Lane, error) {
+	switch {
+	case s.Portable:
+		return nil, excludedError("GOMPI_PORTABLE is set")
+	case len(job.Hosts) == 1 && s.Allows("shm"):
+		return nil, excludedError("the job has one node") // which spares it the pinned memory
+	}
+	l, err := optional.Verbs(job, s)
+	if absent, ok := errors.AsType[optional.Absent](err); ok && s.Lanes == nil {
+		return nil, excludedError(absent)
+	}
+	return l, err
 }
 
 func socketOptions(s *setting.Settings) sockets.Options {
@@ -107,6 +124,9 @@ func Probe() ([]Lane, error) {
 			if err := rdma.Direct(socketOptions(&settings)); err != nil {
 				found.Limited = fmt.Errorf("it uses sockets within a node too: %w", err)
 			}
+		}
+		if limited, ok := l.(interface{ Limited() error }); ok && err == nil {
+			found.Limited = limited.Limited()
 		}
 		lanes = append(lanes, found)
 	}

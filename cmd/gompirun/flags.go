@@ -101,7 +101,7 @@ func flags() []cli.Flag {
 		list(building, "pass `FLAGS` to the compiler, as go build does", "gcflags"),
 		list(building, "pass `FLAGS` to the linker, as go build does", "ldflags"),
 
-		value(lanes, "`LIST` use only these of shm, tcp, rdma and cuda", "lanes"),
+		value(lanes, "`LIST` use only these of shm, tcp, rdma, verbs and cuda", "lanes"),
 		value(lanes, "`LIST` use only the interfaces with these names or CIDRs", "iface"),
 		value(lanes, "listen only on ports `LOW-HIGH`", "port-range"),
 		toggle(lanes, "print what each pair of ranks chose, and why", "show-lanes"),

@@ -17,6 +17,10 @@ type Settings struct {
 	Lanes []string
 	// Iface and PortRange restrict the sockets of the network lanes.
 	Iface, PortRange string
+	// VerbsPorts lists the ports that the verbs lane may use. Nil leaves the choice to it.
+	VerbsPorts []VerbsPort
+	// VerbsTrafficClass goes in the headers of its RoCE packets.
+	VerbsTrafficClass uint8
 	// ShowLanes prints the choice of lanes for each peer.
 	ShowLanes bool
 	// UnexpectedLimit bounds the bytes held for messages that no receive has
@@ -55,12 +59,16 @@ type Variable struct {
 // Variables lists every setting.
 func Variables() []Variable {
 	return []Variable{
-		{"GOMPI_LANES", "", "lanes that may be used: any of shm,tcp,rdma,cuda (default all)",
+		{"GOMPI_LANES", "", "lanes that may be used: any of shm,tcp,rdma,verbs,cuda (default all)",
 			func(s *Settings, v string) (err error) { s.Lanes, err = ParseLanes(v); return }},
 		{"GOMPI_IFACE", "", "interfaces to use, as names or CIDRs, or after ^ to avoid (default all)",
 			func(s *Settings, v string) (err error) { s.Iface = v; _, err = ParseFilter(v); return }},
 		{"GOMPI_PORT_RANGE", "", "ports to listen on, as LOW-HIGH (default any)",
 			func(s *Settings, v string) (err error) { s.PortRange = v; _, err = ParsePortRange(v); return }},
+		{"GOMPI_VERBS_PORTS", "", "RDMA ports to use, as DEVICE[:PORT[:GID]],... (default the nearest)",
+			func(s *Settings, v string) (err error) { s.VerbsPorts, err = parseVerbsPorts(v); return }},
+		{"GOMPI_VERBS_TRAFFIC_CLASS", "0", "traffic class of RoCE packets, from 0 to 255",
+			func(s *Settings, v string) (err error) { s.VerbsTrafficClass, err = parseByte(v); return }},
 		{"GOMPI_SHOW_LANES", "0", "print what each pair of ranks chose, and why",
 			func(s *Settings, v string) (err error) { s.ShowLanes, err = parseSwitch(v); return }},
 		{"GOMPI_UNEXPECTED_LIMIT", "64MiB", "most memory held for messages not yet received",
@@ -124,10 +132,10 @@ func ParseLanes(list string) ([]string, error) {
 	var lanes []string
 	for name := range strings.SplitSeq(strings.ToLower(list), ",") {
 		switch name = strings.TrimSpace(name); name {
-		case "self", "shm", "tcp", "rdma", "cuda":
+		case "self", "shm", "tcp", "rdma", "verbs", "cuda":
 			lanes = append(lanes, name)
 		default:
-			return nil, fmt.Errorf("no lane is called %q; there are shm, tcp, rdma and cuda", name)
+			return nil, fmt.Errorf("no lane is called %q; there are shm, tcp, rdma, verbs and cuda", name)
 		}
 	}
 	return lanes, nil

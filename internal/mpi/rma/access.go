@@ -134,8 +134,11 @@ func (w *Window) accessOnNode(a *Access, mayDefer bool) (at, n int, err error) {
 		return 0, 0, err
 	}
 	done := false
+	if a.Kind >= Accumulate && t.mapped && t.state.accumulateLock.heldByLane() {
+		done, err = w.updateBesideLane(a, t, at, n)
+	}
 	switch {
-	case !a.onHost():
+	case done || err != nil || !a.onHost():
 	case t.mapped:
 		done, err = w.accessMapped(a, t, at, n)
 	case t.neighbor != nil:

@@ -26,7 +26,11 @@ func (w *Window) fenceEpoch(last bool) (err error) {
 	}
 	// Accesses to mapped memory are complete already, and the barrier publishes them.
 	if !w.cpuAtomics || w.busyTargets.Load() != 0 {
-		err = w.flush(allRanks, completeOrQueued)
+		l := completeOrQueued
+		if w.remote.lane != nil { // a remote read of the next epoch would pass a target's queue
+			l = completeAtTarget
+		}
+		err = w.flush(allRanks, l)
 	}
 	if w.wordTargets.Load() != 0 {
 		w.withdrawRanges()
@@ -206,7 +210,7 @@ func (w *Window) prepareComplete(rank int) error {
 	if w.targets[rank].out != nil {
 		return w.flush(rank, completeOrQueued)
 	}
-	w.awaitLongGets(rank)
+	w.awaitUnordered(rank)
 	return nil
 }
 

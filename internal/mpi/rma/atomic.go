@@ -19,6 +19,9 @@ func (w *Window) Atomic(call string, kind Kind, rank, disp int, k *reduce.Kernel
 		w.warnIfRounded(k)
 		t := &w.targets[rank]
 		locked := !t.words.covers(t.offsetOf(memory), k.Size)
+		if locked && t.state.accumulateLock.heldByLane() {
+			return w.atomicAccess(call, kind, rank, disp, k, v, compare)
+		}
 		if locked {
 			if err := w.lock(&t.state.accumulateLock); err != nil {
 				return old, w.Fail(call, err)

@@ -162,13 +162,15 @@ type descriptor struct {
 	Device, Contiguous bool
 	// Cancellable is set if the rank's window has a Go context.
 	Cancellable bool
+	Lane        laneKind
 }
 
 func (m creator) build() error {
 	size, err := m.config.check()
+	remote := m.findLane()
 	mine := descriptor{
 		Size: int64(size), Unit: int64(m.config.Unit), Context: m.parent.Job.NewContext(),
-		Flavor: m.flavor, Contiguous: m.flavor == Shared && !m.config.Spread, Cancellable: m.stop != nil,
+		Flavor: m.flavor, Contiguous: m.flavor == Shared && !m.config.Spread, Cancellable: m.stop != nil, Lane: remote.kind,
 	}
 	var memory []byte
 	if m.flavor == Create && err == nil {
@@ -197,9 +199,14 @@ func (m creator) build() error {
 	self.memory, self.mapped = memory, m.flavor != Dynamic && !self.device
 	m.nodeRanks, m.nodePeers = []int{m.comm.Rank()}, []int{m.world(m.comm.Rank())}
 	if m.cpuAtomics {
-		return m.allocate(contiguous)
+		err = m.allocate(contiguous)
+	} else {
+		err = m.connectNeighbors(all)
 	}
-	return m.connectNeighbors(all)
+	if err != nil {
+		return err
+	}
+	return m.register(remote, all)
 }
 
 // segmentRanks returns the ranks that can share a segment with this one, itself included.

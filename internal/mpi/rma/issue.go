@@ -2,10 +2,13 @@ package rma
 
 import "github.com/gompi/gompi/internal/base/datatype"
 
-// issue turns n packed bytes of an access into requests. It sends them, or applies
-// them itself if it can address the target's memory.
+// issue turns n packed bytes of an access into a remote operation, or else into requests. It
+// sends those, or applies them itself if it can address the target's memory.
 func (w *Window) issue(a *Access, at, n int, parent *completion) error {
 	t := &w.targets[a.Rank]
+	if w.remote.lane != nil && t.state == nil && w.issueRemote(a, at, n, parent) {
+		return nil
+	}
 	local := t.mapped || a.Rank == w.comm.Rank()
 	if a.Kind <= Get && n > fragmentSize {
 		if start, ok := a.contiguous(); ok && local {
@@ -43,7 +46,7 @@ func (w *Window) issue(a *Access, at, n int, parent *completion) error {
 func (w *Window) sendLong(a *Access, at, n int, parent *completion) {
 	w.startAccess(a.Rank, parent, func(x *operation) {
 		if a.Kind == Get {
-			w.targets[a.Rank].lastLongGet = x.serial
+			w.targets[a.Rank].lastUnordered = x.serial
 			x.recvReply(replyTag, a.Result, n)
 			x.sendRequest(longHeader{requestLongGet, at, n}.append(x.request))
 		} else {
@@ -140,6 +143,6 @@ func (w *Window) sendFragment(s *scratch, a *Access, offset, n int, parent *comp
 	// A small request that cannot leave has used up its credit or its link. More of
 	// them would each become a rendezvous, so the credit is given time to return.
 	if stalled != 0 {
-		w.awaitIssued(w.targets[a.Rank:a.Rank+1], stalled)
+		w.awaitIssued(w.targets[a.Rank:a.Rank+1], stalled, false)
 	}
 }

@@ -132,7 +132,7 @@ func (w *Window) unlockByMessage(rank int, access uint32) {
 	if !holdsLock(access) {
 		return
 	}
-	w.awaitLongGets(rank)
+	w.awaitUnordered(rank)
 	w.do(func() {
 		x := w.newAccessLocked(rank, nil)
 		w.targets[rank].dirty = false

@@ -79,7 +79,7 @@ func (w *Window) TryAccumulate(data, old unsafe.Pointer, n, rank, disp int, k *r
 	}
 	// After the death of the accumulate lock's holder the lock stays taken, so the Access that
 	// follows changes nothing and reports it. After the end of the context it could repeat fragments.
-	return (n <= fragmentSize || w.stop == nil) && w.update(t, there, &u) == nil
+	return (n <= fragmentSize || w.stop == nil) && !t.state.accumulateLock.heldByLane() && w.update(t, there, &u) == nil
 }
 
 // wholeElements reports whether size divides n, mostly without a division.

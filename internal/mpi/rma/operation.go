@@ -40,6 +40,10 @@ type operation struct {
 	// result takes the response at offset, unless it is empty.
 	result datatype.Buffer
 	offset int
+
+	// copied says that it is a remote operation that uses no buffer of the program's.
+	copied bool
+	word   wordUpdate
 }
 
 // newOperationLocked starts an operation that is a part of parent, unless that is nil.
@@ -193,7 +197,7 @@ func (x *operation) release(err error) {
 	} else if x.serial != 0 && t.err == nil {
 		t.err = x.err
 	}
-	x.serial, x.err, x.parent, x.wantsStatus, x.result = 0, nil, nil, false, datatype.Buffer{}
+	x.serial, x.err, x.parent, x.wantsStatus, x.copied, x.result = 0, nil, nil, false, false, datatype.Buffer{}
 	w.live--
 	w.spare.Put(x)
 }
@@ -240,18 +244,18 @@ func (w *Window) await(c *completion, err error) error {
 	return err
 }
 
-// awaitLongGets waits until a rank no longer reads its memory for this one. It has
-// finished any other access by the time it takes the next request.
-func (w *Window) awaitLongGets(rank int) {
+// awaitUnordered waits for the long gets and remote operations on a rank's memory. The rank
+// has finished any other access by the time it takes the next request.
+func (w *Window) awaitUnordered(rank int) {
 	t := &w.targets[rank]
 	var serial uint64
 	w.do(func() {
-		if len(t.inFlight) > 0 && t.inFlight[0].serial <= t.lastLongGet {
-			serial = t.lastLongGet
+		if len(t.inFlight) > 0 && t.inFlight[0].serial <= t.lastUnordered {
+			serial = t.lastUnordered
 		}
 	})
 	if serial != 0 {
-		w.awaitIssued(w.targets[rank:rank+1], serial)
+		w.awaitIssued(w.targets[rank:rank+1], serial, true)
 	}
 }
 
@@ -278,7 +282,7 @@ func (w *Window) flushMessages(rank int, atTarget bool) (err error) {
 		}
 		last = w.issued
 	})
-	w.awaitIssued(w.targets[first:end], last)
+	w.awaitIssued(w.targets[first:end], last, atTarget)
 	w.do(func() {
 		for rank := first; rank < end; rank++ {
 			t := &w.targets[rank]
@@ -290,29 +294,35 @@ func (w *Window) flushMessages(rank int, atTarget bool) (err error) {
 }
 
 // flushWait is the condition that some targets have no access in flight whose
-// serial is up to last.
+// serial is up to last. Those that are copied count only with atTarget.
 type flushWait struct {
-	targets []target
-	last    uint64
-	done    func() bool
+	targets  []target
+	last     uint64
+	atTarget bool
+	done     func() bool
 }
 
 func (f *flushWait) check() bool {
 	for ; len(f.targets) > 0; f.targets = f.targets[1:] {
-		if pending := f.targets[0].inFlight; len(pending) > 0 && pending[0].serial <= f.last {
-			return false
+		for _, x := range f.targets[0].inFlight {
+			if x.serial > f.last {
+				break
+			}
+			if f.atTarget || !x.copied {
+				return false
+			}
 		}
 	}
 	return true
 }
 
-func (w *Window) awaitIssued(targets []target, last uint64) {
+func (w *Window) awaitIssued(targets []target, last uint64, atTarget bool) {
 	f, ok := flushWaits.Get().(*flushWait)
 	if !ok {
 		f = new(flushWait)
 		f.done = f.check
 	}
-	f.targets, f.last = targets, last
+	f.targets, f.last, f.atTarget = targets, last, atTarget
 	w.wait(f.done)
 	f.targets = nil
 	flushWaits.Put(f)

@@ -95,7 +95,7 @@ func (s *server) serve() (done bool) {
 		w.revokeLocked(err)
 	}
 	if carrier := kind == requestUnlock || kind == requestFlush || kind == requestSignal; carrier && len(s.request) > controlSize {
-		result, err := w.apply(s.scratch, w.self(), s.request[controlSize:])
+		result, err := s.apply(s.request[controlSize:])
 		s.revokeIfLockLost(err)
 		s.deferError(result)
 	}
@@ -116,10 +116,22 @@ func (s *server) serve() (done bool) {
 		s.acknowledge()
 	case requestSignal:
 		w.targets[s.origin].in[readSignalHeader(s.request).signal].Add(1)
+	case requestEndAtomics:
+		w.endRemoteAtomicsLocked()
+		w.sendStatusLocked(s.origin, replyTag, statusOK)
 	case requestDoorbell:
 		s.inbox.start()
 	}
 	return true
+}
+
+// apply carries out an access request on host memory.
+func (s *server) apply(request []byte) (status, error) {
+	w := s.w
+	if w.remote.own.Atomics != 0 && readAccessHeader(request).kind >= Accumulate {
+		w.endRemoteAtomicsLocked()
+	}
+	return w.apply(s.scratch, w.self(), request)
 }
 
 func (s *server) acknowledge() {
@@ -135,7 +147,7 @@ func (s *server) serveAccess() (done bool) {
 		s.serveDeviceAccess()
 		return false
 	}
-	s.finishAccess(w.apply(s.scratch, w.self(), s.request))
+	s.finishAccess(s.apply(s.request))
 	return true
 }
 

@@ -74,6 +74,7 @@ type Window struct {
 	collectives *core.Comm
 	// pollers counts the calls of Poll that are under way, in a timed job.
 	pollers atomic.Int32
+	remote  remoteAccess
 	kernels func(op reduce.Op, label int) *reduce.Kernel
 	// nodeRanks is the ranks that share this one's segment, itself included, and
 	// nodePeers is their world ranks.
@@ -128,10 +129,11 @@ type target struct {
 	// deferred is why this rank refused a request from the target that had no reply.
 	deferred status
 	// torn is set once a failure has left a put from this rank half written. Its lock then stays taken.
-	torn        bool
-	inFlight    []*operation // oldest first
-	lastLongGet uint64       // the serial of an access
-	err         error        // for the next flush
+	torn          bool
+	inFlight      []*operation // oldest first
+	lastUnordered uint64       // the serial of the last long get or remote operation
+	remote        remoteTarget
+	err           error // for the next flush
 }
 
 func (w *Window) self() *target { return &w.targets[w.comm.Rank()] }

@@ -32,14 +32,15 @@ const (
 type requestKind uint8
 
 const (
-	requestAccess   requestKind = iota // accessHeader
-	requestLongPut                     // longHeader
-	requestLongGet                     // longHeader
-	requestLock                        // lockHeader
-	requestUnlock                      // lockHeader; acknowledged like requestFlush
-	requestSignal                      // signalHeader
-	requestFlush                       // flushHeader
-	requestDoorbell                    // asks the target to watch its inbox
+	requestAccess     requestKind = iota // accessHeader
+	requestLongPut                       // longHeader
+	requestLongGet                       // longHeader
+	requestLock                          // lockHeader
+	requestUnlock                        // lockHeader; acknowledged like requestFlush
+	requestSignal                        // signalHeader
+	requestFlush                         // flushHeader
+	requestDoorbell                      // asks the target to watch its inbox
+	requestEndAtomics                    // endAtomicsHeader
 )
 
 const (
@@ -117,6 +118,11 @@ func (h lockHeader) append(b []byte) []byte {
 func readLockHeader(b []byte) lockHeader {
 	return lockHeader{kind: requestKind(b[0]), exclusive: b[1] != 0}
 }
+
+// endAtomicsHeader asks the target to take its accumulate lock back from the lane.
+type endAtomicsHeader struct{}
+
+func (endAtomicsHeader) append(b []byte) []byte { return append(b, byte(requestEndAtomics)) }
 
 // signalHeader tells of a Post or a Complete.
 type signalHeader struct{ signal signal }

@@ -89,6 +89,19 @@ func (e *engine) peerMemory(rank int) (memory lane.PeerMemory, call, message lan
 	return memory, call, message
 }
 
+// remoteLane returns the RDMA lane that carries the messages to a world rank, or nil, and its route.
+func (e *engine) remoteLane(peer int) (l lane.Registrar, route lane.Route) {
+	e.do(func() { l, route = e.worker.RemoteLane(peer) })
+	return l, route
+}
+
+// beginRemoteLocked returns the link for one remote operation, whose completion calls endRemoteLocked.
+func (e *engine) beginRemoteLocked(l lane.Registrar, rank, bytes int) lane.Remote {
+	return e.worker.BeginRemote(l, e.world(rank), bytes)
+}
+
+func (e *engine) endRemoteLocked() { e.worker.EndRemote() }
+
 // readDevice and writeDevice wait for the device, without the lock.
 func (e *engine) readDevice(dst []byte, src datatype.Buffer, offset int) (err error) {
 	e.do(func() { err = e.worker.ReadDevice(dst, src, offset) })

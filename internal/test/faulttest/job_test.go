@@ -41,9 +41,12 @@ func TestMain(m *testing.M) {
 	defer os.RemoveAll(dir)
 	self, err = os.Executable()
 	check(err)
-	gompirun = filepath.Join(dir, "gompirun")
-	if out, err := exec.Command("go", "build", "-o", gompirun, "github.com/gompi/gompi/cmd/gompirun").CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("building gompirun: %v\n%s", err, out))
+	gompirun = os.Getenv("GOMPI_TEST_GOMPIRUN") // a guest has no compiler
+	if gompirun == "" {
+		gompirun = filepath.Join(dir, "gompirun")
+		if out, err := exec.Command("go", "build", "-o", gompirun, "github.com/gompi/gompi/cmd/gompirun").CombinedOutput(); err != nil {
+			panic(fmt.Sprintf("building gompirun: %v\n%s", err, out))
+		}
 	}
 	m.Run()
 }

@@ -5,6 +5,7 @@ package faulttest
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -102,6 +103,9 @@ func newPlan(seed uint64) plan {
 	p.inUse = random.IntN(5) > 0
 	p.variant, p.faultyStep = random.IntN(1<<20), random.Uint64N(8)
 	p.encrypted = random.IntN(5) == 0
+	if lane := os.Getenv("GOMPI_TEST_LANES"); lane != "" { // the only one between nodes
+		p.lanes, p.nodes, p.portable, p.encrypted = []string{"shm,", ""}[seed%2]+lane, max(p.nodes, 2), false, false
+	}
 	return p
 }
 

@@ -39,6 +39,12 @@ type Route struct {
 	// Direct is true when Read and Write copy on the caller's own core, so
 	// that two peers can each move half of a message at once.
 	Direct bool
+	// Hardware is true when cards serve Read, Write and Atomic, with no help from the peer's
+	// process. They may then be able to use device memory.
+	Hardware bool
+	// Atomics is true when the link has Atomic, and that is atomic against the operations
+	// of every other rank whose route to the peer says so.
+	Atomics bool
 	// Rails is the number of separate physical links in use, at least 1.
 	Rails int
 	// Via says how the peer is reached, such as "eth0, eth1".

@@ -16,6 +16,9 @@ const (
 	// Cancellable is no right, but says that the region may be deregistered and reused during a
 	// read. That read then fails with ErrKey, or has only the bytes from before.
 	Cancellable
+	// Lasting is no right either, but says that peers will use the region many times. Once its
+	// Deregister has returned, none of their writes or atomic operations takes effect.
+	Lasting
 )
 
 // The reasons for which a remote operation is refused.
@@ -30,7 +33,7 @@ type Registrar interface {
 	Lane
 	// Register opens region to peers and keeps it alive until Deregister. The
 	// region must not be on a goroutine's stack. It returns false when the
-	// table of regions is full.
+	// table of regions is full, or the system refuses the memory.
 	Register(region []byte, access Access) (Key, bool)
 	// Deregister closes a region to later operations.
 	Deregister(key Key)

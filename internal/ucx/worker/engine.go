@@ -25,6 +25,8 @@ type Engine struct {
 	rendezvous rendezvousTable
 	budget     budget
 	span       [1]lane.Span // of a pull, here so as not to be allocated
+	// remoteOperations counts those of other layers that are under way.
+	remoteOperations int
 	failureState
 	deviceState
 	reportState

@@ -153,7 +153,7 @@ func (e *Engine) Sent() map[string]uint64 {
 
 // Transit reports whether data is on its way that needs no call to get there.
 func (e *Engine) Transit() bool {
-	underWay := len(e.backlog) > 0
+	underWay := len(e.backlog) > 0 || e.remoteOperations > 0
 	for _, rv := range e.rendezvous.all {
 		underWay = underWay || rv.op != nil && rv.op.phase != announced
 	}

@@ -111,7 +111,7 @@ func (e *Engine) sendRTS(ep *endpoint, op *operation, unbuffered bool, address u
 	rv, r := e.newRendezvous(ep, op, true), op.request
 	// A synchronous message may be shorter than the eager limit. It is worth reading where a pull is.
 	long := rv.size > ep.EagerLimit || ep.Direct && rv.size > ep.maxFragment && address == 0
-	if memory, ok := rv.buffer.Bytes(); ok && ep.Registrar != nil && long {
+	if memory, ok := rv.remoteMemory(); ok && ep.Registrar != nil && long {
 		if !op.cancellable {
 			rv.register(memory, lane.RemoteRead)
 		} else if ep.Direct {
@@ -163,7 +163,9 @@ func (e *Engine) fetch(ep *endpoint, op *operation, rts rtsBody) {
 	rv := e.newRendezvous(ep, op, false)
 	rv.remoteID, op.peer = rts.sender, int32(ep.peer)
 	if rv.buffer.Memory == datatype.Device {
-		rv.fetchToDevice()
+		if !rv.readToDevice(rts.key) {
+			rv.fetchToDevice()
+		}
 		return
 	}
 	memory, contiguous := rv.buffer.Bytes()
@@ -171,7 +173,7 @@ func (e *Engine) fetch(ep *endpoint, op *operation, rts rtsBody) {
 	readable := rts.key != 0 && (ep.Direct || !op.cancellable)
 	// Only a transfer that has the machine to itself says what its protocol costs.
 	s := Situation{Contiguous: contiguous, Registered: readable, Busy: e.rendezvous.sending > 0}
-	s.Timed = len(e.rendezvous.all)-e.rendezvous.idle.Len() == 1 && s.Contiguous && s.Registered && ep.Direct
+	s.Timed = len(e.rendezvous.all)-e.rendezvous.idle.Len() == 1 && s.Contiguous && s.Registered && (ep.Direct || ep.Route.Hardware)
 	rv.protocol = ep.Pick(size, s)
 	if s.Timed {
 		rv.started = now()
@@ -257,14 +259,14 @@ func (rv *rendezvous) deliver(h *lane.Header, payload []byte) bool {
 
 // supply starts the sender's part of the protocol that the receiver asked for.
 func (rv *rendezvous) supply(payload []byte) bool {
-	memory, contiguous := rv.buffer.Bytes()
+	memory, contiguous := rv.remoteMemory()
 	streamer, streams := rv.ep.link.(lane.Streamer)
 	switch {
 	case rv.abandoned:
 		rv.e.sendNotice(rv.ep, kindAbandon, rv.remoteID)
 		rv.awaiting = rv.protocol == BySplit // for the FIN of the receiver's read
 		rv.finishIfDone()
-	case rv.buffer.Memory == datatype.Device:
+	case rv.buffer.Memory == datatype.Device && rv.protocol != BySplit:
 		rv.supplyFromDevice()
 	case rv.protocol == BySplit:
 		split := decodeSplit(payload)

@@ -1,6 +1,7 @@
 package rdma
 
 import (
+	"encoding/binary"
 	"sync/atomic"
 	"unsafe"
 
@@ -13,6 +14,18 @@ func addressOf(b []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.Sl
 
 // bytes returns the entry's own memory, which holds no pointers.
 func (e *sharedEntry) bytes() []byte { return (*[entrySize]byte)(unsafe.Pointer(e))[:] }
+
+// storeWhole stores the low bytes of v, in one instruction if they are an aligned word.
+func storeWhole(word []byte, v uint64) {
+	switch p := unsafe.Pointer(unsafe.SliceData(word)); {
+	case len(word) == 8 && addressOf(word)%8 == 0:
+		atomic.StoreUint64((*uint64)(p), v)
+	case len(word) == 4 && addressOf(word)%4 == 0:
+		atomic.StoreUint32((*uint32)(p), uint32(v))
+	default:
+		copy(word, binary.LittleEndian.AppendUint64(nil, v))
+	}
+}
 
 // applyAtomic applies op to a word of 8 bytes and returns its former value. It is
 // atomic also against the target's own use of sync/atomic.

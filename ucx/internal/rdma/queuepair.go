@@ -1,6 +1,7 @@
 package rdma
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	"github.com/gompi/gompi/internal/base/freelist"
@@ -90,6 +91,12 @@ func (q *queuePair) post(wr workRequest) {
 		q.waiting.push(wr)
 		q.nic.waiting++
 		return
+	}
+	if size := len(wr.data); wr.code == opWrite && (size == wordSize || size == wordSize/2) {
+		// The target may be polling the word, and a fragment can arrive in parts.
+		var word [wordSize]byte
+		copy(word[:], wr.data)
+		wr.code, wr.operand, wr.compare, wr.data = opStore, binary.LittleEndian.Uint64(word[:]), uint64(size), nil
 	}
 	wr.left = uint64(len(wr.data))
 	q.slots[slot] = wr

@@ -74,6 +74,7 @@ func (n *nic) Route(peer int) (lane.Route, error) {
 	route.Message.Latency *= costFactor
 	route.Message.PerByte *= costFactor
 	route.Remote = lane.Cost{Latency: 2 * route.Message.Latency, PerByte: route.Message.PerByte}
+	route.Atomics = true
 	if q := n.pair(peer); q.direct() {
 		route.Remote, route.Direct, route.Via = lane.Cost{Latency: copyLatency, PerByte: q.perByte}, true, "process_vm"
 	}

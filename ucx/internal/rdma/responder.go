@@ -80,7 +80,7 @@ func (r *responder) Control(peer int, h *lane.Header, body []byte) error {
 		return q.handleAck(decodeAck(h))
 	case code == opRead:
 		r.serveRead(q, decodeReadRequest(h))
-	case (code == opFetchAdd || code == opCompareSwap) && len(body) == wordSize:
+	case (code == opFetchAdd || code == opCompareSwap || code == opStore) && len(body) == wordSize:
 		r.serveAtomic(q, decodeAtomicRequest(h, (*[wordSize]byte)(body)))
 	default:
 		return errMalformed
@@ -105,8 +105,14 @@ func (r *responder) serveAtomic(q *queuePair, a atomicRequest) {
 	if a.code == opCompareSwap {
 		op = lane.CompareSwap
 	}
-	word, s := r.regions.resolve(a.key, a.offset, a.offset+wordSize, lane.RemoteAtomic)
-	if s == success {
+	size := uint64(wordSize)
+	if a.code == opStore {
+		size = min(a.compare, wordSize)
+	}
+	word, s := r.regions.resolve(a.key, a.offset, a.offset+size, a.code.requiredAccess())
+	if s == success && a.code == opStore {
+		storeWhole(word, a.operand)
+	} else if s == success {
 		old, s = applyAtomic(word, op, a.operand, a.compare)
 	}
 	q.sendAck(ack{slot: a.slot, status: s, old: old})

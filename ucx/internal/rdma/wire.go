@@ -20,11 +20,12 @@ const (
 	opCompareSwap                    // atomicRequest
 	opReadResponse                   // readResponse
 	opAck                            // ack
+	opStore                          // atomicRequest, with the size in place of compare
 )
 
 func (c opcode) requiredAccess() lane.Access {
 	switch c {
-	case opWrite:
+	case opWrite, opStore:
 		return lane.RemoteWrite
 	case opRead:
 		return lane.RemoteRead

@@ -58,7 +58,7 @@ func (s *Selector) choose(rank int) (costTable, error) {
 		if ct.Lane == nil || quicker(route, ct.Route) {
 			ct.Lane, ct.Route = l, route
 		}
-		if registrar, ok := l.(lane.Registrar); ok {
+		if registrar, ok := l.(lane.Registrar); ok && route.Direct {
 			ct.Registrar, remote = registrar, route
 		}
 	}
@@ -78,16 +78,18 @@ func (s *Selector) choose(rank int) (costTable, error) {
 		ct.add(worker.ByStream, handshake+message.Latency, message.PerByte)
 	}
 	// Across a network, a second lane would only add connections to the same wires.
-	ownLane := ct.Registrar != nil && ct.Lane == lane.Lane(ct.Registrar)
-	if ct.Registrar == nil || rank == s.Job.Rank || !remote.Direct && !ownLane {
+	if own, ok := ct.Lane.(lane.Registrar); ok {
+		ct.Registrar, remote, ct.usable[worker.ByStream] = own, ct.Route, false
+	}
+	if ct.Registrar == nil || rank == s.Job.Rank {
 		ct.Registrar = nil
 		return ct, nil
 	}
-	if ownLane {
-		ct.usable[worker.ByStream] = false
-	}
 	ct.Direct, ct.oversubscribed = remote.Direct, s.Job.Oversubscribed
 	ct.add(worker.ByRead, handshake+remote.Remote.Latency, remote.Remote.PerByte)
+	if remote.Hardware { // many cards write faster than they read, which only timing can show
+		ct.add(worker.BySplit, handshake+message.Latency+remote.Remote.Latency, remote.Remote.PerByte)
+	}
 	if remote.Direct && !s.Job.Oversubscribed {
 		ct.add(worker.BySplit, handshake+message.Latency+remote.Remote.Latency, remote.Remote.PerByte/2)
 		if direct, ok := ct.Registrar.(lane.Direct); ok && inMemory {

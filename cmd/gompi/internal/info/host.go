@@ -23,6 +23,7 @@ import (
 	"github.com/gompi/gompi/internal/base/version"
 	"github.com/gompi/gompi/internal/collectives/reduce"
 	"github.com/gompi/gompi/ucx"
+	_ "github.com/gompi/gompi/ucx/verbs" // for ucx.Probe
 )
 
 // Command returns the tool.
