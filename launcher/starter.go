@@ -146,7 +146,7 @@ func (r *run) portRange() (setting.PortRange, error) {
 	return ports, nil
 }
 
-// describesThisNode reports whether a NAME=value entry is one that Slurm has set for the
+// describesThisNode reports whether a NAME=value entry is one that Slurm or the site has set for the
 // launcher's own node. It is never exported, since each node has its own.
 func describesThisNode(entry string) bool {
 	name, value, _ := strings.Cut(entry, "=")

@@ -23,7 +23,7 @@ var (
 	// localVariables describe the node or the task that the caller is in, and would be
 	// wrong anywhere else.
 	localVariables = []string{"SLURM_TOPOLOGY_ADDR", "SLURMD_NODENAME", "SLURM_NODEID", "SLURM_CPUS_ON_NODE", "SLURM_GPUS_ON_NODE",
-		"SLURM_CPU_BIND", "SLURM_MEM_BIND", "SLURM_PTY_"}
+		"SLURM_CPU_BIND", "SLURM_MEM_BIND", "SLURM_PTY_", "GOMPI_RACK="}
 )
 
 var shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -32,7 +32,7 @@ func hasPrefix(entry string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
 }
 
-// IsLocal reports whether a NAME=value entry describes only the node where Slurm set it.
+// IsLocal reports whether a NAME=value entry describes only the node where it was set.
 func IsLocal(entry string) bool { return hasPrefix(entry, localVariables) }
 
 // environment returns the entries that srun may see.

@@ -101,6 +101,8 @@ func TestSlurmVariablesDescribeEachRank(t *testing.T) {
 		"node1 0 0 4 2 node1 top.r1.node1 switch.switch.node", "node1 1 1 4 2 node1 top.r1.node1 switch.switch.node",
 		"node2 2 0 4 2 node2 top.r2.node2 switch.switch.node", "node2 3 1 4 2 node2 top.r2.node2 switch.switch.node")...)
 
+	c.checkRacks()
+
 	// Ranks inherit the script's functions, and ignore no signal.
 	c.submit("-N2 -n2", `bash -c 'f() { grep SigIgn /proc/self/status; }; export -f f; gompirun bash -c f'`).
 		result().prints(slices.Repeat([]string{"SigIgn:\t0000000000000000"}, 2)...)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gompi/gompi/internal/mpi/core"
 	"github.com/gompi/gompi/mpi"
 )
 
@@ -43,6 +44,9 @@ func main() {
 				return err
 			}
 			fmt.Println(node.Size(), "ranks share this node")
+		case "racks":
+			topology, _ := world.Tuning()
+			fmt.Printf("%d of %d racks: %s\n", world.Rank(), topology.Racks[0].Groups, (*core.Opaque)(world).Comm().Job.Settings.Rack)
 		case "run":
 			child := exec.Command(os.Args[2], os.Args[3:]...)
 			child.Stdout, child.Stderr = os.Stdout, os.Stderr
