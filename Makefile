@@ -9,9 +9,9 @@ GO ?= go
 # Recipes read these from the environment, so that any character may appear in a path.
 export PREFIX DESTDIR BUILD
 
-.PHONY: all commands library install generate clean
+.PHONY: all commands library mpich install generate clean
 
-all: commands library
+all: commands library mpich
 
 # gompirun is copied to other hosts, so it must not depend on this host's C library.
 commands:
@@ -34,6 +34,17 @@ library:
 		$(SEPARATE_CODE) -Wl,-soname,libmpi_abi.so.1,--version-script=cabi/install/exports.map,-Bsymbolic,-z,nodelete,-z,relro,-z,now \
 		-static-libgcc -pthread $$CGO_LDFLAGS -ldl -lresolv
 
+# The translation of MPICH's ABI, and an empty library that depends on it for each of MPICH's names. launcher/internal/mpich says why.
+mpich:
+	mkdir -p "$$BUILD/lib/gompi/mpich"
+	$$($(GO) env CC) -std=gnu11 -O2 -fPIC -fno-omit-frame-pointer -fvisibility=hidden -Icabi/include cabi/mpich/*.c -shared \
+		-o "$$BUILD/lib/gompi/mpich/libgompi_mpich.so" $(SEPARATE_CODE) -Wl,-soname,libgompi_mpich.so,-Bsymbolic-functions,-z,nodelete,-z,defs,-z,relro,-z,now \
+		-pthread $$CGO_LDFLAGS -ldl
+	for name in libmpi.so.12 libmpich.so.12; do \
+		$$($(GO) env CC) -shared -o "$$BUILD/lib/gompi/mpich/$$name" -Wl,-soname,$$name,--no-as-needed,--disable-new-dtags,-rpath,'$$ORIGIN' \
+			"$$BUILD/lib/gompi/mpich/libgompi_mpich.so" $$CGO_LDFLAGS || exit; \
+	done
+
 install: all
 	install -d "$$DESTDIR$$PREFIX/bin" "$$DESTDIR$$PREFIX/include" "$$DESTDIR$$PREFIX/lib/pkgconfig" \
 		|| { echo 'Name a folder that you may write to: make install PREFIX=$$HOME/gompi' >&2; exit 1; }
@@ -42,6 +53,7 @@ install: all
 	install -m 644 cabi/include/*.h "$$DESTDIR$$PREFIX/include"
 	install "$$BUILD/lib/libmpi_abi.so.1" "$$DESTDIR$$PREFIX/lib"
 	ln -sf libmpi_abi.so.1 "$$DESTDIR$$PREFIX/lib/libmpi_abi.so"
+	install -D -t "$$DESTDIR$$PREFIX/lib/gompi/mpich" "$$BUILD"/lib/gompi/mpich/*
 	install -D -m 644 cabi/install/valgrind.supp "$$DESTDIR$$PREFIX/share/gompi/valgrind.supp"
 	install -m 644 cabi/install/gompi.pc "$$DESTDIR$$PREFIX/lib/pkgconfig"
 	sh cabi/install/common-names.sh "$$DESTDIR$$PREFIX"
@@ -51,4 +63,4 @@ generate:
 	cd cabi && $(GO) run ./internal/gen
 
 clean:
-	rm -f "$$BUILD/bin/gompirun" "$$BUILD/bin/gompi" "$$BUILD/bin/gompi-pmix" "$$BUILD"/lib/libmpi_abi.* "$$BUILD"/obj/cabi.*
+	rm -f "$$BUILD/bin/gompirun" "$$BUILD/bin/gompi" "$$BUILD/bin/gompi-pmix" "$$BUILD"/lib/libmpi_abi.* "$$BUILD"/lib/gompi/mpich/* "$$BUILD"/obj/cabi.*

@@ -20,6 +20,7 @@
 #define _GNU_SOURCE
 #include "enter.h"
 #include "devices.h"
+#include "layer.h"
 #include "native.h"
 #include "tools.h"
 
@@ -83,7 +84,9 @@ int gompi_call_back(uintptr_t function, int64_t a, int64_t b, int64_t c, int64_t
     enum thread_state state = self.state;
     self.state = IN_CALLBACK;
     announce_exit();
-    int result = ((int (*)(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t))function)(a, b, c, d, e, f);
+    struct gompi_closure *closure = as_closure(function);
+    int result = closure ? closure->run(closure, (const int64_t[]){a, b, c, d, e, f})
+                         : ((int (*)(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t))function)(a, b, c, d, e, f);
     announce_entry();
     self.state = state;
     return result;
@@ -94,9 +97,9 @@ bool gompi_is_in_callback(void) { return self.state == IN_CALLBACK; }
 struct gompi_call gompi_current_call(void) {
     if (self.state != IN_CALL)
         return (struct gompi_call){0};
-    // Most functions jump to gompi_enter. One that calls it has left a frame.
+    // Most functions jump to gompi_enter. One that calls it has left a frame, and so has a layer.
     void **frame = self.call.frame;
-    while (is_in_library((uintptr_t)frame[1]))
+    while (is_in_library((uintptr_t)frame[1]) || gompi_is_in_layer((uintptr_t)frame[1]))
         frame = frame[0];
     return (struct gompi_call){self.call.function, (uintptr_t)frame[1]};
 }
@@ -272,7 +275,11 @@ int gompi_enter(int function) {
         MPI_Comm object = self.object;
         int raised = self.code;
         self.handler = NULL;
-        handler(&object, &raised);
+        struct gompi_closure *closure = as_closure((uintptr_t)handler);
+        if (closure)
+            closure->run(closure, (const int64_t[]){(intptr_t)&object, (intptr_t)&raised});
+        else
+            handler(&object, &raised);
         if (code != MPI_SUCCESS)
             code = raised; // As in MPICH, a handler may change what the call returns.
     }

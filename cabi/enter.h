@@ -43,6 +43,11 @@ int gompi_start_spawner(void);
 // gompi_is_library_thread reports whether this is one of the runtime's threads.
 bool gompi_is_library_thread(void);
 
+// layer.c
+
+// gompi_is_in_layer reports whether an instruction belongs to a layer. See layer.h.
+bool gompi_is_in_layer(uintptr_t pc);
+
 // fault.c
 
 void gompi_watch_faults(void);

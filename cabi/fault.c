@@ -40,6 +40,8 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *argument) 
         w->outermost = w->depth == 1 ? pc : pc - 1;
         return _URC_NO_REASON;
     }
+    if (gompi_is_in_layer(pc))
+        return _URC_NO_REASON;
     w->caller = pc;
     return w->depth == 1 ? _URC_NO_REASON : _URC_END_OF_STACK; // The first may be memcpy.
 }

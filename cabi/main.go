@@ -75,6 +75,8 @@ func (host) CallHandler(function uintptr, object int64, code int) {
 	C.gompi_call_handler(C.uintptr_t(function), C.int64_t(object), C.int(code))
 }
 
+func (host) ReleaseClosure(function uintptr) { C.gompi_release_closure(C.uintptr_t(function)) }
+
 func (host) PinThread(pinned bool) { C.gompi_pin_thread(C._Bool(pinned)) }
 
 func (host) Allocate(size, alignment int) uintptr {

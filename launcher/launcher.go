@@ -93,6 +93,9 @@ type Job struct {
 	// Preload copies the executables to other hosts. Those that the launcher
 	// built are always copied.
 	Preload bool
+	// ReplaceMPI makes programs that were built for MPICH run on gompi. The libraries for that are
+	// in ../lib from the calling executable, as "make install" leaves them, and are copied to other hosts.
+	ReplaceMPI bool
 
 	// Stdin, unless nil, is the input of rank StdinRank. Run may leave a Read
 	// of it pending.

@@ -32,11 +32,12 @@ const (
 // run is one job in progress. Its state belongs to the event loop in execute;
 // other goroutines change it by calling post.
 type run struct {
-	job  *Job
-	plan *plan
-	id   string
-	apps []control.App
-	out  *streams
+	job         *Job
+	plan        *plan
+	id          string
+	apps        []control.App
+	replacement string // the lib folder, under ReplaceMPI
+	out         *streams
 
 	// settings holds linkSettings.
 	settings setting.Settings

@@ -50,7 +50,7 @@ func (r *run) resolveApps(ctx context.Context, built *builds) error {
 	}
 	// A reducer must agree with the ranks on their settings.
 	r.apps = append(r.apps, control.App{Args: []string{"gompi-reducer", bootstrap.ReducerFlag}, Env: r.apps[0].Env, LaunchDir: cwd, Self: true})
-	return nil
+	return r.findReplacement()
 }
 
 // start tells every agent to start its ranks.
@@ -79,6 +79,9 @@ func (r *run) start() {
 		}
 		files, err := openPreloaded(h, start.Apps)
 		if err == nil {
+			files, err = r.openReplacement(h, start, files)
+		}
+		if err == nil {
 			err = r.tree.send([]*host{h}, control.Message{Kind: control.KindStart, Start: start})
 		}
 		if err != nil {
@@ -103,7 +106,7 @@ func (r *run) preloadedSize(h *host) (size int64) {
 			size += info.Size()
 		}
 	}
-	return size
+	return size + r.replacementSize()
 }
 
 // openPreloaded opens, by App, the executables that h needs a copy of.

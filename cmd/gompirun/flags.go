@@ -102,6 +102,7 @@ func flags() []cli.Flag {
 		list(building, "pass `FLAGS` to the linker, as go build does", "ldflags"),
 
 		value(lanes, "`LIST` use only these of shm, tcp, rdma, verbs and cuda", "lanes"),
+		toggle(lanes, "run programs that were built for MPICH on gompi", "replace-mpi"),
 		value(lanes, "`LIST` use only the interfaces with these names or CIDRs", "iface"),
 		value(lanes, "listen only on ports `LOW-HIGH`", "port-range"),
 		toggle(lanes, "print what each pair of ranks chose, and why", "show-lanes"),

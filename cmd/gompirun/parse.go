@@ -110,6 +110,7 @@ func (c *command) readJob(flags *cli.Context) {
 	job.VirtualNodes = c.count(flags, "virtual-nodes")
 	job.Reducers = c.text(flags, "reducers")
 	job.Preload = flags.Bool("preload-binary")
+	job.ReplaceMPI = flags.Bool("replace-mpi")
 	job.KeepGoing = flags.Bool("keep-going")
 	job.KeepDetached = flags.Bool("keep-detached")
 	job.Timeout = c.seconds(flags, "timeout")

@@ -146,17 +146,23 @@ func (t *Table) addSection(heading string) {
 }
 
 func (t *Table) addConstants(words []string) error {
+	constants, err := parseConstants(words)
 	section := &t.Sections[len(t.Sections)-1]
+	section.Constants = append(section.Constants, constants...)
+	return err
+}
+
+func parseConstants(words []string) (constants []Constant, err error) {
 	for _, word := range words {
 		written, text, _ := strings.Cut(word, "=")
 		prefix, name := splitPrefix(written)
 		value, err := strconv.ParseInt(text, 0, 64)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		section.Constants = append(section.Constants, Constant{name, prefix, value})
+		constants = append(constants, Constant{name, prefix, value})
 	}
-	return nil
+	return constants, nil
 }
 
 var paramSyntax = regexp.MustCompile(`^(\w+):(const\.)?(\w+)(?:/(\w+))?([][*\d]*)$`)

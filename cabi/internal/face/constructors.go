@@ -132,6 +132,10 @@ func (l *Library) typeDarray(big large, size, rank, dims int, sizes, distributio
 	return l.registerType(layout, err, made)
 }
 
+// The standard ABI cannot ask for blocks of 19 elements, since that is its MPI_DISTRIBUTE_DFLT_DARG.
+// MPICH's can, and its translation exchanges 19 with its own value of that constant, which is this.
+const blockOfDfltDarg = -49767
+
 // darrayOf takes the sizes, distributions, block lengths and grid in a. It changes them.
 func darrayOf(size, rank int, a [][]int, order int, old *datatype.Type) (*datatype.Type, error) {
 	major, err := orderOf(order)
@@ -150,8 +154,11 @@ func darrayOf(size, rank int, a [][]int, order int, old *datatype.Type) (*dataty
 		default:
 			return nil, fail(mpiErrArg, "dimension %d has the unknown distribution %d", d, a[1][d])
 		}
-		if a[2][d] == mpiDistributeDfltDarg {
+		switch a[2][d] {
+		case mpiDistributeDfltDarg:
 			a[2][d] = datatype.DefaultBlock
+		case blockOfDfltDarg:
+			a[2][d] = mpiDistributeDfltDarg
 		}
 	}
 	return datatype.Darray(size, rank, a[0], how, a[2], a[3], major, old)

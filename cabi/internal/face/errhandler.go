@@ -168,6 +168,7 @@ func (l *Library) createErrhandler(k kind, function address) (handle, error) {
 		return 0, fail(mpiErrArg, "the function is a null pointer")
 	}
 	e := &errhandler{kind: k, function: function, refs: 1}
+	ownClosure(l, e, function)
 	e.handle = l.errhandlers.add(e)
 	return e.handle, nil
 }

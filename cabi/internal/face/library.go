@@ -24,6 +24,8 @@ type Host interface {
 	Call(function uintptr, arguments [6]int64) int
 	// CallHandler has this thread call an error handler once the current call has left Go.
 	CallHandler(function uintptr, object int64, code int)
+	// ReleaseClosure ends the life of a function that is a layer's closure. See closure.go.
+	ReleaseClosure(function uintptr)
 	// PinThread asks that this thread's later calls come through Library.Serve, or no longer do. Host may decline.
 	PinThread(pinned bool)
 	// Allocate returns memory from C's heap, or 0.

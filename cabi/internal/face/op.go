@@ -53,6 +53,7 @@ func (l *Library) opCreate(big large, function address, commutes bool) (handle, 
 		return 0, fail(mpiErrArg, "the function is a null pointer")
 	}
 	o := &op{function: function, large: big, commutes: commutes}
+	ownClosure(l, o, function)
 	o.handle = l.ops.add(o)
 	return o.handle, nil
 }

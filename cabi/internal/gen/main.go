@@ -1,4 +1,4 @@
-// Command gen writes the header, the C shim, the Go dispatch and the table of
+// Command gen writes the header, the C shim, the Go dispatch, the translation of MPICH's ABI and the table of
 // functions in docs/c-interface.md, from package abi and the directives in package face.
 // It runs in the folder cabi, and reads package face as text, so it works while
 // that package does not compile.
@@ -62,6 +62,9 @@ func generate(dir string) (map[string][]byte, error) {
 		return nil, err
 	}
 	files := map[string][]byte{"include/mpi.h": p.header(), "shim_gen.c": p.shim(), manualPath: manual}
+	if files["mpich/values_gen.h"], files["mpich/calls_gen.c"], err = translateMPICH(table, filepath.Join(dir, "mpich")); err != nil {
+		return nil, fmt.Errorf("the library with MPICH's ABI: %w", err)
+	}
 	for name, text := range map[string][]byte{"calls_gen.go": calls, "constants_gen.go": p.goConstants()} {
 		if files["internal/face/"+name], err = format.Source(text); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)

@@ -39,10 +39,17 @@ func (a *agent) preparePrograms() (map[int]*program, error) {
 			}
 		}
 	}
+	replacement, err := a.prepareReplacement()
+	if err != nil {
+		return nil, err
+	}
 	programs := map[int]*program{}
 	for _, r := range a.start.Ranks {
 		if programs[r.App] == nil {
 			p, err := prepare(&apps[r.App], a.start)
+			if err == nil {
+				err = a.adaptToLibrary(p, replacement)
+			}
 			if err != nil {
 				return nil, err
 			}
@@ -53,24 +60,29 @@ func (a *agent) preparePrograms() (map[int]*program, error) {
 }
 
 func (a *agent) receiveProgram(index int, app *control.App) (string, error) {
-	s, ok := <-a.streams
-	if !ok || s.Kind != control.Program || s.Index != index {
-		return "", errors.New("the launcher did not send it")
-	}
 	sessionDir, err := a.makeSessionDir()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(sessionDir, strconv.Itoa(index))
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return "", err
+	path := filepath.Join(sessionDir, strconv.Itoa(index), filepath.Base(app.Path))
+	return path, a.receiveFile(index, path, app.PreloadSize)
+}
+
+// receiveFile stores the next stream from the launcher as an executable.
+func (a *agent) receiveFile(index int, path string, size int64) error {
+	s, ok := <-a.streams
+	if !ok || s.Kind != control.Program || s.Index != index {
+		return errors.New("the launcher did not send it")
 	}
-	f, err := os.OpenFile(filepath.Join(dir, filepath.Base(app.Path)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
 	if err != nil {
-		return "", err
+		return err
 	}
-	_, err = io.CopyN(f, s, app.PreloadSize)
-	return f.Name(), errors.Join(err, f.Close())
+	_, err = io.CopyN(f, s, size)
+	return errors.Join(err, f.Close())
 }
 
 func prepare(app *control.App, start *control.Start) (*program, error) {

@@ -104,6 +104,16 @@ type Start struct {
 	Cover bool
 	// Debug is nil unless one of the Ranks is to run under a debugger.
 	Debug *Debug
+	// Replacement is nil unless the ranks are to load gompi in place of MPICH.
+	Replacement *Replacement
+}
+
+// Replacement describes the libraries that stand in for MPICH's.
+type Replacement struct {
+	// Dir is their lib folder on the launcher's host, and Architecture that host's GOARCH.
+	Dir, Architecture string
+	// Sizes are those of the files, if the launcher sends them. Their streams follow the Apps'.
+	Sizes []int64
 }
 
 // Debug describes a rank that runs under a debugger. Its agent is the launcher's child, and has

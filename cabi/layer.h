@@ -1,0 +1,31 @@
+// What the library offers to a layer: another of gompi's shared objects, which gives programs a different
+// interface on top of the standard ABI. None of this is for programs, and it may change with any release.
+#ifndef GOMPI_LAYER_H
+#define GOMPI_LAYER_H
+
+#include <stdint.h>
+
+// gompi_add_layer names the code of a layer, so that reports give the layer's caller and not the layer.
+// That code must keep frame pointers, and stay loaded.
+void gompi_add_layer(const void *start, const void *end);
+
+// A closure can stand for any callback. Some of those have no argument for state, which a layer
+// needs in order to find the program's function.
+struct gompi_closure {
+    // run gets the callback's arguments, each widened to 64 bits.
+    int (*run)(struct gompi_closure *closure, const int64_t *arguments);
+    // release is called, on one of the library's threads, for the closure of an operation or an error handler that is gone.
+    void (*release)(struct gompi_closure *closure);
+};
+
+// No function's address has this bit.
+#define CLOSURE_BIT ((uintptr_t)1 << 63)
+
+static inline void *as_callback(struct gompi_closure *closure) { return (void *)((uintptr_t)closure | CLOSURE_BIT); }
+
+// as_closure returns null for a function.
+static inline struct gompi_closure *as_closure(uintptr_t callback) {
+    return (struct gompi_closure *)(callback & CLOSURE_BIT ? callback & ~CLOSURE_BIT : 0);
+}
+
+#endif

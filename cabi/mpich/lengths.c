@@ -1,0 +1,36 @@
+// The lengths of the arrays that come without one. Only a bad communicator fails these queries. They then raise
+// the error, and the array counts as empty. The call itself fails too, before it reads that.
+#include "translate.h"
+
+int count_peers(int comm) {
+    int is_inter, size = 0;
+    if (gompi()->Comm_test_inter(Comm_in(comm), &is_inter) == MPI_SUCCESS)
+        (is_inter ? gompi()->Comm_remote_size : gompi()->Comm_size)(Comm_in(comm), &size);
+    return size;
+}
+
+struct degrees count_neighbors(int comm) {
+    MPI_Comm ours = Comm_in(comm);
+    struct degrees degrees = {0};
+    int topology = MPI_UNDEFINED, n = 0;
+    gompi()->Topo_test(ours, &topology);
+    switch (topology) {
+    case MPI_CART:
+        gompi()->Cartdim_get(ours, &n);
+        degrees.in = degrees.out = 2 * n;
+        break;
+    case MPI_GRAPH:
+        gompi()->Comm_rank(ours, &n);
+        gompi()->Graph_neighbors_count(ours, n, &degrees.in);
+        degrees.out = degrees.in;
+        break;
+    case MPI_DIST_GRAPH:
+        gompi()->Dist_graph_neighbors_count(ours, &degrees.in, &degrees.out, &n);
+    }
+    return degrees;
+}
+
+bool is_root(int comm, int root) {
+    int rank;
+    return gompi()->Comm_rank(Comm_in(comm), &rank) == MPI_SUCCESS && rank == root;
+}
