@@ -50,7 +50,7 @@ install: all
 		|| { echo 'Name a folder that you may write to: make install PREFIX=$$HOME/gompi' >&2; exit 1; }
 	install "$$BUILD"/bin/* cabi/install/gompicc "$$DESTDIR$$PREFIX/bin"
 	install cabi/install/gompicc "$$DESTDIR$$PREFIX/bin/gompicxx"
-	install -m 644 cabi/include/*.h "$$DESTDIR$$PREFIX/include"
+	install -m 644 cabi/include/*.h gpu/include/*.cuh "$$DESTDIR$$PREFIX/include"
 	install "$$BUILD/lib/libmpi_abi.so.1" "$$DESTDIR$$PREFIX/lib"
 	ln -sf libmpi_abi.so.1 "$$DESTDIR$$PREFIX/lib/libmpi_abi.so"
 	install -D -t "$$DESTDIR$$PREFIX/lib/gompi/mpich" "$$BUILD"/lib/gompi/mpich/*

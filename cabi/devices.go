@@ -5,6 +5,9 @@ package main
 import "C"
 
 import (
+	"fmt"
+	"os"
+
 	_ "github.com/gompi/gompi/gpu" // registers the driver
 	"github.com/gompi/gompi/internal/base/device"
 )
@@ -14,7 +17,10 @@ import (
 //
 //export gompiAdoptCUDA
 func gompiAdoptCUDA() {
-	if driver, err := device.Load(); err == nil {
-		device.QueryDriver(driver)
+	driver, err := device.Load()
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "gompi: warning: every buffer is taken to be host memory: %v\n", err)
+		return
 	}
+	device.QueryDriver(driver)
 }

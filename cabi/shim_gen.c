@@ -720,6 +720,26 @@ const char *const gompi_function_names[] = {
     "MPI_Comm_shrink",
     "MPI_Region_begin",
     "MPI_Region_end",
+    "MPI_Allreduce_enqueue",
+    "MPI_Allreduce_enqueue_c",
+    "MPI_Comm_get_stream",
+    "MPI_Info_set_hex",
+    "MPI_Irecv_enqueue",
+    "MPI_Irecv_enqueue_c",
+    "MPI_Isend_enqueue",
+    "MPI_Isend_enqueue_c",
+    "MPI_Recv_enqueue",
+    "MPI_Recv_enqueue_c",
+    "MPI_Send_enqueue",
+    "MPI_Send_enqueue_c",
+    "MPI_Start_progress_thread",
+    "MPI_Stop_progress_thread",
+    "MPI_Stream_comm_create",
+    "MPI_Stream_create",
+    "MPI_Stream_free",
+    "MPI_Stream_progress",
+    "MPI_Wait_enqueue",
+    "MPI_Waitall_enqueue",
 };
 
 int PMPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *logical_false, int *is_set) { return (PUT(0, logical_size), PUT(1, logical_true), PUT(2, logical_false), PUT(3, is_set), gompi_enter(0)); }
@@ -2136,6 +2156,46 @@ int PMPIX_Region_begin(const char *name) { return (PUT(0, name), gompi_enter(711
 ALIAS(MPIX_Region_begin);
 int PMPIX_Region_end(const char *name) { return (PUT(0, name), gompi_enter(712)); }
 ALIAS(MPIX_Region_end);
+int PMPIX_Allreduce_enqueue(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(713)); }
+ALIAS(MPIX_Allreduce_enqueue);
+int PMPIX_Allreduce_enqueue_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(714)); }
+ALIAS(MPIX_Allreduce_enqueue_c);
+int PMPIX_Comm_get_stream(MPI_Comm comm, int idx, MPIX_Stream *stream) { return (PUT(0, comm), PUT(1, idx), PUT(2, stream), gompi_enter(715)); }
+ALIAS(MPIX_Comm_get_stream);
+int PMPIX_Info_set_hex(MPI_Info info, const char *key, const void *value, int value_size) { return (PUT(0, info), PUT(1, key), PUT(2, value), PUT(3, value_size), gompi_enter(716)); }
+ALIAS(MPIX_Info_set_hex);
+int PMPIX_Irecv_enqueue(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(717)); }
+ALIAS(MPIX_Irecv_enqueue);
+int PMPIX_Irecv_enqueue_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(718)); }
+ALIAS(MPIX_Irecv_enqueue_c);
+int PMPIX_Isend_enqueue(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(719)); }
+ALIAS(MPIX_Isend_enqueue);
+int PMPIX_Isend_enqueue_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(720)); }
+ALIAS(MPIX_Isend_enqueue_c);
+int PMPIX_Recv_enqueue(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, status), gompi_enter(721)); }
+ALIAS(MPIX_Recv_enqueue);
+int PMPIX_Recv_enqueue_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, status), gompi_enter(722)); }
+ALIAS(MPIX_Recv_enqueue_c);
+int PMPIX_Send_enqueue(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(723)); }
+ALIAS(MPIX_Send_enqueue);
+int PMPIX_Send_enqueue_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(724)); }
+ALIAS(MPIX_Send_enqueue_c);
+int PMPIX_Start_progress_thread(MPIX_Stream stream) { return (PUT(0, stream), gompi_enter(725)); }
+ALIAS(MPIX_Start_progress_thread);
+int PMPIX_Stop_progress_thread(MPIX_Stream stream) { return (PUT(0, stream), gompi_enter(726)); }
+ALIAS(MPIX_Stop_progress_thread);
+int PMPIX_Stream_comm_create(MPI_Comm comm, MPIX_Stream stream, MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, stream), PUT(2, newcomm), gompi_enter(727)); }
+ALIAS(MPIX_Stream_comm_create);
+int PMPIX_Stream_create(MPI_Info info, MPIX_Stream *stream) { return (PUT(0, info), PUT(1, stream), gompi_enter(728)); }
+ALIAS(MPIX_Stream_create);
+int PMPIX_Stream_free(MPIX_Stream *stream) { return (PUT(0, stream), gompi_enter(729)); }
+ALIAS(MPIX_Stream_free);
+int PMPIX_Stream_progress(MPIX_Stream stream) { return (PUT(0, stream), gompi_enter(730)); }
+ALIAS(MPIX_Stream_progress);
+int PMPIX_Wait_enqueue(MPI_Request *request, MPI_Status *status) { return (PUT(0, request), PUT(1, status), gompi_enter(731)); }
+ALIAS(MPIX_Wait_enqueue);
+int PMPIX_Waitall_enqueue(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses) { return (PUT(0, count), PUT(1, array_of_requests), PUT(2, array_of_statuses), gompi_enter(732)); }
+ALIAS(MPIX_Waitall_enqueue);
 MPI_Fint *MPI_F_STATUS_IGNORE = (MPI_Fint *)0;
 MPI_Fint *MPI_F_STATUSES_IGNORE = (MPI_Fint *)0;
 MPI_F08_status *MPI_F08_STATUS_IGNORE = (MPI_F08_status *)0;

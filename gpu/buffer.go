@@ -34,8 +34,8 @@ func sizeOf[T any](n int) (int, error) {
 
 // allocSize is sizeOf for an allocation on d.
 func allocSize[T any](d *Device, n int) (int, error) {
-	if d == nil || d.dev == nil {
-		return 0, errs.New(errs.Arg, "the device is not open")
+	if _, err := d.programmable(); err != nil {
+		return 0, err
 	}
 	return sizeOf[T](n)
 }
@@ -72,7 +72,7 @@ func Wrap[T any](address uintptr, n int) (*Buffer[T], error) {
 		return b, nil
 	}
 	var found bool
-	if b.region, found = driver.Find(address); !found {
+	if b.region, found = driver.Admit(address); !found {
 		return nil, fail("Wrap", errs.New(errs.Buffer, "%#x is not in device memory", address))
 	}
 	if broken, ok := b.region.Device.(device.Broken); ok {
@@ -122,17 +122,11 @@ func (b *Buffer[T]) Free() error {
 // Copy copies src to dst, which have the same length and do not overlap. Each
 // may be a device slice or a host slice. The data is in place when it returns.
 func Copy[T any](dst, src []T) error {
-	if len(dst) != len(src) {
-		return fail("Copy", errs.New(errs.Count, "dst has %d elements and src has %d", len(dst), len(src)))
-	}
-	size := len(dst) * int(reflect.TypeFor[T]().Size())
-	if size == 0 {
-		return nil
+	size, err := copySize(dst, src)
+	if err != nil || size == 0 {
+		return fail("Copy", err)
 	}
 	to, from := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(src))
-	if uintptr(to) < uintptr(from)+uintptr(size) && uintptr(from) < uintptr(to)+uintptr(size) {
-		return fail("Copy", errs.New(errs.Buffer, "dst and src overlap"))
-	}
 	region, onDevice := device.Locate(to)
 	if !onDevice {
 		region, onDevice = device.Locate(from)
@@ -142,4 +136,17 @@ func Copy[T any](dst, src []T) error {
 		return nil
 	}
 	return fail("Copy", region.Device.Copy(to, from, size))
+}
+
+// copySize checks the slices of a copy, and returns its bytes.
+func copySize[T any](dst, src []T) (int, error) {
+	if len(dst) != len(src) {
+		return 0, errs.New(errs.Count, "dst has %d elements and src has %d", len(dst), len(src))
+	}
+	size := uintptr(len(dst)) * reflect.TypeFor[T]().Size()
+	to, from := uintptr(unsafe.Pointer(unsafe.SliceData(dst))), uintptr(unsafe.Pointer(unsafe.SliceData(src)))
+	if size > 0 && to < from+size && from < to+size {
+		return 0, errs.New(errs.Buffer, "dst and src overlap")
+	}
+	return int(size), nil
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/gompi/gompi/mpi/mpitest"
 )
 
-// onGPU is the least size in bytes at which a node's stage runs on the devices.
+// onGPU is a size in bytes that is long for the host's algorithms.
 const onGPU = 128 << 10
 
 // number converts a type from and to float64. One operation on it is off by a

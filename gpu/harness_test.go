@@ -26,8 +26,15 @@ func scenarios() []scenario {
 	return []scenario{
 		{"ring", ring}, {"unexpected", unexpected}, {"many", many}, {"mismatch", mismatch}, {"reuse", reuse},
 		{"reductions", reductions}, {"moves", moves}, {"fallbacks", fallbacks},
-		{"columns", columns}, {"symmetric", symmetric}, {"allocating calls", allocatingCalls}, {"files", files},
+		{"columns", columns}, {"symmetric", symmetric}, {"allocating calls", allocatingCalls}, {"files", files}, {"long files", longFiles},
+		{"v forms", vForms}, {"sparse", sparse}, {"streams and events", streamsAndEvents}, {"exchanges on a stream", exchangesOnAStream},
+		{"collectives on a stream", collectivesOnAStream}, {"arrays on a stream", arraysOnAStream},
 	}
+}
+
+// realScenarios are all that run on a real GPU.
+func realScenarios() []scenario {
+	return append(scenarios(), scenario{"failures on a stream", failuresOnAStream}, scenario{"from kernels", fromKernels}, scenario{"waits end", waitsEndWithTheTeam})
 }
 
 // rankVariable makes the test binary a rank that runs every scenario.
@@ -38,7 +45,7 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	mpi.Main(func(world *mpi.Comm) error {
-		for _, s := range scenarios() {
+		for _, s := range realScenarios() {
 			if err := asRank(s.run)(world); err != nil {
 				return err
 			}
@@ -111,6 +118,13 @@ func get[T any](s []T) []T {
 	return values
 }
 
+// stream returns a stream, which freeAll closes.
+func (r *rank) stream() *gpu.Stream {
+	s := must(gpu.NewStream(r.dev))
+	r.frees = append(r.frees, s.Close)
+	return s
+}
+
 func want[T comparable](got, values []T, format string, args ...any) {
 	if !slices.Equal(get(got), values) {
 		panic(fmt.Sprintf(format, args...) + ": wrong data")
@@ -127,11 +141,12 @@ func randomBytes(rank, n int) []byte {
 // simulate runs a job on simulated devices, and returns what they did.
 func simulate(t *testing.T, c simulated.Config, ranks int, run func(*rank), opts ...mpitest.Option) simulated.Counts {
 	t.Helper()
+	c.Kernels = simulatedKernels()
 	driver := simulated.New(c)
 	driver.Install(t)
 	mpitest.Run(t, ranks, asRank(run), append(opts, mpitest.NoChecks())...) // the checks would replace the protocols under test
 	n := driver.Counts()
-	if n.Maps != n.Unmaps || n.FreedWhileMapped != 0 {
+	if n.Maps != n.Unmaps || n.FreedWhileMapped != 0 || n.Pinned != 0 {
 		t.Errorf("mappings outlived their memory: %+v", n)
 	}
 	return n
@@ -156,11 +171,12 @@ func TestSimulated(t *testing.T) {
 		{"two devices", simulated.Config{Devices: 2}, 3, nil},
 		{"two nodes", simulated.Config{Devices: 2}, 3, options{mpitest.VirtualNodes(2)}},
 		{"uneven nodes", simulated.Config{Devices: 2}, 5, options{mpitest.VirtualNodes(2)}},
-		{"one device", simulated.Config{Devices: 1}, 4, nil},
+		{"one device", simulated.Config{Devices: 1, Files: true}, 4, nil},
 		{"one rank", simulated.Config{Devices: 1}, 1, nil},
 		{"islands", simulated.Config{Devices: 3, Link: inPairs}, 3, nil},
 		{"one cannot map", simulated.Config{Devices: 2, NoMaps: []int{1}}, 2, nil},
 		{"no handles", simulated.Config{Devices: 1, NoHandles: true}, 2, nil},
+		{"pooled", simulated.Config{Devices: 2, Pooled: func(id uint64) bool { return id%3 > 0 }}, 3, nil},
 		{"tcp and cuda", simulated.Config{Devices: 1}, 2, options{mpitest.Setting("GOMPI_LANES", "tcp,cuda")}},
 		{"rdma", simulated.Config{Devices: 1}, 2, options{mpitest.Setting("GOMPI_LANES", "rdma")}},
 	}

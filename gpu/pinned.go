@@ -29,6 +29,7 @@ func AllocPinned[T any](d *Device, n int) (*Pinned[T], error) {
 			return nil, fail("AllocPinned", err)
 		}
 		clear(p.memory)
+		device.AddPinned(p.memory)
 	}
 	return p, nil
 }
@@ -47,5 +48,6 @@ func (p *Pinned[T]) Free() error {
 	if p == nil || p.freed.Swap(true) || p.n == 0 {
 		return nil
 	}
+	device.RemovePinned(p.memory)
 	return fail("Free", p.dev.FreePinned(p.memory))
 }

@@ -47,20 +47,21 @@ func TestRealC(t *testing.T) {
 		t.Skip("needs the CUDA toolkit")
 	}
 	toolkit := filepath.Dir(filepath.Dir(must(filepath.EvalSymlinks(nvcc))))
-	bin, program := commands(t), filepath.Join(t.TempDir(), "cudamalloc")
-	output(t, bin+"/gompicc", "testdata/cudamalloc.c", "-o", program, "-I"+toolkit+"/include", "-L"+toolkit+"/lib64",
-		"-lcudart_static", "-ldl", "-lrt", "-lpthread")
-	for _, nodes := range []string{"1", "2"} {
-		out := output(t, bin+"/gompirun", "-np", "4", "--virtual-nodes", nodes, "--show-lanes", program)
-		if !strings.Contains(out, "passed") || !strings.Contains(out, "mapped the peer's memory") {
-			t.Errorf("on %s nodes:\n%s", nodes, out)
+	bin, program := commands(t), filepath.Join(t.TempDir(), "program")
+	for _, source := range []string{"testdata/cudamalloc.c", "testdata/enqueue.c"} {
+		output(t, bin+"/gompicc", source, "-o", program, "-I"+toolkit+"/include", "-L"+toolkit+"/lib64", "-lcudart_static", "-ldl", "-lrt", "-lpthread")
+		for _, nodes := range []string{"1", "2"} {
+			out := output(t, bin+"/gompirun", "-np", "4", "--virtual-nodes", nodes, "--show-lanes", "--timeout", "60", program)
+			if !strings.Contains(out, "passed") || !strings.Contains(out, "mapped the peer's memory") {
+				t.Errorf("%s on %s nodes:\n%s", source, nodes, out)
+			}
 		}
 	}
 }
 
 func TestRealInOneProcess(t *testing.T) {
 	needGPU(t)
-	for _, s := range scenarios() {
+	for _, s := range realScenarios() {
 		t.Run(s.name, func(t *testing.T) { mpitest.Run(t, 3, asRank(s.run), mpitest.NoChecks()) })
 	}
 }
@@ -74,10 +75,10 @@ func TestRealProcesses(t *testing.T) {
 		{"-np 3 --lanes shm", "GOMPI_LANES leaves cuda out"},
 	} {
 		t.Run(c.flags, func(t *testing.T) {
-			cmd := exec.Command(launcher, append(strings.Fields(c.flags), "--show-lanes", os.Args[0])...)
+			cmd := exec.Command(launcher, append(strings.Fields(c.flags), "--show-lanes", "--timeout", "90", os.Args[0])...)
 			cmd.Env = append(os.Environ(), rankVariable+"=1")
 			out, err := cmd.CombinedOutput()
-			if err != nil || strings.Count(string(out), "passed ") != len(scenarios()) || !strings.Contains(string(out), c.shown) {
+			if err != nil || strings.Count(string(out), "passed ") != len(realScenarios()) || !strings.Contains(string(out), c.shown) {
 				t.Errorf("%v\n%s", err, out)
 			}
 		})

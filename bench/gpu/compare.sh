@@ -1,5 +1,5 @@
 #!/bin/sh
-# Times a device allreduce with gompi, CUDA-aware Open MPI and PyTorch's Gloo.
+# Times gompi's calls on a GPU, and an allreduce with CUDA-aware Open MPI and PyTorch's Gloo.
 #
 #   compare.sh GOMPI_PREFIX OPENMPI_PREFIX GO_BENCHMARK [RANKS]
 #
@@ -29,9 +29,16 @@ build "$gompi" gompicc
 build "$openmpi" mpicc
 
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
-"$gompi/bin/gompirun" -np "$ranks" "$benchmark" gompi
-"$gompi/bin/gompirun" -np "$ranks" "$work/gompicc" "gompi, C"
-"$gompi/bin/gompirun" -np "$ranks" --virtual-nodes 2 "$benchmark" "gompi, 2 nodes"
+run=$gompi/bin/gompirun
+"$run" -np "$ranks" "$benchmark" allreduce alltoall
+"$run" -np "$ranks" "$work/gompicc" "gompi, C"
+"$run" -np "$ranks" --virtual-nodes 2 "$benchmark" -label "gompi, 2 nodes" allreduce
+for expandable in False True; do
+	PYTORCH_CUDA_ALLOC_CONF=expandable_segments:$expandable "$run" -np "$ranks" python3 "$peers/tensor.py" "$gompi/lib/libmpi_abi.so.1" "expandable $expandable"
+done
+"$run" -np 2 "$benchmark" -label "2 processes" steps pingpong
+"$run" -np 2 --virtual-nodes 2 "$benchmark" -label "2 nodes" steps pingpong
+"$benchmark" -label "1 process" -one-process steps pingpong
 ompi "Open MPI, ob1" --mca pml ob1
 ompi "Open MPI, UCX" --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any
 python3 "$peers/gloo.py" "$ranks"

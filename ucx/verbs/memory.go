@@ -18,4 +18,7 @@ func headerAt(b []byte) *lane.Header {
 }
 
 // onDevice reports whether b is an accelerator's memory, which the processor must not touch.
-func onDevice(b []byte) bool { return len(b) > 0 && device.Holds(unsafe.Pointer(&b[0])) }
+func onDevice(b []byte) bool {
+	_, found := device.Locate(unsafe.Pointer(unsafe.SliceData(b)))
+	return found && len(b) > 0
+}

@@ -27,7 +27,7 @@ type Table struct {
 
 // Section is a run of constants of one C type.
 type Section struct {
-	Declares  string // "handle" or "enum" for the type, "variable" for a variable of each name, or empty
+	Declares  string // "handle", "enum" or "typedef" for the type, "variable" for a variable of each name, or empty
 	Extension bool   // not part of the standard ABI
 	Type      Type
 	Constants []Constant
@@ -236,7 +236,7 @@ func (f Function) inForm(form string, params []Param) (Function, error) {
 // Declare returns the C declaration of name with this type, or the bare type if name is empty.
 func (t Type) Declare(name string) string {
 	s := t.Base
-	if s[0] < 'a' {
+	if s[0] < 'a' && !strings.HasPrefix(s, "MPIX_") {
 		s = "MPI_" + s
 	}
 	if t.Const {

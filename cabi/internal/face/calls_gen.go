@@ -666,6 +666,26 @@ var functions = [...]function{
 	710: {"MPIX_Comm_shrink", callCommShrink, onObject, 0},
 	711: {"MPIX_Region_begin", callRegionBegin, onSelf, 0},
 	712: {"MPIX_Region_end", callRegionEnd, onSelf, 0},
+	713: {"MPIX_Allreduce_enqueue", callAllreduceEnqueue, onObject, 5},
+	714: {"MPIX_Allreduce_enqueue_c", callAllreduceEnqueue, onObject, 5},
+	715: {"MPIX_Comm_get_stream", callCommGetStream, onObject, 0},
+	716: {"MPIX_Info_set_hex", callInfoSetHex, onSelf, 0},
+	717: {"MPIX_Irecv_enqueue", callIrecvEnqueue, onObject, 5},
+	718: {"MPIX_Irecv_enqueue_c", callIrecvEnqueue, onObject, 5},
+	719: {"MPIX_Isend_enqueue", callIsendEnqueue, onObject, 5},
+	720: {"MPIX_Isend_enqueue_c", callIsendEnqueue, onObject, 5},
+	721: {"MPIX_Recv_enqueue", callRecvEnqueue, onObject, 5},
+	722: {"MPIX_Recv_enqueue_c", callRecvEnqueue, onObject, 5},
+	723: {"MPIX_Send_enqueue", callSendEnqueue, onObject, 5},
+	724: {"MPIX_Send_enqueue_c", callSendEnqueue, onObject, 5},
+	725: {"MPIX_Start_progress_thread", callStartProgressThread, onSelf, 0},
+	726: {"MPIX_Stop_progress_thread", callStartProgressThread, onSelf, 0},
+	727: {"MPIX_Stream_comm_create", callStreamCommCreate, onObject, 0},
+	728: {"MPIX_Stream_create", callStreamCreate, onSelf, 0},
+	729: {"MPIX_Stream_free", callStreamFree, onSelf, 0},
+	730: {"MPIX_Stream_progress", callStartProgressThread, onSelf, 0},
+	731: {"MPIX_Wait_enqueue", callWaitEnqueue, onSelf, 0},
+	732: {"MPIX_Waitall_enqueue", callWaitallEnqueue, onSelf, 0},
 }
 
 // receiveCounts has the index of each receive's count among its arguments.
@@ -6354,4 +6374,150 @@ func callRegionEnd(l *Library, a *frame) error {
 		return d.err
 	}
 	return l.regionEnd(p0)
+}
+
+func callAllreduceEnqueue(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := address(a[0])
+	p1 := data{address(a[1]), int(a[2]), handle(a[3])}
+	p2 := d.op(a[4])
+	p3 := d.comm(a[5])
+	p4 := form{call: "MPIX_Allreduce_enqueue"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.allreduceEnqueue(p0, p1, p2, p3, p4)
+}
+
+func callCommGetStream(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.comm(a[0])
+	p1 := int(a[1])
+	d.output(a[2], "stream")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.commGetStream(p0, p1)
+	ints{address(a[2]), 4}.set(0, r0)
+	return err
+}
+
+func callInfoSetHex(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.info(a[0])
+	p1 := d.string(a[1], "key")
+	p2 := address(a[2])
+	p3 := int(a[3])
+	if d.err != nil {
+		return d.err
+	}
+	return l.infoSetHex(p0, p1, p2, p3)
+}
+
+func callIrecvEnqueue(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.buffer(a[0], a[1], a[2])
+	p2 := int(a[3])
+	p3 := int(a[4])
+	p4 := d.comm(a[5])
+	p5 := form{call: "MPIX_Irecv_enqueue", kind: nonblocking, request: d.reference(a[6], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.startEnqueue(true, p1, p2, p3, p4, p5)
+}
+
+func callIsendEnqueue(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := d.buffer(a[0], a[1], a[2])
+	p2 := int(a[3])
+	p3 := int(a[4])
+	p4 := d.comm(a[5])
+	p5 := form{call: "MPIX_Isend_enqueue", kind: nonblocking, request: d.reference(a[6], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.startEnqueue(false, p1, p2, p3, p4, p5)
+}
+
+func callRecvEnqueue(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.buffer(a[0], a[1], a[2])
+	p1 := int(a[3])
+	p2 := int(a[4])
+	p3 := d.comm(a[5])
+	p4 := form{call: "MPIX_Recv_enqueue", status: d.status(a[6])}
+	if d.err != nil {
+		return d.err
+	}
+	return l.recvEnqueue(p0, p1, p2, p3, p4)
+}
+
+func callSendEnqueue(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.buffer(a[0], a[1], a[2])
+	p1 := int(a[3])
+	p2 := int(a[4])
+	p3 := d.comm(a[5])
+	p4 := form{call: "MPIX_Send_enqueue"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.sendEnqueue(p0, p1, p2, p3, p4)
+}
+
+func callStartProgressThread(l *Library, a *frame) error {
+	p0 := int(a[0])
+	return l.streamProgress(p0)
+}
+
+func callStreamCommCreate(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.comm(a[0])
+	p1 := int(a[1])
+	d.output(a[2], "newcomm")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.streamCommCreate(p0, p1)
+	putHandle(a[2], r0, mpiCommNull)
+	return err
+}
+
+func callStreamCreate(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.hints(a[0])
+	d.output(a[1], "stream")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.streamCreate(p0)
+	ints{address(a[1]), 4}.set(0, r0)
+	return err
+}
+
+func callStreamFree(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := intRef{ints{address(d.output(a[0], "stream")), 4}}
+	if d.err != nil {
+		return d.err
+	}
+	return l.streamFree(p0)
+}
+
+func callWaitEnqueue(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.reference(a[0], "request")
+	p1 := d.status(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.waitEnqueue(p0, p1)
+}
+
+func callWaitallEnqueue(l *Library, a *frame) error {
+	p0 := int(a[0])
+	p1 := handles(a[1])
+	p2 := statuses(a[2])
+	return l.waitallEnqueue(p0, p1, p2)
 }

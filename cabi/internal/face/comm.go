@@ -14,6 +14,7 @@ type comm struct {
 	// active is unset until its MPI_Comm_idup has been completed. Until then it has no context.
 	active     bool
 	sendBuffer bsendBuffer
+	stream     *stream // set by MPIX_Stream_comm_create
 	// refs counts the handle, persistent requests and matched messages. The last two stay usable after MPI_Comm_free.
 	refs atomic.Int32
 	// scratch serves the send and the receive side of a collective. MPI lets only one thread at a time start those.
@@ -112,6 +113,9 @@ func (l *Library) destroyComm(c *comm) {
 	l.releaseHandler(c.handler)
 	l.mu.Unlock()
 	l.comms.remove(c.handle)
+	if c.stream != nil {
+		c.stream.comms.Add(-1)
+	}
 	c.release()
 }
 

@@ -305,6 +305,7 @@ const (
 	mpiErrProcFailedPending           = 102
 	mpiErrRevoked                     = 103
 	mpiFt                             = 599
+	mpiStreamNull                     = 0
 )
 
 func predefinedName(h handle) string {

@@ -26,6 +26,7 @@ const (
 	kindMessage
 	kindRequest
 	kindFile
+	kindStream // and, in the upper half of its slots, the requests of enqueued calls
 
 	slotBits = 27
 	maxSlots = 1 << slotBits

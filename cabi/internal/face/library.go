@@ -77,6 +77,8 @@ type Library struct {
 	keyvals     table[keyval]
 	messages    table[message]
 	requests    requestTable
+	streams     table[stream]
+	enqueued    table[enqueuedRequest]
 
 	named          [namedTypes]atomic.Pointer[dtype] // the predefined datatypes, made on first use
 	scalarSizes    [namedTypes]uint8
@@ -105,6 +107,7 @@ func New(host Host) *Library {
 	l := &Library{host: host, direct: host.Direct()}
 	l.comms.kind, l.groups.kind, l.dtypes.kind, l.ops.kind, l.wins.kind = kindComm, kindGroup, kindDatatype, kindOp, kindWin
 	l.infos.kind, l.errhandlers.kind, l.keyvals.kind, l.messages.kind = kindInfo, kindErrhandler, kindKeyval, kindMessage
+	l.streams.kind, l.enqueued.kind = kindStream, kindStream+maxSlots/2
 	l.files.kind, l.nullFile = kindFile, object{handle: mpiFileNull, kind: kindFile, handler: &l.builtinHandler[mpiErrorsReturn-mpiErrhandlerNull]}
 	l.requests.init()
 	l.environment.lastUsedCode = mpiErrLastcode

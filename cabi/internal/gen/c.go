@@ -76,6 +76,8 @@ func (t *text) section(s abi.Section) {
 		}
 		t.line("typedef enum %s {\n%s\n} %[1]s;", name, strings.Join(members, ",\n"))
 		return
+	case "typedef":
+		t.line("typedef int %s;", name)
 	case "handle": // The tag is part of the ABI: C++ mangles it into names.
 		t.line("typedef struct MPI_ABI_%s *%s;", s.Type.Base, name)
 	}

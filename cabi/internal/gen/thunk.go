@@ -18,7 +18,7 @@ type rule struct {
 }
 
 const (
-	integer  = `(int|Aint|Count|Offset)`
+	integer  = `(int|Aint|Count|Offset|MPIX_Stream)`
 	integers = integer + `[*\[].*`
 )
 
@@ -140,7 +140,7 @@ func (p *program) match(set []rule, goTypes []string, f abi.Function, at int) (e
 		pairs := []string{"$form", form, "$count", countField(f), "$call", fmt.Sprintf("%q", strings.TrimSuffix(f.CName(), "_c")), "$large", fmt.Sprintf("large(%t)", f.Large)}
 		for i, param := range params {
 			width := "8"
-			if param.Base == "int" {
+			if param.Base == "int" || param.Base == "MPIX_Stream" {
 				width = "4"
 			}
 			pairs = append(pairs, fmt.Sprint("$", i), fmt.Sprintf("a[%d]", at+i), fmt.Sprint("$w", i), width,

@@ -10,7 +10,6 @@ func TestDevicePointersOfADriverLoadedLate(t *testing.T) {
 	t.Parallel()
 	program, folder := compile(t, "device/program.c", "-ldl"), t.TempDir()
 	run(t, nil, "cc", "-shared", "-fPIC", "-o", folder+"/libcuda.so.1", "testdata/device/driver.c")
-	if out := run(t, []string{"LD_LIBRARY_PATH=" + folder}, launch(t, 2, program)...); out != "ok\n" {
-		t.Error(out)
-	}
+	// The mock allocates nothing, so the library must say that it has no bounce buffer.
+	wantText(t, run(t, []string{"LD_LIBRARY_PATH=" + folder}, launch(t, 2, program)...), "ok\n", "staged through the host")
 }

@@ -36,6 +36,9 @@ func (c *chunk) packTables() {
 	for node := range c.Nodes {
 		table, n := c.table(node, false)
 		ranks := c.layout.Ranks(node)
+		if c.isDelivered(ranks[0]) {
+			continue
+		}
 		for i, rank := range ranks {
 			if rank != c.rank || n < schedule.PageSize {
 				c.Copy(table.At((c.Local*len(ranks)+i)*n), c.blockOf(schedule.Input, rank).At(off), n)
@@ -48,6 +51,9 @@ func (c *chunk) packTables() {
 func (c *chunk) unpackTables() {
 	off, _ := c.fragment(c.index, 0)
 	for node := range c.Nodes {
+		if c.isDelivered(c.layout.Ranks(node)[0]) {
+			continue
+		}
 		table, n := c.table(node, true)
 		for i, rank := range c.layout.Ranks(node) {
 			if to := c.blockOf(schedule.Output, rank).At(off); rank != c.rank || n < schedule.PageSize {

@@ -50,7 +50,7 @@ func newCacheModel(t *testing.T, top topology, kind schedule.Kind) *cacheModel {
 		comm := &schedule.Communicator{World: s.world, Rank: rank, Layout: s.layout, Cluster: s.cluster}
 		comm.Locality = func(peer int) locality.Locality { return top.places[peer] }
 		plan := algorithm.NewPlan()
-		plan.Init(&o, comm, algorithm.Shared.String(), false)
+		plan.Init(&o, comm, algorithm.Shared.String())
 		witness := plan.Summary().Witness
 		if witness >= 0 && witnessed[witness] {
 			t.Fatalf("several ranks watch the post of rank %d", witness)

@@ -185,7 +185,7 @@ func (c *chunk) copyOut() {
 		return
 	}
 	switch c.Kind {
-	case schedule.Bcast, schedule.Reduce, schedule.Allreduce:
+	case schedule.Bcast, schedule.Reduce, schedule.Allreduce, schedule.Scan, schedule.Exscan:
 		c.Copy(schedule.At(schedule.Output, c.off), c.buf, c.length)
 	case schedule.Scatter, schedule.ReduceScatter, schedule.ReduceScatterBlock:
 		from, to, n := c.own(schedule.Output)

@@ -6,91 +6,181 @@ import (
 	"github.com/gompi/gompi/internal/collectives/schedule"
 )
 
-// This file holds the fan-in and fan-out of a mapped plan, whose buffers are in
-// device memory. The device leaders, one rank for each device, have mapped the
-// buffers of the whole node and move all the data. The other ranks only wait.
+// This file holds the mapped plans within one node, whose buffers are in device memory. The
+// device leaders, one rank for each device, have mapped the buffers of the whole node and move
+// all the data. The other ranks only wait, unless their buffers bounce (see schedule.Mapping).
 //
-// On a single node the message is one chunk and needs no slot. Each of the d leaders
-// takes 1/d of it, reads that from the inputs of all ranks, and writes it to the
-// outputs of all: a reduction over q ranks costs each leader n(q-1)/d γ.
+// In a reduction or a Bcast, each of the d leaders takes 1/d of the message, reads that from the
+// inputs of all ranks, and writes it to the outputs of all: a reduction over q ranks costs each
+// leader n(q-1)/d γ. In the other kinds, each leader copies the blocks that go to its device.
 //
-// With several nodes the leaders take the chunks in turn. One reduces or gathers a
-// chunk into the slot in host memory, the exchange runs as in intranode.go, and the
-// same leader copies the result to the devices.
+// Without bounces the whole call is one pass. Otherwise each pass moves what the bounce buffers hold:
 //
-// Both end with a barrier of the node, so that no rank returns while its buffers
-// are still being accessed.
+//  1. The ranks copy their inputs to their bounce buffers, and meet.
+//  2. The leaders move the data, and all meet, so that no rank returns while its buffers are in use.
+//  3. The ranks copy their outputs from their bounce buffers.
+//
+// Where blocks go from rank to rank, this is also the part within each node of a call that spans
+// nodes. The other calls that span nodes are in device_pipeline.go.
 
-// minMapped is the smallest call for which the ranks try to map each other's buffers.
-const minMapped = 128 << 10
-
-// place returns an address in the mapped buffer of a local rank, or of AllRanks.
+// place returns an address in the mapped buffers that local stands for. See schedule.Place.
 func place(local, off int) schedule.Ref {
 	return schedule.Ref{Space: schedule.Mapped, Block: int32(local), Off: off}
 }
 
-// mappable reports whether the plan has a mapped variant.
-func (p *plan) mappable() bool {
-	if p.mode != sharedMode || p.Bytes < minMapped {
-		return false
-	}
-	return p.Kind.Reduces() || p.Kind == schedule.Bcast || p.Kind == schedule.Allgather || p.Kind == schedule.Alltoall && p.Nodes == 1
-}
-
 // OnDevices implements schedule.Plan.
-func (p *plan) OnDevices(leaders []int) schedule.Plan {
+func (p *plan) OnDevices(o *schedule.Operation, comm *schedule.Communicator) schedule.MappedPlan {
 	if p.onDevices == nil {
-		p.onDevices = new(plan)
+		p.onDevices = new([2]plan)
 	}
-	variant := p.onDevices
-	*variant = *p
-	variant.remap(leaders)
-	return variant
+	v, rest := &p.onDevices[0], &p.onDevices[1]
+	offsets := v.offsets
+	*v = *p
+	v.operation, v.offsets, v.onDevices = o, offsets, nil
+	scan, l := p.Kind == schedule.Scan || p.Kind == schedule.Exscan, comm.Layout
+	switch {
+	case l.Nodes() == 1:
+		v.initWithinNode(l, !p.Kind.Reduces() && p.Kind != schedule.Bcast)
+	case p.algorithm == Pairwise || p.algorithm == Aggregated || p.algorithm == Linear && l.Node[p.Root] == l.Node[p.rank]:
+		*rest = *v
+		rest.delivered, v.rest = l, rest
+		v.initWithinNode(l, true)
+	case p.mode != directMode && !scan && (p.Kind.Reduces() || p.Kind == schedule.Bcast || p.Kind == schedule.Allgather || p.Kind == schedule.Allgatherv):
+		v.initDevicePipeline()
+	default:
+		return nil
+	}
+	v.UsesSegment, v.UsesRegion, v.EarlyExit, v.NonTemporal, v.Witness = true, true, false, false, -1
+	v.tree, v.inOutput = nil, false
+	return v
 }
 
-// remap switches to deviceMode. The messages between nodes stay the same, so nodes
-// may differ in whether they map.
-func (p *plan) remap(leaders []int) {
-	p.mode, p.deviceLeaders, p.EarlyExit = deviceMode, leaders, false
-	if p.Nodes == 1 {
-		// Nothing passes through a slot, so nothing limits the chunk.
-		p.chunks, p.channels, p.Sequences, p.width = 1, 1, 1, p.Bytes
-		if hasBlocks(p.Kind) {
-			p.width = p.block
+// bounceLimit returns the most bytes of a pass.
+func (p *plan) bounceLimit() int {
+	if p.chunkLimit < schedule.RegionDataSize {
+		return 3 * p.chunkLimit // a test wants many passes
+	}
+	return schedule.MaxBounce
+}
+
+func (p *plan) initWithinNode(l *schedule.Layout, byBlocks bool) {
+	p.mode, p.layout, p.channels, p.Sequences, p.Scratch = mappedMode, l, 1, 1, 0
+	p.Node, p.Nodes = l.Node[p.rank], 1
+	p.Local, p.Locals = p.localIndex(p.rank), len(l.Ranks(p.Node))
+	switch {
+	case p.Kind == schedule.Neighbor:
+		p.Window = max(p.bounceLimit()/schedule.MaxBlocks, 1)
+	case byBlocks:
+		p.Window = max(p.bounceLimit()/p.Locals/schedule.LineSize, 1) * schedule.LineSize
+	case p.Bytes > p.bounceLimit() && p.Kind.Irregular():
+		p.BounceSize = p.sizeChunks(p.bounceLimit() / 2) // since each fragment is rounded up
+	default:
+		p.BounceSize = p.sizeChunks(p.bounceLimit())
+	}
+}
+
+// Assign implements schedule.MappedPlan.
+func (p *plan) Assign(node *schedule.MappedNode) {
+	p.devices = node
+	switch {
+	case p.mode == devicePipelineMode:
+	case p.Window > 0:
+		p.chunks = node.Passes
+	case !node.AnyBounces:
+		p.sizeChunks(p.Bytes)
+	}
+	p.MaxSignal = p.chunks
+}
+
+// Rest implements schedule.MappedPlan.
+func (p *plan) Rest() schedule.Plan {
+	if p.rest == nil {
+		return nil
+	}
+	return p.rest
+}
+
+// isDelivered reports whether the blocks to and from a rank have been moved by a mapped plan.
+func (p *plan) isDelivered(rank int) bool {
+	return p.delivered != nil && p.delivered.Node[rank] == p.delivered.Node[p.rank]
+}
+
+// passWithinNode builds one pass in mappedMode.
+func (p *plan) passWithinNode(b *schedule.Builder, pass int) {
+	var c chunk
+	byBlocks := p.Window > 0
+	if !byBlocks {
+		c = p.chunk(b, pass)
+	}
+	bounce := func(side schedule.Space) {
+		if byBlocks {
+			b.BounceBlocks(side, pass)
+		} else {
+			c.bounce(side, 0)
 		}
 	}
-}
-
-// movesChunk reports whether this rank moves the chunk to and from its slot.
-func (c *chunk) movesChunk() bool { return c.deviceLeaders[c.index%len(c.deviceLeaders)] == c.Local }
-
-func (c *chunk) fanInDevice() {
-	if c.Nodes == 1 {
-		if i := slices.Index(c.deviceLeaders, c.Local); i >= 0 {
+	meet := func(latch schedule.Latch) {
+		b.CountDown(latch, p.Locals, pass+1)
+		b.WaitSignal(latch.Flag(), pass+1)
+	}
+	if p.devices.Bounces[schedule.Input] {
+		bounce(schedule.Input)
+		b.WaitDevice()
+	}
+	if p.devices.AnyBounces {
+		meet(schedule.Packed)
+	}
+	if i := slices.Index(p.devices.Leaders, p.Local); i >= 0 {
+		if byBlocks {
+			b.MoveBlocks(pass)
+		} else {
 			c.moveWithinNode(i)
-			c.WaitDevice()
 		}
-		return
+		b.WaitDevice()
 	}
-	if !c.movesChunk() || c.Kind == schedule.Bcast && c.layout.Node[c.Root] != c.Node {
-		return
+	meet(schedule.Finished)
+	if p.devices.Bounces[schedule.Output] {
+		bounce(schedule.Output)
+		b.WaitDevice()
 	}
-	c.waitFreeSlot()
+}
+
+// bounce copies this rank's input for the chunk to an offset of its bounce buffer, or its
+// output from there. The chunk has the same layout there as in a slot.
+func (c chunk) bounce(side schedule.Space, at int) {
+	c.buf = schedule.At(schedule.Bounce, at)
+	switch {
+	case side == schedule.Output:
+		c.copyOut()
+	case c.Kind.Reduces():
+		c.load(c.buf, 0, c.length, false)
+	default:
+		c.copyIn()
+	}
+}
+
+// moveWithinNode queues the moves of device leader i, in a reduction or a Bcast.
+func (c *chunk) moveWithinNode(i int) {
+	leaders := len(c.devices.Leaders)
+	lo, hi := c.slice(i, leaders), c.slice(i+1, leaders)
 	switch c.Kind {
-	case schedule.Bcast:
-		c.Move(c.buf, place(c.localIndex(c.Root), c.off), c.length)
-	case schedule.Allgather:
-		off, n := c.fragment(c.index, 0)
-		for local := range c.Locals {
-			c.Move(c.buf.At(c.start(c.layout.Starts[c.Node]+local)), place(local, off), n)
+	case schedule.Scan, schedule.Exscan:
+		// Downward, so that no result overwrites an input that another needs.
+		for rank := c.size - 1; rank >= 0; rank-- {
+			operands := rank
+			if c.Kind == schedule.Scan {
+				operands++
+			}
+			c.Move(place(rank, c.off+lo), place(schedule.RanksBelow(operands), c.off+lo), hi-lo, lo)
+		}
+	case schedule.ReduceScatter, schedule.ReduceScatterBlock:
+		for rank := i; rank < c.size; rank += leaders {
+			off, n := c.fragment(c.index, rank)
+			c.Move(place(rank, off), place(schedule.AllRanks, c.inputOffset(c.blockOf(schedule.Input, rank).At(off))), n, c.start(rank))
 		}
 	default:
-		c.eachInput(0, c.length, func(at int, from schedule.Ref, n int) {
-			c.Move(c.buf.At(at), place(schedule.AllRanks, c.inputOffset(from)), n)
-		})
+		c.Move(place(schedule.AllRanks, c.off+lo), place(schedule.AllRanks, c.off+lo), hi-lo, lo)
 	}
-	c.WaitDevice()
-	c.Signal(c.slotLatch(schedule.Filled).Flag(), c.signalValue(), schedule.AllPeers)
 }
 
 // inputOffset turns an address in a block of a ReduceScatter into an offset in its buffer.
@@ -99,66 +189,4 @@ func (p *plan) inputOffset(r schedule.Ref) int {
 		return r.Off
 	}
 	return p.operation.BlockStart(schedule.Input, int(r.Block)) + r.Off
-}
-
-func (c *chunk) fanOutDevice() {
-	if c.Nodes > 1 && c.movesChunk() {
-		c.waitResult()
-		c.moveFromSlot()
-		c.WaitDevice()
-		c.Signal(c.slotLatch(schedule.Freed).Flag(), c.signalValue(), schedule.AllPeers)
-	}
-	if c.index == c.chunks-1 {
-		c.CountDown(schedule.Finished, c.Locals, 1)
-		c.WaitSignal(schedule.Finished.Flag(), 1)
-	}
-}
-
-func (c *chunk) moveFromSlot() {
-	switch c.Kind {
-	case schedule.Bcast, schedule.Allreduce:
-		c.Move(place(schedule.AllRanks, c.off), c.buf, c.length)
-	case schedule.Reduce:
-		if c.layout.Node[c.Root] == c.Node {
-			c.Move(place(c.localIndex(c.Root), c.off), c.buf, c.length)
-		}
-	case schedule.Allgather:
-		for position, rank := range c.layout.Order {
-			off, n := c.fragment(c.index, rank)
-			c.Move(place(schedule.AllRanks, rank*c.block+off), c.buf.At(c.start(position)), n)
-		}
-	default:
-		for local, rank := range c.layout.Ranks(c.Node) {
-			off, n := c.fragment(c.index, rank)
-			c.Move(place(local, off), c.buf.At(c.start(c.layout.Position[rank])), n)
-		}
-	}
-}
-
-// moveWithinNode queues the moves of device leader i, in a collective on one node.
-func (c *chunk) moveWithinNode(i int) {
-	lo, hi := c.slice(i, len(c.deviceLeaders)), c.slice(i+1, len(c.deviceLeaders))
-	switch c.Kind {
-	case schedule.Bcast:
-		c.Move(place(schedule.AllRanks, lo), place(c.Root, lo), hi-lo)
-		return
-	case schedule.Reduce:
-		c.Move(place(c.Root, lo), place(schedule.AllRanks, lo), hi-lo)
-		return
-	case schedule.Allreduce:
-		c.Move(place(schedule.AllRanks, lo), place(schedule.AllRanks, lo), hi-lo)
-		return
-	}
-	for rank := i; rank < c.size; rank += len(c.deviceLeaders) {
-		switch c.Kind {
-		case schedule.Allgather:
-			c.Move(place(schedule.AllRanks, rank*c.block), place(rank, 0), c.block)
-		case schedule.Alltoall:
-			for from := range c.size {
-				c.Move(place(rank, from*c.block), place(from, rank*c.block), c.block)
-			}
-		default:
-			c.Move(place(rank, 0), place(schedule.AllRanks, c.inputOffset(c.blockOf(schedule.Input, rank))), c.sizeOf(schedule.Input, rank))
-		}
-	}
 }

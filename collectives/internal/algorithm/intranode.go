@@ -28,7 +28,7 @@ import "github.com/gompi/gompi/internal/collectives/schedule"
 // Step 3 adds nβ. Without shared memory, binomial trees of messages replace steps 1 and 3.
 // On a node of many ranks, barriers and short reductions use a combining tree (combining.go).
 
-// The sequences of a plan in sharedMode or deviceMode. A plan of a single chunk
+// The sequences of a plan in sharedMode or devicePipelineMode. A plan of a single chunk
 // has only the first, which then runs all three steps.
 const (
 	fanInSequence = iota
@@ -47,7 +47,7 @@ func (p *plan) sharedSequences() int {
 	return firstChannelSequence
 }
 
-// emitShared builds one step in sharedMode or deviceMode.
+// emitShared builds one step in sharedMode or devicePipelineMode.
 func (p *plan) emitShared(b *schedule.Builder, sequence, step int) {
 	if sequence >= firstChannelSequence {
 		c := p.chunk(b, sequence-firstChannelSequence+step*p.channels)
@@ -60,8 +60,8 @@ func (p *plan) emitShared(b *schedule.Builder, sequence, step int) {
 		return
 	}
 	if sequence == fanInSequence {
-		if p.mode == deviceMode {
-			c.fanInDevice()
+		if p.mode == devicePipelineMode {
+			p.fanInDevice(b, step)
 		} else {
 			c.fanInShared()
 		}
@@ -72,8 +72,8 @@ func (p *plan) emitShared(b *schedule.Builder, sequence, step int) {
 			c.exchangeSlot()
 		}
 	}
-	if p.mode == deviceMode {
-		c.fanOutDevice()
+	if p.mode == devicePipelineMode {
+		p.fanOutDevice(b, step)
 	} else {
 		c.fanOutShared()
 	}

@@ -23,6 +23,9 @@ func (p *plan) linear(b *schedule.Builder, step int) {
 		b.Round(p.postLength, false)
 	}
 	if p.rank != p.Root {
+		if p.isDelivered(p.Root) {
+			return
+		}
 		if n := p.ownSize(schedule.Input); gathers && p.byMessages(n) {
 			b.Send(p.Root, in, n)
 		}
@@ -37,7 +40,7 @@ func (p *plan) linear(b *schedule.Builder, step int) {
 	for rank := step * peersPerStep; rank < min((step+1)*peersPerStep, p.size); rank++ {
 		block, n := p.blockOf(p.blockSpace(), rank), p.sizeOf(p.blockSpace(), rank)
 		switch {
-		case rank == p.rank || !p.byMessages(n):
+		case rank == p.rank || !p.byMessages(n) || p.isDelivered(rank):
 		case gathers:
 			b.Recv(rank, block, n)
 		default:
@@ -46,7 +49,7 @@ func (p *plan) linear(b *schedule.Builder, step int) {
 	}
 	own, n := p.blockOf(p.blockSpace(), p.rank), p.sizeOf(p.blockSpace(), p.rank)
 	switch {
-	case p.InPlace || step > 0:
+	case p.InPlace || step > 0 || p.isDelivered(p.rank):
 	case gathers:
 		p.copyOwn(b, own, in, n)
 	default:

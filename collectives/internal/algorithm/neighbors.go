@@ -4,10 +4,6 @@ import "github.com/gompi/gompi/internal/collectives/schedule"
 
 // neighbors is a neighbourhood collective: one step, in which each block travels directly to its rank.
 //
-// Messages between two ranks match in order. On a grid, a rank sends to its lower neighbour first,
-// so it must receive from its upper one first. That matters in a periodic dimension of size 1 or
-// 2, where both are one rank.
-//
 // Cost, for k neighbours and blocks of n bytes: k(α + nβ).
 func (p *plan) neighbors(b *schedule.Builder) {
 	n := p.operation.Neighborhood()
@@ -16,15 +12,13 @@ func (p *plan) neighbors(b *schedule.Builder) {
 	}
 	// The sends come first, so that they travel while the receives are posted.
 	for i, dest := range n.Dests {
-		if size := p.sizeOf(schedule.Input, i); dest >= 0 && p.byMessages(size) {
+		if size := p.sizeOf(schedule.Input, i); dest >= 0 && p.byMessages(size) && !p.isDelivered(dest) {
 			b.Send(dest, p.blockOf(schedule.Input, i), size)
 		}
 	}
 	for i := range n.Sources {
-		if n.Grid {
-			i ^= 1
-		}
-		if size := p.sizeOf(schedule.Output, i); n.Sources[i] >= 0 && p.byMessages(size) {
+		i = n.Matching(i)
+		if size := p.sizeOf(schedule.Output, i); n.Sources[i] >= 0 && p.byMessages(size) && !p.isDelivered(n.Sources[i]) {
 			b.Recv(n.Sources[i], p.blockOf(schedule.Output, i), size)
 		}
 	}

@@ -21,6 +21,8 @@ const (
 	oneShotRanks, oneShotReduction = 8, 16 << 10
 	// oneShotRootReduction is the most that a root reduces alone.
 	oneShotRootReduction = 1 << 20
+	// From maxOneShot bytes on, most kinds do better in the slots.
+	maxOneShot = 128 << 10
 )
 
 // suitsOneShot reports whether a collective on one node is for the outboxes.
@@ -32,11 +34,11 @@ func (p *plan) suitsOneShot() bool {
 	case schedule.Barrier, schedule.Allreduce:
 		return p.size <= oneShotRanks && p.size*p.Bytes <= oneShotReduction && (!p.Custom || p.Bytes <= maxCustomAlone)
 	case schedule.Reduce:
-		return p.Bytes < minMapped && p.size*p.Bytes <= oneShotRootReduction
+		return p.Bytes < maxOneShot && p.size*p.Bytes <= oneShotRootReduction
 	case schedule.Gather, schedule.Scatter, schedule.Scan, schedule.Exscan:
 		return true
 	}
-	return p.Bytes < minMapped
+	return p.Bytes < maxOneShot
 }
 
 // fragmentsPerPost returns how many blocks a post has a fragment of.

@@ -24,6 +24,9 @@ func (p *plan) pairwise(b *schedule.Builder, step int) {
 		peer := (round - p.rank + p.size) % p.size
 		from, to := p.blockOf(schedule.Input, peer), p.blockOf(schedule.Output, peer)
 		sending, receiving := p.sizeOf(schedule.Input, peer), p.sizeOf(schedule.Output, peer)
+		if p.isDelivered(peer) {
+			continue
+		}
 		if peer == p.rank {
 			ownRound = true
 			continue

@@ -33,8 +33,16 @@ type plan struct {
 	tempSize int
 	// inOutput is set if chunks are built directly in the output, and need no slot.
 	inOutput bool
-	// deviceLeaders lists the local ranks that move data, in deviceMode.
-	deviceLeaders []int
+	// capacity is the bytes of the largest chunk.
+	capacity int
+	// devices describes the node's buffers in a mapped plan, and passChunks is the chunks of one
+	// pass in devicePipelineMode.
+	devices    *schedule.MappedNode
+	passChunks int
+	// rest follows a mapped plan that moves only the blocks within the node. In it, delivered
+	// says which ranks share a node.
+	rest      *plan
+	delivered *schedule.Layout
 	// offsets holds where the fragments of the current chunk start, in the irregular kinds.
 	offsets []int
 	// tree is set if the node's stages go by a tree. See combining.go.
@@ -43,8 +51,8 @@ type plan struct {
 	// reduction byRing that follows the node's hardware.
 	rings     *schedule.Rings
 	localRing *schedule.NodeTree
-	// onDevices is reused for the result of OnDevices.
-	onDevices *plan
+	// onDevices is reused for the result of OnDevices, and for its rest.
+	onDevices *[2]plan
 }
 
 // summary lets plan embed the struct and still have a method of its name.
@@ -60,11 +68,12 @@ func (p *plan) Summary() *schedule.Summary { return &p.summary }
 type nodeMode uint8
 
 const (
-	directMode  nodeMode = iota // not at all: the algorithm is direct
-	messageMode                 // by messages, if the node has several ranks
-	sharedMode                  // in the slots of shared memory
-	oneShotMode                 // by posts in the outboxes
-	deviceMode                  // the device leaders access the mapped buffers of all
+	directMode         nodeMode = iota // not at all: the algorithm is direct
+	messageMode                        // by messages, if the node has several ranks
+	sharedMode                         // in the slots of shared memory
+	oneShotMode                        // by posts in the outboxes
+	mappedMode                         // the device leaders access the mapped buffers of all
+	devicePipelineMode                 // the same, and they copy chunks to and from the slots
 )
 
 // A reduceMethod is how the ranks of a node reduce in sharedMode. See intranode.go.
@@ -96,10 +105,10 @@ func (p *plan) maxFragment() int { return min(directFragment, p.chunkLimit) }
 func hasBlocks(k schedule.Kind) bool { return k >= schedule.Gather && k <= schedule.ReduceScatter }
 
 // Init implements schedule.Plan.
-func (p *plan) Init(o *schedule.Operation, comm *schedule.Communicator, algorithm string, hostOnly bool) {
+func (p *plan) Init(o *schedule.Operation, comm *schedule.Communicator, algorithm string) {
 	p.algorithm, _ = Named(algorithm)
 	if p.algorithm == Shared && comm.Layout.Size() == 2 {
-		p.algorithm = betweenTwo(o.Key(), hostOnly)
+		p.algorithm = betweenTwo(o.Key())
 	}
 	p.Resize(o, comm)
 }
@@ -109,8 +118,8 @@ const minDirect = 32 << 10
 
 // betweenTwo returns the algorithm for a call of two ranks on one node. Shared memory lets many
 // ranks read what was written once. But here every block has one reader, so a long one is better
-// sent as a message, which is copied only once. A call that could be mapped stays Shared.
-func betweenTwo(key schedule.Key, hostOnly bool) Algorithm {
+// sent as a message, which is copied only once.
+func betweenTwo(key schedule.Key) Algorithm {
 	direct, block := Shared, key.Bytes/2
 	switch key.Kind {
 	case schedule.Gather, schedule.Scatter:
@@ -124,8 +133,7 @@ func betweenTwo(key schedule.Key, hostOnly bool) Algorithm {
 	case schedule.Exscan:
 		direct, block = Doubling, key.Bytes
 	}
-	mappable := key.Bytes >= minMapped && (key.Kind == schedule.Bcast || key.Kind == schedule.Allgather || key.Kind == schedule.Alltoall)
-	if block < minDirect || mappable && !hostOnly {
+	if block < minDirect {
 		return Shared
 	}
 	return direct
@@ -168,7 +176,7 @@ func (p *plan) Resize(o *schedule.Operation, comm *schedule.Communicator) {
 		eager := p.Nodes > 1 && p.Kind.Rooted() && p.Bytes <= maxByMessages
 		p.initPipeline(!eager && comm.Cluster.Shared && p.layout.MaxPerNode() > 1 && fitsSlot(&p.Shape, &comm.Cluster), comm.SharingFailed)
 	}
-	p.UsesSegment, p.Mappable = p.mode >= sharedMode || p.ShortBlock > 0, p.mappable()
+	p.UsesSegment = p.mode >= sharedMode || p.ShortBlock > 0
 	p.UsesRegion = p.mode == sharedMode
 	if p.UsesRegion && p.Nodes == 1 {
 		p.Witness = p.Root
@@ -216,7 +224,7 @@ func (p *plan) initPipeline(shared, sharingFailed bool) {
 		}
 	}
 	capacity := p.sizeChunks(target)
-	p.stride = capacity
+	p.capacity, p.stride = capacity, capacity
 	if capacity > schedule.LineSize {
 		p.stride = roundUp(capacity, schedule.LineSize)
 	}
@@ -368,6 +376,8 @@ func (p *plan) Emit(b *schedule.Builder, sequence, step int) {
 		p.emitDirect(b, step)
 	case oneShotMode:
 		p.oneShot(b, step)
+	case mappedMode:
+		p.passWithinNode(b, step)
 	case messageMode:
 		c := p.chunk(b, sequence+step*p.channels)
 		c.fanInByMessages()

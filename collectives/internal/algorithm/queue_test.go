@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 	"unsafe"
 
 	"github.com/gompi/gompi/collectives/internal/algorithm"
 	"github.com/gompi/gompi/internal/base/datatype"
+	"github.com/gompi/gompi/internal/base/device/simulated"
 	"github.com/gompi/gompi/internal/base/errs"
 	"github.com/gompi/gompi/internal/collectives/reduce"
 	"github.com/gompi/gompi/internal/collectives/schedule"
@@ -230,34 +232,37 @@ func TestStartFinishesWhatNeedsNoWaiting(t *testing.T) {
 }
 
 func TestAbortWaitsForTheDeviceLeaderThatWritesItsBuffer(t *testing.T) {
-	for steps := range 12 {
+	for steps := range 20 {
 		s := newSimulator(1, []int{0, 0}, schedule.Cluster{Shared: true})
-		s.addDevices(1) // rank 1 is the device leader
+		d := s.addDevices(simulated.Config{Devices: 1}) // rank 0 is the device leader
 		queues := s.open(0, always(algorithm.Shared))
 		tr := &trial{kind: schedule.Allreduce, kernel: builtinSum(), count: 40_000, forms: []form{onDevice, onDevice}}
 		tr.build(rand.New(rand.NewPCG(1, 2)), 2)
+		d.adopt(tr)
 		tr.start(t, queues)
 		for step := range steps {
 			queues[step%2].Advance()
+			runtime.Gosched() // mappings open in the background
 		}
-		queues[0].Abort(errs.Revoked)
+		queues[1].Abort(errs.Revoked)
 		for turn := 0; ; turn++ {
-			if _, idle := queues[0].Advance(); idle {
+			if _, idle := queues[1].Advance(); idle {
 				break
 			}
-			queues[1].Advance()
+			queues[0].Advance()
 			if turn == 2 {
-				queues[1].Abort(errs.Revoked)
+				queues[0].Abort(errs.Revoked)
 			}
 		}
-		result, _ := onHost(tr.results[0]).Bytes()
+		result, _ := onHost(tr.results[1]).Bytes()
 		clear(result)
 		for range 5 {
-			queues[1].Advance()
+			queues[0].Advance()
 		}
 		if slices.Max(result) != 0 {
-			t.Errorf("aborted after %d steps, rank 0 had its buffer written after it returned", steps)
+			t.Errorf("aborted after %d steps, rank 1 had its buffer written after it returned", steps)
 		}
+		d.close(t)
 		s.close()
 	}
 }

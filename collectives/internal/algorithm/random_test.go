@@ -76,12 +76,16 @@ func TestEveryAlgorithmAgainstSerialReference(t *testing.T) {
 		for rank := range ranks {
 			s.places = append(s.places, locality.Locality{NUMA: uint32(rank) % uint32(1+seed%3), Cache: uint32(rank) % uint32(1+seed%7)})
 		}
-		forms, moved := make([]form, ranks), new(int)
+		forms := make([]form, ranks)
+		var d *devices
 		if style := random.IntN(4); style > 1 {
-			moved = s.addDevices(1 + random.IntN(3))
-			s.peers[0].engine.Device.(*fakeDevice).cannotMap = random.IntN(5) == 0
+			config := randomDevices(random)
+			if random.IntN(5) == 0 {
+				config.NoMaps = []int{0}
+			}
+			d = s.addDevices(config)
 			for rank := range forms {
-				forms[rank] = max(form(random.IntN(3)), form(style-2)*onDevice)
+				forms[rank] = max(form(random.IntN(4)), form(style-2)*onDevice)
 			}
 		}
 		var trials []*trial
@@ -94,6 +98,9 @@ func TestEveryAlgorithmAgainstSerialReference(t *testing.T) {
 			}
 			algorithms[tr.kind], tr.forms, covered[pair{tr.kind, tr.algorithm}] = tr.algorithm, forms, true
 			tr.build(random, ranks)
+			if d != nil {
+				d.adopt(tr)
+			}
 			tr.start(t, queues)
 			trials = append(trials, tr)
 		}
@@ -103,7 +110,10 @@ func TestEveryAlgorithmAgainstSerialReference(t *testing.T) {
 				t.Fatalf("seed %d, nodes %v, racks %q, %+v: %v", seed, s.nodes, s.racks, s.cluster, err)
 			}
 		}
-		mapped += *moved
+		if d != nil {
+			mapped += d.Counts().Kernels
+			d.close(t)
+		}
 		s.close()
 	}
 	for kind := range schedule.Script {

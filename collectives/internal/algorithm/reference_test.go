@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"unsafe"
 
 	"github.com/gompi/gompi/collectives/internal/algorithm"
 	"github.com/gompi/gompi/internal/base/datatype"
@@ -22,6 +21,7 @@ const (
 	contiguous form = iota
 	strided
 	onDevice
+	stridedOnDevice
 )
 
 // A trial is one collective on all ranks, with its result worked out serially.
@@ -91,6 +91,9 @@ func (tr *trial) newBuffer(rank int, data []byte) datatype.Buffer {
 		b = datatype.Of(make([]byte, 2*len(data)+2*size))
 		b.Count, b.Type = len(data)/size, must(datatype.Resized(element, 0, 2*size))
 		b.Unpack(data, 0)
+		if tr.forms[rank] == stridedOnDevice {
+			b.Memory = datatype.Device
+		}
 	}
 	return b
 }
@@ -252,102 +255,4 @@ func (tr *trial) check() error {
 		}
 	}
 	return nil
-}
-
-// A fakeDevice treats host memory as device memory. Its moves happen only when it
-// is polled, so a missing WaitDevice gives a wrong result.
-type fakeDevice struct {
-	// buffers holds every rank's input and output, which descriptors name by rank.
-	buffers   [][2]datatype.Buffer
-	rank      int
-	leaders   int
-	cannotMap bool
-	moved     *int
-	node      []int
-	queue     []func()
-}
-
-func (d *fakeDevice) Read(dst []byte, src datatype.Buffer, off int) error {
-	onHost(src).Pack(dst, off)
-	return nil
-}
-
-func (d *fakeDevice) Write(dst datatype.Buffer, off int, src []byte) error {
-	onHost(dst).Unpack(src, off)
-	return nil
-}
-
-func (d *fakeDevice) Describe(descriptor []byte, send, recv datatype.Buffer, _ *reduce.Kernel) {
-	d.buffers[d.rank] = [2]datatype.Buffer{send, recv}
-	if send.Memory == datatype.Device || recv.Memory == datatype.Device {
-		binary.LittleEndian.PutUint32(descriptor, uint32(d.rank+1))
-	}
-}
-
-func (d *fakeDevice) Open(descriptors [][]byte, _ int) (schedule.Mapping, error) {
-	d.node = d.node[:0]
-	for _, descriptor := range descriptors {
-		d.node = append(d.node, int(binary.LittleEndian.Uint32(descriptor))-1)
-	}
-	if slices.Contains(d.node, -1) {
-		return nil, nil
-	}
-	return d, nil
-}
-
-func (d *fakeDevice) Maps() bool               { return true }
-func (d *fakeDevice) Prepare() (done, ok bool) { return true, !d.cannotMap }
-func (d *fakeDevice) Close()                   {}
-
-func (d *fakeDevice) Leaders() (list []int) {
-	for i := range min(d.leaders, len(d.node)) {
-		list = append(list, len(d.node)-1-i)
-	}
-	return list
-}
-
-func (d *fakeDevice) places(p schedule.Place, side, n int) (list [][]byte) {
-	if p.Host != nil {
-		return [][]byte{p.Host}
-	}
-	for local, rank := range d.node {
-		if b := d.buffers[rank][side]; p.Local == local || p.Local == schedule.AllRanks {
-			list = append(list, unsafe.Slice((*byte)(b.Base), b.Count)[p.Off:p.Off+n])
-		}
-	}
-	return list
-}
-
-func (d *fakeDevice) Move(dst, src schedule.Place, n int, k *reduce.Kernel) error {
-	*d.moved += n
-	d.queue = append(d.queue, func() {
-		from := d.places(src, 0, n)
-		value := slices.Clone(from[0])
-		for _, term := range from[1:] {
-			k.Func(value, value, term)
-		}
-		for _, to := range d.places(dst, 1, n) {
-			copy(to, value)
-		}
-	})
-	return nil
-}
-
-func (d *fakeDevice) Idle() (bool, error) {
-	idle := len(d.queue) == 0
-	for _, move := range d.queue {
-		move()
-	}
-	d.queue = nil
-	return idle, nil
-}
-
-// addDevices gives every rank a fakeDevice, and returns the count of the bytes
-// that they move without staging.
-func (s *simulator) addDevices(leaders int) (moved *int) {
-	buffers, moved := make([][2]datatype.Buffer, len(s.world)), new(int)
-	for rank := range s.world {
-		s.peers[rank].engine.Device = &fakeDevice{buffers: buffers, rank: rank, leaders: leaders, moved: moved}
-	}
-	return moved
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/gompi/gompi/collectives/internal/algorithm"
+	"github.com/gompi/gompi/internal/base/device/simulated"
 	"github.com/gompi/gompi/internal/collectives/schedule"
 )
 
@@ -42,20 +43,18 @@ func TestLongBlocksBetweenTwoRanksAreSentUnlessTheyCanBeMapped(t *testing.T) {
 	for _, kind := range []schedule.Kind{schedule.Bcast, schedule.Allgather} {
 		for _, devices := range []bool{false, true} {
 			s := newSimulator(1, make([]int, 2), schedule.Cluster{Shared: true})
-			tr, mapped := &trial{kind: kind, kernel: builtinSum(), count: 50_000}, new(int)
+			tr, d := &trial{kind: kind, kernel: builtinSum(), count: 50_000}, s.addDevices(simulated.Config{Devices: 1})
 			if devices {
-				tr.forms, mapped = []form{onDevice, onDevice}, s.addDevices(1)
+				tr.forms = []form{onDevice, onDevice}
 			}
-			queues := s.open(0, always(algorithm.Shared))
-			for range 2 { // the first finds out whether the ranks have devices
-				s.carried, *mapped, tr.ended = 0, 0, 0
-				tr.build(rand.New(rand.NewPCG(2, 9)), 2)
-				tr.start(t, queues)
-				s.run()
+			tr.build(rand.New(rand.NewPCG(2, 9)), 2)
+			d.adopt(tr)
+			tr.start(t, s.open(0, always(algorithm.Shared)))
+			s.run()
+			if err, kernels := tr.check(), d.Counts().Kernels+d.Counts().Copies; err != nil || (s.carried < 1000) != devices || (kernels > 0) != devices {
+				t.Errorf("%v: got %v, with %d bytes sent and %d moves on the device", tr, err, s.carried, kernels)
 			}
-			if err := tr.check(); err != nil || (s.carried == 0) != devices || (*mapped > 0) != devices {
-				t.Errorf("%v: got %v, with %d bytes sent and %d mapped", tr, err, s.carried, *mapped)
-			}
+			d.close(t)
 			s.close()
 		}
 	}

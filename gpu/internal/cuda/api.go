@@ -15,6 +15,8 @@ import (
 
 	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
+
+	"github.com/gompi/gompi/internal/base/errs"
 )
 
 // library is the driver's file name.
@@ -60,48 +62,85 @@ const (
 	cuMemcpy2DAsync
 	cuMemsetD8Async
 	cuLaunchKernel
+	// A driver may lack the rest, and then only the calls that need them fail.
+	cuCtxGetDevice
+	cuCtxGetFlags
+	cuCtxSetFlags
+	cuDeviceGetAttribute
+	cuMemHostRegister
+	cuMemHostUnregister
+	cuMemHostGetDevicePointer
+	cuModuleLoadDataEx
+	cuModuleUnload
+	cuFuncGetParamInfo
+	cuFuncSetAttribute
+	cuStreamGetCtx
+	cuStreamQuery
+	cuStreamWaitEvent
+	cuStreamWriteValue64
+	cuStreamWaitValue64
+	cuEventSynchronize
+	cuEventElapsedTime
 	functions
 )
 
-// symbols gives each function the version of its ABI that we call. All of them
-// are in the drivers of CUDA 10 and later.
+// symbols gives each function the version of its ABI that we call. Those up to
+// cuLaunchKernel are in the drivers of CUDA 10 and later.
 var symbols = [functions]string{
-	cuInit:                   "cuInit",
-	cuGetErrorString:         "cuGetErrorString",
-	cuDeviceGetCount:         "cuDeviceGetCount",
-	cuDeviceGet:              "cuDeviceGet",
-	cuDeviceGetName:          "cuDeviceGetName",
-	cuDeviceGetUuid:          "cuDeviceGetUuid",
-	cuDeviceGetPCIBusID:      "cuDeviceGetPCIBusId",
-	cuDeviceTotalMem:         "cuDeviceTotalMem_v2",
-	cuDeviceCanAccessPeer:    "cuDeviceCanAccessPeer",
-	cuDevicePrimaryCtxRetain: "cuDevicePrimaryCtxRetain",
-	cuCtxPushCurrent:         "cuCtxPushCurrent_v2",
-	cuCtxPopCurrent:          "cuCtxPopCurrent_v2",
-	cuCtxEnablePeerAccess:    "cuCtxEnablePeerAccess",
-	cuModuleLoadData:         "cuModuleLoadData",
-	cuModuleGetFunction:      "cuModuleGetFunction",
-	cuMemAlloc:               "cuMemAlloc_v2",
-	cuMemFree:                "cuMemFree_v2",
-	cuMemGetInfo:             "cuMemGetInfo_v2",
-	cuMemHostAlloc:           "cuMemHostAlloc",
-	cuMemFreeHost:            "cuMemFreeHost",
-	cuPointerGetAttributes:   "cuPointerGetAttributes",
-	cuPointerSetAttribute:    "cuPointerSetAttribute",
-	cuIpcGetMemHandle:        "cuIpcGetMemHandle",
-	cuIpcOpenMemHandle:       "cuIpcOpenMemHandle",
-	cuIpcCloseMemHandle:      "cuIpcCloseMemHandle",
-	cuStreamCreate:           "cuStreamCreate",
-	cuStreamDestroy:          "cuStreamDestroy_v2",
-	cuStreamSynchronize:      "cuStreamSynchronize",
-	cuEventCreate:            "cuEventCreate",
-	cuEventDestroy:           "cuEventDestroy_v2",
-	cuEventRecord:            "cuEventRecord",
-	cuEventQuery:             "cuEventQuery",
-	cuMemcpyAsync:            "cuMemcpyAsync",
-	cuMemcpy2DAsync:          "cuMemcpy2DAsync_v2",
-	cuMemsetD8Async:          "cuMemsetD8Async",
-	cuLaunchKernel:           "cuLaunchKernel",
+	cuInit:                    "cuInit",
+	cuGetErrorString:          "cuGetErrorString",
+	cuDeviceGetCount:          "cuDeviceGetCount",
+	cuDeviceGet:               "cuDeviceGet",
+	cuDeviceGetName:           "cuDeviceGetName",
+	cuDeviceGetUuid:           "cuDeviceGetUuid",
+	cuDeviceGetPCIBusID:       "cuDeviceGetPCIBusId",
+	cuDeviceTotalMem:          "cuDeviceTotalMem_v2",
+	cuDeviceCanAccessPeer:     "cuDeviceCanAccessPeer",
+	cuDevicePrimaryCtxRetain:  "cuDevicePrimaryCtxRetain",
+	cuCtxPushCurrent:          "cuCtxPushCurrent_v2",
+	cuCtxPopCurrent:           "cuCtxPopCurrent_v2",
+	cuCtxEnablePeerAccess:     "cuCtxEnablePeerAccess",
+	cuModuleLoadData:          "cuModuleLoadData",
+	cuModuleGetFunction:       "cuModuleGetFunction",
+	cuMemAlloc:                "cuMemAlloc_v2",
+	cuMemFree:                 "cuMemFree_v2",
+	cuMemGetInfo:              "cuMemGetInfo_v2",
+	cuMemHostAlloc:            "cuMemHostAlloc",
+	cuMemFreeHost:             "cuMemFreeHost",
+	cuPointerGetAttributes:    "cuPointerGetAttributes",
+	cuPointerSetAttribute:     "cuPointerSetAttribute",
+	cuIpcGetMemHandle:         "cuIpcGetMemHandle",
+	cuIpcOpenMemHandle:        "cuIpcOpenMemHandle",
+	cuIpcCloseMemHandle:       "cuIpcCloseMemHandle",
+	cuStreamCreate:            "cuStreamCreate",
+	cuStreamDestroy:           "cuStreamDestroy_v2",
+	cuStreamSynchronize:       "cuStreamSynchronize",
+	cuEventCreate:             "cuEventCreate",
+	cuEventDestroy:            "cuEventDestroy_v2",
+	cuEventRecord:             "cuEventRecord",
+	cuEventQuery:              "cuEventQuery",
+	cuMemcpyAsync:             "cuMemcpyAsync",
+	cuMemcpy2DAsync:           "cuMemcpy2DAsync_v2",
+	cuMemsetD8Async:           "cuMemsetD8Async",
+	cuLaunchKernel:            "cuLaunchKernel",
+	cuCtxGetDevice:            "cuCtxGetDevice",
+	cuCtxGetFlags:             "cuCtxGetFlags",
+	cuCtxSetFlags:             "cuCtxSetFlags",
+	cuDeviceGetAttribute:      "cuDeviceGetAttribute",
+	cuMemHostRegister:         "cuMemHostRegister_v2",
+	cuMemHostUnregister:       "cuMemHostUnregister",
+	cuMemHostGetDevicePointer: "cuMemHostGetDevicePointer_v2",
+	cuModuleLoadDataEx:        "cuModuleLoadDataEx",
+	cuModuleUnload:            "cuModuleUnload",
+	cuFuncGetParamInfo:        "cuFuncGetParamInfo",
+	cuFuncSetAttribute:        "cuFuncSetAttribute",
+	cuStreamGetCtx:            "cuStreamGetCtx",
+	cuStreamQuery:             "cuStreamQuery",
+	cuStreamWaitEvent:         "cuStreamWaitEvent",
+	cuStreamWriteValue64:      "cuStreamWriteValue64_v2",
+	cuStreamWaitValue64:       "cuStreamWaitValue64_v2",
+	cuEventSynchronize:        "cuEventSynchronize",
+	cuEventElapsedTime:        "cuEventElapsedTime",
 }
 
 // A result is a CUresult.
@@ -109,10 +148,13 @@ type result uint32
 
 const (
 	success            result = 0
+	invalidValue       result = 1
 	outOfMemory        result = 2
 	noDevice           result = 100
 	notReady           result = 600
 	peerAlreadyEnabled result = 704
+	// absent is no result of the driver's: it lacks the function.
+	absent result = 1<<32 - 1
 )
 
 // api is the loaded driver.
@@ -131,8 +173,9 @@ func loadAPI(name string) (*api, error) {
 	}
 	a := new(api)
 	for fn, symbol := range symbols {
-		if a.entry[fn], err = purego.Dlsym(lib, symbol); err != nil {
-			return nil, fmt.Errorf("the NVIDIA driver is too old: it has no %s", symbol)
+		a.entry[fn], err = purego.Dlsym(lib, symbol)
+		if err != nil && function(fn) <= cuLaunchKernel {
+			return nil, tooOld(function(fn))
 		}
 	}
 	a.frames.New = func() any { return &frame{api: a} }
@@ -145,10 +188,10 @@ func loadAPI(name string) (*api, error) {
 type frame struct {
 	api     *api
 	args    [14]uintptr
-	word    [6]uintptr     // results
+	word    [7]uintptr     // results
 	pointer unsafe.Pointer // a result that is an address outside Go's heap
-	refs    [6]uintptr     // addresses of results
-	keys    [6]uint32
+	refs    [7]uintptr     // addresses of results
+	keys    [7]uint32
 	bytes   [128]byte
 	text    []byte
 	popped  uintptr
@@ -156,7 +199,7 @@ type frame struct {
 
 func (a *api) frame() *frame {
 	f := a.frames.Get().(*frame)
-	f.word, f.pointer = [6]uintptr{}, nil
+	f.word, f.pointer = [7]uintptr{}, nil
 	return f
 }
 
@@ -173,13 +216,25 @@ func (f *frame) invoke(entry uintptr, args ...uintptr) result {
 }
 
 // try calls fn and returns its CUresult. call turns that into an error.
-func (f *frame) try(fn function, args ...uintptr) result { return f.invoke(f.api.entry[fn], args...) }
+func (f *frame) try(fn function, args ...uintptr) result {
+	if f.api.entry[fn] == 0 {
+		return absent
+	}
+	return f.invoke(f.api.entry[fn], args...)
+}
+
+func tooOld(fn function) error {
+	return errs.New(errs.Unsupported, "the NVIDIA driver is too old: it has no %s", symbols[fn])
+}
 
 func (f *frame) call(fn function, args ...uintptr) error { return f.check(fn, f.try(fn, args...)) }
 
 func (f *frame) check(fn function, r result) error {
 	if r == success {
 		return nil
+	}
+	if r == absent {
+		return tooOld(fn)
 	}
 	text := "unknown error"
 	if f.try(cuGetErrorString, uintptr(r), address(&f.pointer)) == success {

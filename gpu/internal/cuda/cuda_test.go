@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"runtime"
 	"strings"
@@ -42,7 +43,13 @@ func TestMissingDriverAlwaysHasItsCause(t *testing.T) {
 }
 
 func TestPTXTakesOurArgument(t *testing.T) {
-	for _, name := range kernelNames {
+	if want := fmt.Sprintf("copy_batch_param_0[%d]", unsafe.Sizeof(batchArgs{})); !strings.Contains(ptx, want) {
+		t.Errorf("the PTX does not declare %s", want)
+	}
+	if want := fmt.Sprintf("command[%d]", unsafe.Sizeof(command{})); !bytes.Contains(turnPTX, []byte(want)) {
+		t.Errorf("the PTX of a turn does not declare %s", want)
+	}
+	for _, name := range kernelNames[:copyBatch] {
 		if want := fmt.Sprintf("%s_param_0[%d]", name, unsafe.Sizeof(kernelArgs{})); !strings.Contains(ptx, want) {
 			t.Errorf("the PTX does not declare %s", want)
 		}
@@ -55,7 +62,7 @@ func TestPTXTakesOurArgument(t *testing.T) {
 func TestKernelArgsCoverEveryByteWithLegalAccesses(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for range 20000 {
-		k := device.Kernel{Elem: device.Elem(1 + rng.IntN(6))}
+		k := device.Kernel{Elem: device.Elem(rng.IntN(8))}
 		size, sources := rng.IntN(100)*k.Elem.Size()+k.Elem.Size(), 1+rng.IntN(3)
 		shared, step := rng.IntN(16), 1<<rng.IntN(5)
 		all := make([]unsafe.Pointer, sources+2)
@@ -73,6 +80,32 @@ func TestKernelArgsCoverEveryByteWithLegalAccesses(t *testing.T) {
 			if j.aligned != 0 && at%width != 0 || j.vectors > 0 && (at+j.head*width)%vectorSize != 0 {
 				t.Fatalf("misaligned access of %v at %v: %+v", elem, all, j)
 			}
+		}
+	}
+}
+
+func TestRowsCoverEveryByteWithLegalAccesses(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	for range 5000 {
+		step := 1 << rng.IntN(5)
+		m := device.Move{Dst: toPointer(uintptr(1<<40 + step*rng.IntN(32))), Src: toPointer(uintptr(1<<41 + step*rng.IntN(32))), Size: rng.IntN(100), Rows: rng.IntN(4)}
+		m.DstPitch, m.SrcPitch = m.Size+step*rng.IntN(3), m.Size+step*rng.IntN(3)
+		want, got := map[uint64]uint64{}, map[uint64]uint64{} // the source of each byte
+		for i := range max(m.Rows, 1) * m.Size {
+			want[uint64(uintptr(m.Dst))+uint64(i/m.Size*m.DstPitch+i%m.Size)] = uint64(uintptr(m.Src)) + uint64(i/m.Size*m.SrcPitch+i%m.Size)
+		}
+		for _, r := range appendRows(nil, m) {
+			if (r.dst|r.src)%r.unit != 0 {
+				t.Fatalf("%+v has the misaligned copy %+v", m, r)
+			}
+			for row := range r.count {
+				for at := range r.length * r.unit {
+					got[r.dst+row*r.dstPitch*r.unit+at] = r.src + row*r.srcPitch*r.unit + at
+				}
+			}
+		}
+		if !maps.Equal(got, want) {
+			t.Fatalf("%+v is made as %+v", m, appendRows(nil, m))
 		}
 	}
 }
@@ -127,13 +160,43 @@ func realDevice(t *testing.T, size int) (device.Device, device.Queue, device.Reg
 
 // Random bits include NaNs, infinities and subnormals; a few are made zeros.
 func TestKernelsGiveTheHostsBits(t *testing.T) {
-	const room, buffers = 1 << 18, 6
-	d, q, region := realDevice(t, room*buffers)
+	d, own, region := realDevice(t, room*buffers)
+	t.Run("own stream", func(t *testing.T) {
+		testKernels(t, d, region, func(work func(device.Queue)) error {
+			work(own)
+			return own.Wait()
+		})
+	})
+	t.Run("in a turn", func(t *testing.T) {
+		s := must(d.(device.Programmable).NewStream())
+		q := must(s.NewQueue())
+		testKernels(t, d, region, func(work func(device.Queue)) error {
+			for err := q.EnqueueTurn(); !q.TurnBegun(); {
+				if err != nil {
+					return err
+				}
+			}
+			work(q)
+			q.EndTurn()
+			return s.Synchronize()
+		})
+		if err := errors.Join(q.Close(), s.Close()); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+const room, buffers = 1 << 18, 6
+
+func testKernels(t *testing.T, d device.Device, region device.Region, run func(work func(device.Queue)) error) {
 	source := rand.NewChaCha8([32]byte{})
 	rng := rand.New(source)
 	want, got := make([]byte, region.Size), make([]byte, region.Size)
-	for round := range 24 * 40 {
-		k := device.Kernel{Op: device.Op(round % 4), Elem: device.Elem(1 + round/4%6)}
+	for round := range 96 * 10 {
+		k := device.Kernel{Op: device.Op(round % 12), Elem: device.Elem(round / 12 % 8)}
+		if k.Elem > device.Int64 {
+			k.Op %= device.UnsignedMin
+		}
 		width := k.Elem.Size()
 		size, sources := rng.IntN(1<<rng.IntN(15)+1)*width, 1+rng.IntN(4)
 		_, _ = source.Read(want)
@@ -152,8 +215,19 @@ func TestKernelsGiveTheHostsBits(t *testing.T) {
 			t.Fatal(err)
 		}
 		first := sources - rng.IntN(2) // the last source may be a destination
-		q.Combine(k, p[first:], p[:sources], size)
-		if err := q.Wait(); err != nil {
+		// The second halves of the buffers, which no operand reaches, are for more copies than one batch or ring holds.
+		var moves []device.Move
+		for i := range 80 {
+			from, to, rows := room/2+512+rng.IntN(64), room*3/2+512+i*1024+rng.IntN(64), 1+rng.IntN(3)
+			moves = append(moves, device.Move{Dst: unsafe.Add(region.Base, to), Src: unsafe.Add(region.Base, from), Size: rng.IntN(256), Rows: rows, DstPitch: 256, SrcPitch: 272})
+			for row := range rows {
+				copy(want[to+256*row:][:moves[i].Size], want[from+272*row:])
+			}
+		}
+		if err := run(func(q device.Queue) {
+			q.Combine(k, p[first:], p[:sources], size)
+			q.CopyAll(moves)
+		}); err != nil {
 			t.Fatal(err)
 		}
 		total := bytes.Clone(want[at[0]:][:size])

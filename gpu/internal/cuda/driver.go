@@ -18,6 +18,10 @@ type Driver struct {
 	api     *api
 	process [7]byte // tells this process's handles from others'
 	devices func() ([]*deviceEntry, error)
+	fileAPI func() (*fileAPI, error)
+
+	mu     sync.Mutex
+	pinned map[*byte]int // how often each range has been pinned
 }
 
 // A deviceEntry is a device that may not be open yet.
@@ -41,7 +45,7 @@ func load(name string) (device.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Driver{api: a}
+	d := &Driver{api: a, fileAPI: sync.OnceValues(loadFileAPI), pinned: map[*byte]int{}}
 	rand.Read(d.process[:])
 	d.devices = sync.OnceValues(d.enumerate)
 	return d, nil
@@ -164,6 +168,7 @@ const (
 	attrSyncMemops = 6
 	attrBufferID   = 7
 	attrOrdinal    = 9
+	attrHasHandle  = 10
 	attrRangeStart = 11
 	attrRangeSize  = 12
 )
@@ -176,10 +181,15 @@ const (
 
 // Find implements device.Driver. It does not initialise the driver if the program
 // has not.
-func (d *Driver) Find(p uintptr) (device.Region, bool) {
+func (d *Driver) Find(p uintptr) (device.Region, bool) { return d.find(p, false) }
+
+// Admit implements device.Driver.
+func (d *Driver) Admit(p uintptr) (device.Region, bool) { return d.find(p, true) }
+
+func (d *Driver) find(p uintptr, admit bool) (device.Region, bool) {
 	f := d.api.frame()
 	defer f.release()
-	f.keys = [...]uint32{attrMemoryType, attrOrdinal, attrRangeStart, attrRangeSize, attrBufferID, attrSyncMemops}
+	f.keys = [...]uint32{attrMemoryType, attrOrdinal, attrRangeStart, attrRangeSize, attrBufferID, attrSyncMemops, attrHasHandle}
 	for i := range f.refs {
 		f.refs[i] = address(&f.word[i])
 	}
@@ -188,12 +198,15 @@ func (d *Driver) Find(p uintptr) (device.Region, bool) {
 		return device.Region{}, false
 	}
 	region := device.Region{Base: toPointer(f.word[2]), Size: int(f.word[3]), ID: uint64(f.word[4])}
+	if f.word[6] == 0 {
+		region.ID = 0 // the range of cuMemCreate's memory is all of a reservation, whose pieces have IDs of their own
+	}
 	dev, err := d.Open(int(int32(f.word[1])))
 	if err != nil {
 		region.Device = device.Broken{Err: err}
 		return region, true
 	}
-	if f.word[5] == 0 {
+	if admit && f.word[5] == 0 {
 		dev.(*gpu).enableSyncMemops(p)
 	}
 	region.Device = dev

@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"errors"
+	"slices"
 	"unsafe"
 
 	"github.com/gompi/gompi/internal/base/device"
@@ -22,6 +23,8 @@ type queue struct {
 	args   kernelArgs
 	params [1]uintptr
 	rows   memcpy2D
+	batch  batchArgs
+	copies []rowsArgs
 }
 
 // memcpy2D is CUDA_MEMCPY2D.
@@ -46,16 +49,11 @@ const nonBlocking = 1
 const maxPitch = 1<<31 - 1
 
 func (g *gpu) NewQueue() (device.Queue, error) {
-	q := &queue{gpu: g}
-	err := g.inContext(func(f *frame) error {
-		err := f.call(cuStreamCreate, address(&f.word[0]), nonBlocking)
-		q.stream = f.word[0]
-		return err
-	})
+	stream, err := g.create(cuStreamCreate, nonBlocking)
 	if err != nil {
 		return nil, err
 	}
-	return q, nil
+	return &queue{gpu: g, stream: stream}, nil
 }
 
 func (q *queue) call(fn function, args ...uintptr) {
@@ -79,6 +77,23 @@ func (q *queue) Copy(m device.Move) {
 			dst, src := unsafe.Add(m.Dst, row*m.DstPitch), unsafe.Add(m.Src, row*m.SrcPitch)
 			q.call(cuMemcpyAsync, uintptr(dst), uintptr(src), uintptr(m.Size), q.stream)
 		}
+	}
+}
+
+func (q *queue) CopyAll(moves []device.Move) {
+	q.copies = q.copies[:0]
+	for _, m := range moves {
+		q.copies = appendRows(q.copies, m)
+	}
+	for batch := range slices.Chunk(q.copies, len(q.batch)) {
+		var longest uint64
+		for i, r := range batch {
+			q.batch[i], longest = r, max(longest, r.length*r.count)
+		}
+		// Each copy gets the blocks that the longest needs. A limit keeps the idle ones few.
+		blocks := min((longest+blockSize-1)/blockSize, maxBatchBlocks)
+		q.params[0] = address(&q.batch)
+		q.call(cuLaunchKernel, q.gpu.kernels[copyBatch], uintptr(blocks), uintptr(len(batch)), 1, blockSize, 1, 1, 0, q.stream, address(&q.params), 0)
 	}
 }
 

@@ -18,7 +18,8 @@ import (
 // Memory says where a buffer lives.
 type Memory uint8
 
-// The kinds of memory.
+// The kinds of memory. A value above Device is device memory too. It names the stream within
+// which the library must do all its work on the buffer (device.Manager.Attach).
 const (
 	Host   Memory = iota
 	Device        // never dereferenced on the CPU

@@ -18,8 +18,23 @@ type Driver interface {
 	Link(index int, to UUID) Link
 	// Open returns a device, the same one each time. It may be slow.
 	Open(index int) (Device, error)
+	// DeviceOfStream opens the device that a program's stream is on.
+	DeviceOfStream(handle uintptr) (Programmable, error)
+	// OpenFile returns direct access between devices and the file of a descriptor, or why there is none.
+	OpenFile(fd int) (File, error)
 	// Find returns the device allocation that holds an address.
 	Find(address uintptr) (Region, bool)
+	// Admit is Find for a buffer that the program passes to a call. It may wait for the program's
+	// work on the device, so only the program's own threads call it.
+	Admit(address uintptr) (Region, bool)
+}
+
+// File moves data between device memory and a file, as GPUDirect Storage does.
+type File interface {
+	// Transfer reads or writes size bytes at a position, and returns how many it has. Without
+	// an error, only the end of the file makes that fewer.
+	Transfer(s Span, size, position int, write bool) (int, error)
+	Close() error
 }
 
 // UUID names a device to every process, however each numbers its devices.
@@ -61,12 +76,20 @@ type Device interface {
 	Link(to UUID) Link
 	// Alloc returns zeroed memory. Size is positive.
 	Alloc(size int) (Region, error)
+	// Reserve is Alloc without the zeroing, and so waits for no work of the device.
+	Reserve(size int) (Region, error)
 	Free(Region) error
+	// Bounces returns the device's one pool of bounce buffers.
+	Bounces() *BouncePool
 	// Copy moves bytes between any kinds of memory, and waits.
 	Copy(dst, src unsafe.Pointer, size int) error
 	// AllocPinned returns host memory that queues copy from and to without blocking.
 	AllocPinned(size int) ([]byte, error)
 	FreePinned([]byte) error
+	// Pin makes other host memory like that of AllocPinned, and returns the address by which
+	// queues reach it. Pin and Unpin nest for one range, and other ranges must not share its pages.
+	Pin([]byte) (unsafe.Pointer, error)
+	Unpin([]byte) error
 	Export(Region) (Handle, error)
 	// Map makes an exported allocation addressable by this device's queues.
 	Map(Handle) (unsafe.Pointer, error)
@@ -79,7 +102,7 @@ type Region struct {
 	Base unsafe.Pointer
 	Size int
 	// ID tells this allocation from all others that the process makes, also
-	// from those that later get the same address.
+	// from those that later get the same address. It may be 0 in memory that has no IPC handle.
 	ID     uint64
 	Device Device
 }
@@ -95,6 +118,8 @@ func (r Region) Contains(p unsafe.Pointer, size int) bool {
 // first error a queue takes no more work, and Reached and Wait return that error.
 type Queue interface {
 	Copy(Move)
+	// CopyAll makes copies that do not depend on each other, at once.
+	CopyAll([]Move)
 	// Combine stores src[0] op src[1] op ... in every dst, for size bytes. It
 	// takes up to MaxFan of each. A dst may be a src, but not overlap one.
 	Combine(k Kernel, dst, src []unsafe.Pointer, size int)
@@ -138,6 +163,15 @@ const (
 	Prod
 	Min
 	Max
+	// The rest are for integers alone.
+	UnsignedMin
+	UnsignedMax
+	LAnd
+	LOr
+	LXor
+	BAnd
+	BOr
+	BXor
 )
 
 // Elem is an element type that devices have kernels for.
@@ -145,14 +179,15 @@ type Elem uint8
 
 // The element types.
 const (
-	Byte Elem = iota
+	Int8 Elem = iota
+	Int16
+	Int32
+	Int64
 	Float16
 	BFloat16
 	Float32
 	Float64
-	Int32
-	Int64
 )
 
 // Size returns the bytes of one element.
-func (e Elem) Size() int { return [...]int{1, 2, 2, 4, 8, 4, 8}[e] }
+func (e Elem) Size() int { return [...]int{1, 2, 4, 8, 2, 2, 4, 8}[e] }

@@ -31,6 +31,10 @@ type Broken struct{ Err error }
 func (Broken) Info() Info                              { return Info{Index: -1} }
 func (Broken) Link(UUID) Link                          { return Staged }
 func (b Broken) Alloc(int) (Region, error)             { return Region{}, b.Err }
+func (b Broken) Reserve(int) (Region, error)           { return Region{}, b.Err }
+func (Broken) Bounces() *BouncePool                    { return new(BouncePool) }
+func (b Broken) Pin([]byte) (unsafe.Pointer, error)    { return nil, b.Err }
+func (b Broken) Unpin([]byte) error                    { return b.Err }
 func (b Broken) Free(Region) error                     { return b.Err }
 func (b Broken) Copy(_, _ unsafe.Pointer, _ int) error { return b.Err }
 func (b Broken) AllocPinned(int) ([]byte, error)       { return nil, b.Err }

@@ -2,6 +2,7 @@ package device
 
 import (
 	"slices"
+	"time"
 	"unsafe"
 )
 
@@ -19,14 +20,24 @@ type export struct {
 
 // Export returns the descriptor of a span. Call Share for each peer that may use it.
 func (m *Manager) Export(s Span) (Descriptor, error) {
+	if m.exports[keyOf(s.Region)] == nil {
+		m.sweep(sweepLimit)
+		if !Watch(s.Region, m.peers) {
+			m.unwatched = append(m.unwatched, s.Region)
+			m.sweepLater()
+		}
+	}
+	return m.export(s)
+}
+
+// ExportBounce is Export for a bounce buffer, which is never freed.
+func (m *Manager) ExportBounce(r Region) (Descriptor, error) { return m.export(Span{r, r.Base}) }
+
+func (m *Manager) export(s Span) (Descriptor, error) {
 	r := s.Region
 	key := keyOf(r)
 	e := m.exports[key]
 	if e == nil {
-		m.sweep()
-		if !Watch(r, m.peers) {
-			m.unwatched = append(m.unwatched, r)
-		}
 		e = &export{region: r}
 		e.handle, e.err = r.Device.Export(r)
 		m.exports[key] = e
@@ -55,13 +66,33 @@ func (m *Manager) Share(r Region, peer int) {
 	}
 }
 
-// sweepLimit is the most regions that one sweep checks. Each costs a call of the driver.
-const sweepLimit = 64
+const (
+	// sweepLimit is the regions that the export of a new one checks. Each costs a call of the driver.
+	sweepLimit = 64
+	// The timer checks as many at each sweepPeriod, or enough to get through all in sweepsPerRound.
+	sweepPeriod    = 50 * time.Millisecond
+	sweepsPerRound = 20
+)
+
+// sweepLater keeps sweeping while there are unwatched regions. A freed one stays allocated for as
+// long as a peer has it mapped, and the program may make no further call.
+func (m *Manager) sweepLater() {
+	if m.sweeper != nil || len(m.unwatched) == 0 {
+		return
+	}
+	m.sweeper = time.AfterFunc(sweepPeriod, func() {
+		m.peers.Locked(func() {
+			m.sweeper = nil
+			m.sweep(max(sweepLimit, len(m.unwatched)/sweepsPerRound))
+			m.sweepLater()
+		})
+	})
+}
 
 // sweep unexports regions that the program has freed without telling the library,
 // as a C program does with cudaFree. Each call goes on where the last one stopped.
-func (m *Manager) sweep() {
-	for range min(len(m.unwatched), sweepLimit) {
+func (m *Manager) sweep(limit int) {
+	for range min(len(m.unwatched), limit) {
 		if m.sweepNext <= 0 {
 			m.sweepNext = len(m.unwatched)
 		}

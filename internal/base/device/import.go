@@ -24,6 +24,8 @@ type Import struct {
 	id, base, size uint64 // as in the Descriptor
 	refs           int
 	stale          bool // unmap it when refs is 0
+	// contested is set if others were still being unmapped, which may be why this one fails.
+	contested bool
 
 	mapped <-chan struct{} // closed once start and err are set
 	start  unsafe.Pointer
@@ -53,6 +55,7 @@ func (m *Manager) Import(peer int, d *Descriptor, owner UUID, on Device) *Import
 		}
 	}
 	im := &Import{manager: m, cache: cache, on: on, owner: owner, id: d.ID, base: d.Base, size: d.Size, refs: 1}
+	im.contested = !isClosed(m.tail)
 	handle := d.Handle
 	im.mapped = m.background(func() {
 		if on.Link(owner) == Staged {
@@ -81,7 +84,7 @@ func (im *Import) Address() (unsafe.Pointer, error) {
 // Release ends one use. The mapping stays cached for the next, unless it is stale.
 func (im *Import) Release() {
 	im.refs--
-	if im.stale {
+	if im.stale || im.contested && isClosed(im.mapped) && im.err != nil {
 		im.invalidate()
 	}
 }
@@ -92,7 +95,7 @@ func (im *Import) invalidate() {
 	if im.refs > 0 || !im.cache.remove(im) {
 		return
 	}
-	im.manager.background(func() {
+	im.manager.undo(im.mapped, func() {
 		if im.err == nil {
 			// Nobody waits for this mapping, and a broken context shows in the next transfer.
 			_ = im.on.Unmap(im.start)
@@ -132,7 +135,7 @@ func (m *Manager) CloseImport(peer int, id uint64) (closed bool) {
 		cache.invalidate(id)
 		return false
 	}
-	return m.tail == nil || isClosed(m.tail)
+	return isClosed(m.tail)
 }
 
 // ClosePeerImports unmaps all allocations of a peer that has died, each once it is

@@ -2,8 +2,11 @@ package device
 
 import (
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/gompi/gompi/internal/base/datatype"
+	"github.com/gompi/gompi/internal/base/errs"
 )
 
 // Manager holds one rank's device resources. The worker's lock guards it and all
@@ -11,15 +14,19 @@ import (
 type Manager struct {
 	peers   Peers
 	streams []*Stream // one for each device in use
+	// attached[i] serves the buffers whose Memory is datatype.Device+1+i. A free entry is nil.
+	attached []*Stream
+	pinnings map[*byte]*Pinning
 
 	exports map[exportKey]*export
 	// unwatched lists the exported regions that the program frees without telling
 	// the library. A sweep checks them downward from sweepNext.
 	unwatched []Region
 	sweepNext int
+	sweeper   *time.Timer // set while it runs
 
 	imports map[int]*importCache // by peer
-	tail    <-chan struct{}      // closed when all background work has ended
+	tail    <-chan struct{}      // closed when all calls of undo have ended
 }
 
 // Peers is how a Manager reaches the other ranks. The worker implements it.
@@ -31,17 +38,43 @@ type Peers interface {
 	Unmap(peer int, id uint64)
 	// Wake, called without the lock, says that a mapping has opened or closed.
 	Wake()
+	// Locked calls f under the worker's lock. It is called without it.
+	Locked(f func())
 }
 
 // NewManager returns a Manager that has touched no device yet.
 func NewManager(peers Peers) *Manager {
-	return &Manager{peers: peers, exports: map[exportKey]*export{}, imports: map[int]*importCache{}}
+	idle := make(chan struct{})
+	close(idle)
+	return &Manager{peers: peers, tail: idle, exports: map[exportKey]*export{}, imports: map[int]*importCache{}, pinnings: map[*byte]*Pinning{}}
 }
 
-// Stream returns the rank's Stream on d.
-func (m *Manager) Stream(d Device) (*Stream, error) {
+// Attach makes a Stream of a queue within a program's stream, and of StagingSize pinned bytes.
+// It serves the buffers that have the Memory returned.
+func (m *Manager) Attach(d Device, q StreamQueue, pinned []byte) (datatype.Memory, error) {
+	i := slices.Index(m.attached, nil)
+	if i < 0 {
+		const limit = int(^datatype.Memory(0) - datatype.Device)
+		if i = len(m.attached); i == limit {
+			return 0, errs.New(errs.NoMemory, "a rank can communicate on at most %d streams at a time", limit)
+		}
+		m.attached = append(m.attached, nil)
+	}
+	m.attached[i] = &Stream{Device: d, direct: q, staging: q}
+	m.attached[i].divide(pinned)
+	return datatype.Device + 1 + datatype.Memory(i), nil
+}
+
+// Detach undoes Attach, once no operation has such a buffer. The queue and the pinned memory stay the caller's.
+func (m *Manager) Detach(memory datatype.Memory) { m.attached[memory-datatype.Device-1] = nil }
+
+// Stream returns the rank's Stream for a buffer on d with the given Memory.
+func (m *Manager) Stream(d Device, memory datatype.Memory) (*Stream, error) {
 	if broken, ok := d.(Broken); ok {
 		return nil, broken.Err
+	}
+	if memory > datatype.Device {
+		return m.attached[memory-datatype.Device-1], nil
 	}
 	for _, s := range m.streams {
 		if s.Device == d {
@@ -61,7 +94,7 @@ func (m *Manager) StreamOf(b datatype.Buffer) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.Stream(span.Region.Device)
+	return m.Stream(span.Region.Device, b.Memory)
 }
 
 // Read fills dst with the packed bytes of a device buffer from off on, and waits.
@@ -88,20 +121,27 @@ func (m *Manager) transfer(b datatype.Buffer, size int, queue func(*Stream) erro
 	return s.StagingFence().Wait()
 }
 
-// background runs slow calls of the driver one after another, off the worker's
-// lock. The channel is closed when this one has ended.
+// background runs a slow call of the driver off the worker's lock. The channel is closed when it has ended.
 func (m *Manager) background(call func()) <-chan struct{} {
-	before, done := m.tail, make(chan struct{})
-	m.tail = done
+	done := make(chan struct{})
 	go func() {
-		if before != nil {
-			<-before
-		}
 		call()
 		close(done)
 		m.peers.Wake()
 	}()
 	return done
+}
+
+// undo is background for a call that undoes the one with the given channel. Such calls run one after
+// another. Each waits for all work on the device, which may be waiting for the library, so nothing
+// that the library needs may wait for them.
+func (m *Manager) undo(made <-chan struct{}, call func()) {
+	before := m.tail
+	m.tail = m.background(func() {
+		<-before
+		<-made
+		call()
+	})
 }
 
 // Close waits for all work, and releases everything, even imports in use.
@@ -117,8 +157,9 @@ func (m *Manager) Close() (err error) {
 		}
 		m.ClosePeerImports(peer)
 	}
-	if m.tail != nil {
-		<-m.tail
+	<-m.tail
+	if m.sweeper != nil {
+		m.sweeper.Stop()
 	}
 	m.streams, m.unwatched, m.sweepNext = nil, nil, 0
 	clear(m.exports)

@@ -22,6 +22,7 @@ type peers struct {
 }
 
 func (p *peers) Freeing(r device.Region)  { p.manager.Unexport(r) }
+func (p *peers) Locked(func())            {}
 func (p *peers) Wake()                    {}
 func (p *peers) Unmap(peer int, _ uint64) { p.unmapped = append(p.unmapped, peer) }
 
@@ -105,7 +106,7 @@ func TestReadersShareThePinnedChunks(t *testing.T) {
 	}
 	readers, got := make([]device.Reader, 6), make([][]byte, 6)
 	for i := range readers {
-		readers[i] = must(p.manager.Stream(d)).Reader(b, len(want))
+		readers[i] = must(p.manager.Stream(d, datatype.Device)).Reader(b, len(want))
 	}
 	must(readers[0].Peek())
 	readers[0].Close()

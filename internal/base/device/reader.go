@@ -1,6 +1,10 @@
 package device
 
-import "github.com/gompi/gompi/internal/base/datatype"
+import (
+	"unsafe"
+
+	"github.com/gompi/gompi/internal/base/datatype"
+)
 
 // Reader streams a device buffer through pinned chunks, which a lane can send
 // from while the device fills the next ones. It never blocks.
@@ -33,7 +37,7 @@ func (r *Reader) Peek() ([]byte, error) {
 		c := &r.chunks[(r.head+r.used)%readAhead]
 		c.pinned, _ = s.readerChunks.Get()
 		c.size = min(ChunkSize, r.size-r.queued)
-		err := s.copier.queue(s.staging, r.src, r.queued, c.pinned[:c.size], false)
+		err := s.copier.queue(s.staging, r.src, r.queued, unsafe.Pointer(&c.pinned[0]), c.size, false)
 		c.event = s.staging.Record()
 		r.used++
 		r.queued += c.size

@@ -80,21 +80,22 @@ func Load() (Driver, error) {
 }
 
 // Holds reports whether p is device memory. It does not make p escape, and
-// costs one load in a program that has no such memory.
+// costs one load in a program that has no such memory. It is for the buffers of the
+// program's calls, and may wait as Driver.Admit does.
 func Holds(p unsafe.Pointer) bool {
 	return registry.snapshot.Load() != nil && holds(uintptr(p))
 }
 
 //go:noinline
 func holds(address uintptr) bool {
-	_, ok := locate(address)
+	_, ok := locate(address, Driver.Admit)
 	return ok
 }
 
-// Locate returns the allocation that holds p.
-func Locate(p unsafe.Pointer) (Region, bool) { return locate(uintptr(p)) }
+// Locate returns the allocation that holds p. It does not wait.
+func Locate(p unsafe.Pointer) (Region, bool) { return locate(uintptr(p), Driver.Find) }
 
-func locate(address uintptr) (Region, bool) {
+func locate(address uintptr, ask func(Driver, uintptr) (Region, bool)) (Region, bool) {
 	s := registry.snapshot.Load()
 	if s == nil {
 		return Region{}, false
@@ -103,7 +104,7 @@ func locate(address uintptr) (Region, bool) {
 		return e.Region, true
 	}
 	if s.foreign != nil && address != 0 {
-		return s.foreign.Find(address)
+		return ask(s.foreign, address)
 	}
 	return Region{}, false
 }

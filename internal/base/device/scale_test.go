@@ -62,6 +62,7 @@ const maxDepth = 100
 type fakeHost struct {
 	Driver
 	memory        []byte
+	timed         chan func() // what the manager's timer wants to run
 	freed         map[uintptr]bool
 	finds, unmaps int
 	device        fakeDevice
@@ -73,12 +74,14 @@ type fakeDevice struct {
 }
 
 func newFakeHost() *fakeHost {
-	return &fakeHost{memory: make([]byte, manyRegions), freed: map[uintptr]bool{}}
+	return &fakeHost{memory: make([]byte, manyRegions), freed: map[uintptr]bool{}, timed: make(chan func(), 1)}
 }
 
 func (h *fakeHost) region(i int) Region {
 	return Region{Base: unsafe.Pointer(&h.memory[i]), Size: 1, ID: uint64(i + 1), Device: &h.device}
 }
+
+func (h *fakeHost) Admit(address uintptr) (Region, bool) { return h.Find(address) }
 
 func (h *fakeHost) Find(address uintptr) (Region, bool) {
 	h.finds++
@@ -91,6 +94,7 @@ func (h *fakeHost) Find(address uintptr) (Region, bool) {
 func (h *fakeHost) Freeing(Region)    {}
 func (h *fakeHost) Unmap(int, uint64) { h.unmaps++ }
 func (h *fakeHost) Wake()             {}
+func (h *fakeHost) Locked(f func())   { h.timed <- f }
 
 func (*fakeDevice) Link(UUID) Link                { return Same }
 func (*fakeDevice) Export(Region) (Handle, error) { return Handle{}, nil }
@@ -148,9 +152,41 @@ func TestSweepIsBoundedAndFindsEveryFreedRegion(t *testing.T) {
 	}
 }
 
+func TestFreedMemoryIsUnmappedWithoutAnotherCall(t *testing.T) {
+	const regions = 5000
+	h := newFakeHost()
+	QueryDriver(h)
+	defer QueryDriver(nil)
+	m := NewManager(h)
+	for i := range regions {
+		r := h.region(i)
+		if _, err := m.Export(Span{r, r.Base}); err != nil {
+			t.Fatal(err)
+		}
+		m.Share(r, 1)
+	}
+	for i := range 10 {
+		h.freed[uintptr(h.region(i*499).Base)] = true
+	}
+	for range sweepsPerRound + 1 {
+		(<-h.timed)()
+	}
+	if h.unmaps != 10 {
+		t.Errorf("%d of 10 freed regions were unmapped", h.unmaps)
+	}
+	if err := m.Close(); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestManyImports(t *testing.T) {
 	h := newFakeHost()
 	m := NewManager(h)
+	use := func(d *Descriptor) {
+		im := m.Import(1, d, UUID{}, &h.device)
+		<-im.mapped
+		im.Release()
+	}
 	expectOpen := func(want int64) {
 		t.Helper()
 		<-m.tail
@@ -159,15 +195,14 @@ func TestManyImports(t *testing.T) {
 		}
 	}
 	for i := range uint64(manyRegions) {
-		m.Import(1, &Descriptor{ID: i + 1, Base: i, Size: 1}, UUID{}, &h.device).Release()
-		<-m.tail
+		use(&Descriptor{ID: i + 1, Base: i, Size: 1})
 	}
 	expectOpen(manyRegions)
 	if depth := m.imports[1].byAddress.root.depth(); depth > maxDepth {
 		t.Errorf("%d imports make a tree of depth %d", manyRegions, depth)
 	}
 	// The peer reuses the addresses of the first hundred for one allocation.
-	m.Import(1, &Descriptor{ID: manyRegions + 1, Size: 100}, UUID{}, &h.device).Release()
+	use(&Descriptor{ID: manyRegions + 1, Size: 100})
 	expectOpen(manyRegions - 99)
 	for id := range uint64(manyRegions + 1) {
 		for !m.CloseImport(1, id+1) {

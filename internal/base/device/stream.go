@@ -17,6 +17,8 @@ const (
 	// readerChunkCount chunks are shared by all Readers, readAhead to each at most.
 	readerChunkCount = 12
 	readAhead        = 4
+	// StagingSize is the pinned memory of one Stream.
+	StagingSize = (ringSlots + readerChunkCount) * ChunkSize
 )
 
 // Stream is a rank's queues and pinned buffers on one device. Methods that take
@@ -55,20 +57,24 @@ func newStream(d Device) (*Stream, error) {
 		s.staging, err = d.NewQueue()
 	}
 	if err == nil {
-		s.pinned, err = d.AllocPinned((ringSlots + readerChunkCount) * ChunkSize)
+		s.pinned, err = d.AllocPinned(StagingSize)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.close())
 	}
+	s.divide(s.pinned)
+	return s, nil
+}
+
+func (s *Stream) divide(pinned []byte) {
 	for i := range ringSlots + readerChunkCount {
-		chunk := s.pinned[i*ChunkSize:][:ChunkSize:ChunkSize]
+		chunk := pinned[i*ChunkSize:][:ChunkSize:ChunkSize]
 		if i < ringSlots {
 			s.ring[i].pinned = chunk
 		} else {
 			s.readerChunks.Put(chunk)
 		}
 	}
-	return s, nil
 }
 
 func (s *Stream) close() (err error) {
@@ -88,6 +94,19 @@ func (s *Stream) Copy(dst, src unsafe.Pointer, size int) {
 	s.direct.Copy(Move{Dst: dst, Src: src, Size: size})
 }
 
+// CopyAll queues Queue.CopyAll.
+func (s *Stream) CopyAll(moves []Move) { s.direct.CopyAll(moves) }
+
+// Pack queues a copy of n packed bytes of src, from off on, to a device address.
+func (s *Stream) Pack(dst unsafe.Pointer, src datatype.Buffer, off, n int) error {
+	return s.copier.queue(s.direct, src, off, dst, n, false)
+}
+
+// Unpack is the reverse of Pack.
+func (s *Stream) Unpack(dst datatype.Buffer, off int, src unsafe.Pointer, n int) error {
+	return s.copier.queue(s.direct, dst, off, src, n, true)
+}
+
 // Combine queues Queue.Combine on device addresses.
 func (s *Stream) Combine(k Kernel, dst, src []unsafe.Pointer, size int) {
 	s.direct.Combine(k, dst, src, size)
@@ -97,14 +116,14 @@ func (s *Stream) Combine(k Kernel, dst, src []unsafe.Pointer, size int) {
 // with src when it returns.
 func (s *Stream) Upload(dst datatype.Buffer, off int, src []byte) error {
 	return s.stage(src, false, func(pinned []byte, at int) error {
-		return s.copier.queue(s.staging, dst, off+at, pinned, true)
+		return s.copier.queue(s.staging, dst, off+at, unsafe.Pointer(&pinned[0]), len(pinned), true)
 	})
 }
 
 // Download queues the filling of dst with src's packed bytes from off on.
 func (s *Stream) Download(dst []byte, src datatype.Buffer, off int) error {
 	return s.stage(dst, true, func(pinned []byte, at int) error {
-		return s.copier.queue(s.staging, src, off+at, pinned, false)
+		return s.copier.queue(s.staging, src, off+at, unsafe.Pointer(&pinned[0]), len(pinned), false)
 	})
 }
 

@@ -11,25 +11,26 @@ import (
 // equal length and stride into one two-dimensional copy. The gaps between runs are
 // never touched.
 type stridedCopier struct {
-	q        Queue
-	base     unsafe.Pointer
-	pinned   []byte // what the runs not yet queued pack into
-	toDevice bool
-	region   Region // of the latest run
-	err      error
+	q       Queue
+	base    unsafe.Pointer
+	packed  unsafe.Pointer
+	done    int // bytes of packed that have been queued
+	unpacks bool
+	region  Region // of the latest run
+	err     error
 
 	first, size, count, pitch int // the runs being joined
 
 	visit func(disp, size int) // the method add, bound once to save an allocation
 }
 
-// queue copies between pinned and b's packed bytes from off on.
-func (r *stridedCopier) queue(q Queue, b datatype.Buffer, off int, pinned []byte, toDevice bool) error {
+// queue copies between n bytes at packed, which the queue can address, and b's packed bytes from off on.
+func (r *stridedCopier) queue(q Queue, b datatype.Buffer, off int, packed unsafe.Pointer, n int, unpacks bool) error {
 	if r.visit == nil {
 		r.visit = r.add
 	}
-	*r = stridedCopier{q: q, base: b.Base, pinned: pinned, toDevice: toDevice, visit: r.visit}
-	b.Runs(off, len(pinned), r.visit)
+	*r = stridedCopier{q: q, base: b.Base, packed: packed, unpacks: unpacks, visit: r.visit}
+	b.Runs(off, n, r.visit)
 	r.flush()
 	return r.err
 }
@@ -55,15 +56,15 @@ func (r *stridedCopier) flush() {
 		return
 	}
 	m := Move{
-		Dst: unsafe.Pointer(&r.pinned[0]), DstPitch: r.size,
+		Dst: unsafe.Add(r.packed, r.done), DstPitch: r.size,
 		Src: unsafe.Add(r.base, r.first), SrcPitch: r.pitch,
 		Size: r.size, Rows: r.count,
 	}
-	if r.toDevice {
+	if r.unpacks {
 		m.Dst, m.DstPitch, m.Src, m.SrcPitch = m.Src, m.SrcPitch, m.Dst, m.DstPitch
 	}
 	r.q.Copy(m)
-	r.pinned, r.count = r.pinned[r.size*r.count:], 0
+	r.done, r.count = r.done+r.size*r.count, 0
 }
 
 // regionOf returns the allocation that holds all size bytes at p.

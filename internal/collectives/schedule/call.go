@@ -90,6 +90,16 @@ type Neighborhood struct {
 	Grid bool
 }
 
+// Matching returns the index in Sources of the i-th block that a rank receives. Blocks between two
+// ranks match in order. On a grid, a rank sends to its lower neighbour first, so it must receive
+// from its upper one first. That matters in a periodic dimension of size 1 or 2, where both are one rank.
+func (n *Neighborhood) Matching(i int) int {
+	if n.Grid {
+		return i ^ 1
+	}
+	return i
+}
+
 // Scope says which ranks a Script exchanges data with.
 type Scope uint8
 

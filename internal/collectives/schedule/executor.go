@@ -16,8 +16,6 @@ type executor struct {
 	// signature marks the posts, flags and messages of the current collective. See history.
 	signature uint32
 	phase     phase
-	// hostOnly is set once it is known that a rank of the node has no Device.
-	hostOnly bool
 	// err is the cause of the first Abort.
 	err error
 	// deferredErr is an error that does not abort the collective. It is reported at the end.
@@ -62,13 +60,13 @@ type executor struct {
 type phase uint8
 
 const (
-	inScript              phase = iota // between the steps of a script, or after the last step of any operation
-	attaching                          // waiting for the segment's address
-	checkingPeers                      // waiting to hear that the node's ranks, which share no memory, are alive
-	awaitingRegion                     // waiting until the region may be written
-	exchangingDescriptors              // waiting for the node's descriptors
-	mappingBuffers                     // waiting for the Mapping
-	voting                             // waiting for the node's vote on whether every rank has a Mapping
+	inScript       phase = iota // between the steps of a script, or after the last step of any operation
+	attaching                   // waiting for the segment's address
+	checkingPeers               // waiting to hear that the node's ranks, which share no memory, are alive
+	awaitingRegion              // waiting until the region may be written
+	awaitingOffers              // waiting for the node's ranks to enter a call that this one would map
+	mappingBuffers              // waiting for the Mapping
+	voting                      // waiting for the node's vote on whether every rank has a Mapping
 	running
 	// awaitingAbort means that another rank has aborted. This rank waits until
 	// the cause reaches it too, so that it reports the right error.
@@ -91,9 +89,14 @@ func (x *executor) enter(o *Operation) {
 	}
 	x.memory[Input] = memoryOf(&o.sides[Input].whole)
 	x.memory[Output] = memoryOf(&o.sides[Output].whole)
-	if cached.immediate && x.segment != nil {
+	switch {
+	case x.mayMap && x.segment == nil:
+		x.attachOrCheckPeers()
+	case x.mayMap:
+		x.negotiate()
+	case cached.immediate && x.segment != nil:
 		x.launchStep(cached.ops)
-	} else {
+	default:
 		x.setUp()
 	}
 }
@@ -106,11 +109,15 @@ func (x *executor) borrowOutput(o *Operation) {
 	}
 }
 
-// setUp gets what a plan needs before its first step.
-func (x *executor) setUp() {
+func (x *executor) borrowScratch() {
 	if x.summary.Scratch > len(x.memory[Scratch]) {
 		x.memory[Scratch] = x.borrow(x.summary.Scratch)
 	}
+}
+
+// setUp gets what a plan needs before its first step.
+func (x *executor) setUp() {
+	x.borrowScratch()
 	switch {
 	case x.summary.UsesSegment && x.segment == nil:
 		x.attachOrCheckPeers()
@@ -217,15 +224,13 @@ func (x *executor) advance() (moved, done bool) {
 			if !x.regionWritable() {
 				return moved, false
 			}
-			if !x.hostOnly && x.summary.Mappable {
-				x.publishDescriptor()
-			} else {
-				x.launch()
-			}
+			x.launch()
 		case awaitingAbort:
 			return moved, false
-		case exchangingDescriptors:
-			x.openMapping()
+		case awaitingOffers:
+			if !x.awaitOffers() {
+				return moved, false
+			}
 		case mappingBuffers:
 			if !x.voteOnMapping() {
 				return true, false
@@ -233,8 +238,8 @@ func (x *executor) advance() (moved, done bool) {
 		case voting:
 			x.launchMapped()
 		case running:
-			if x.summary.UsesRegion || x.operation.front.Count > 0 {
-				x.finish()
+			if (x.summary.UsesRegion || x.operation.front.Count > 0) && !x.finish() {
+				break
 			}
 			x.phase, x.active = inScript, 0
 			fallthrough
@@ -265,15 +270,21 @@ func (x *executor) advanceSequences() (moved, done bool) {
 	return moved, done
 }
 
-// finish ends a collective whose sequences have all completed.
-func (x *executor) finish() {
+// finish ends a plan whose sequences have all completed, and reports whether the collective has ended.
+func (x *executor) finish() bool {
 	if x.summary.UsesRegion {
 		x.swapRegions(x.summary.MaxSignal, x.summary.EarlyExit)
 	}
-	x.closeMapping()
+	if x.mapping != nil {
+		x.closeMapping()
+		if x.launchRest() {
+			return false
+		}
+	}
 	if o := x.operation; o.front.Count > 0 {
 		x.moveToFront(o)
 	}
+	return true
 }
 
 // quiesce cancels the messages of an aborted operation, and reports whether its
@@ -336,7 +347,7 @@ func (x *executor) checkPeers() {
 // attachSegment maps the segment whose address has arrived.
 func (x *executor) attachSegment() {
 	if x.segment != nil {
-		x.attached()
+		x.resumeAfterAttach()
 		return
 	}
 	node := x.comm.node()
@@ -348,6 +359,15 @@ func (x *executor) attachSegment() {
 		x.Abort(err)
 	default:
 		x.attach(seg, x.comm.sleepFlags(x.engine.Memory))
+		x.resumeAfterAttach()
+	}
+}
+
+// resumeAfterAttach goes on with the collective that has made the queue's segment.
+func (x *executor) resumeAfterAttach() {
+	if x.mayMap {
+		x.negotiate()
+	} else {
 		x.attached()
 	}
 }

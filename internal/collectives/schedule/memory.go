@@ -114,6 +114,8 @@ func (x *executor) copyRows(o *op) {
 			copyNonTemporal(to[dst:dst+n], from[src:src+n])
 		case contiguousDst && contiguousSrc:
 			copy(to[dst:dst+n], from[src:src+n])
+		case o.dst.Space == Bounce || o.a.Space == Bounce:
+			x.bounceRow(o, dst, src)
 		case contiguousDst:
 			x.read(to[dst:dst+n], x.view(o.a), src)
 		case contiguousSrc:
@@ -127,6 +129,13 @@ func (x *executor) copyRows(o *op) {
 
 // copyViews copies from the first byte on, so dst may overlap a later src.
 func (x *executor) copyViews(to *datatype.Buffer, dst int, from *datatype.Buffer, src, n int) {
+	if to.Memory != datatype.Host && from.Memory != datatype.Host && n > 0 && x.hasDevice() {
+		copied, err := x.engine.Device.Copy(*to, dst, *from, src, n)
+		x.check(err)
+		if copied || err != nil {
+			return
+		}
+	}
 	for done := 0; done < n; done += bounceSize {
 		packed := x.bounceBuffer(0, min(bounceSize, n-done))
 		x.read(packed, from, src+done)

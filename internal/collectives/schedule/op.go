@@ -10,8 +10,11 @@ const (
 	Scratch // private to the rank
 	Shared  // the current region of the node's shared segment
 	Posted  // the current round of the outboxes; see PostOf
+	// Bounce is this rank's bounce buffers in a mapped plan: that of the input as the destination
+	// of a copy, and that of the output as its source.
+	Bounce
 	// Mapped is the device buffers of the node's ranks, in a mapped plan. The
-	// block is a local rank or AllRanks.
+	// block is the Local of a Place.
 	Mapped
 )
 
@@ -53,7 +56,9 @@ const (
 	opPostBlocks                  // begin a round of n bytes, and post at dst the input's rows blocks but block srcStep, waking peer
 	opTakeBlock                   // wait for the post of blocks dst, and copy its block number rows to a
 	opCopyBlock                   // dst = a, for all of a block
-	opMove                        // queue dst = a on the device
+	opMove                        // queue dst = a on the device, at b in bounce buffers
+	opBounceBlocks                // queue pass n of copying the blocks of the side dst to or from its bounce buffer
+	opMoveBlocks                  // queue pass n of moving the blocks
 	opWaitDevice                  // wait for the device
 )
 
@@ -207,11 +212,27 @@ func (b *Builder) CountDown(latch Latch, n, value int) {
 }
 
 // Move queues dst = src on the device, in a mapped plan. See [Mapping].
-func (b *Builder) Move(dst, src Ref, n int) {
-	if n > 0 {
-		b.ops = append(b.ops, op{kind: opMove, dst: dst, a: src, n: n})
+// It merges with a preceding move that is adjacent.
+func (b *Builder) Move(dst, src Ref, n, bounced int) {
+	if n == 0 {
+		return
 	}
+	if len(b.ops) > 0 {
+		last := &b.ops[len(b.ops)-1]
+		if last.kind == opMove && last.dst.At(last.n) == dst && last.a.At(last.n) == src && last.b.Off+last.n == bounced {
+			last.n += n
+			return
+		}
+	}
+	b.ops = append(b.ops, op{kind: opMove, dst: dst, a: src, b: At(Bounce, bounced), n: n})
 }
+
+// BounceBlocks and MoveBlocks queue the calls of a Mapping with those names.
+func (b *Builder) BounceBlocks(side Space, pass int) {
+	b.ops = append(b.ops, op{kind: opBounceBlocks, dst: At(side, 0), n: pass})
+}
+
+func (b *Builder) MoveBlocks(pass int) { b.ops = append(b.ops, op{kind: opMoveBlocks, n: pass}) }
 
 // WaitDevice waits for the moves that have been queued.
 func (b *Builder) WaitDevice() { b.ops = append(b.ops, op{kind: opWaitDevice}) }

@@ -4,8 +4,7 @@ package schedule
 // collectives/internal/algorithm, implement it.
 type Plan interface {
 	// Init makes this the plan by which the named algorithm runs a prepared operation.
-	// HostOnly is set if all ranks of the node know that no call can be mapped.
-	Init(o *Operation, comm *Communicator, algorithm string, hostOnly bool)
+	Init(o *Operation, comm *Communicator, algorithm string)
 	// Resize adapts the plan to another operation with the same Key, whose blocks may differ in size.
 	Resize(o *Operation, comm *Communicator)
 	// Summary returns what the executor must know before the first step.
@@ -16,9 +15,18 @@ type Plan interface {
 	Channel(sequence int) int
 	// Emit replaces b's ops by one step of a sequence.
 	Emit(b *Builder, sequence, step int)
-	// OnDevices returns the variant of a Mappable plan in which these local ranks
-	// move the node's data between device buffers. It is valid until the next call.
-	OnDevices(leaders []int) Plan
+	// OnDevices returns the variant of the plan for an operation whose buffers are in device memory
+	// on the whole node, or nil on all its ranks if there is none. It is valid until the next call.
+	OnDevices(o *Operation, comm *Communicator) MappedPlan
+}
+
+// MappedPlan is a plan whose ops work on a Mapping.
+type MappedPlan interface {
+	Plan
+	// Assign completes the plan, before its first step.
+	Assign(*MappedNode)
+	// Rest returns the plan that then exchanges the blocks with other nodes, or nil.
+	Rest() Plan
 }
 
 // NewPlan returns an empty Plan. Importing package collectives sets it.
@@ -54,8 +62,8 @@ type Summary struct {
 	// Blockwise is set if each block goes directly to its rank, so that one of the
 	// wrong size affects no other.
 	Blockwise bool
-	// Mappable is set if OnDevices may be used.
-	Mappable bool
+	// BounceSize and Window are those of the DeviceCall of a MappedPlan. It has blocks if Window is not 0.
+	BounceSize, Window int
 	// NonTemporal is set if the node's outputs are too large to stay in the cache.
 	// They are then written with non-temporal stores.
 	NonTemporal bool

@@ -80,12 +80,11 @@ func (x *executor) replan(set *[2]*cachedPlan, o *Operation) *cachedPlan {
 		} else if c.is(key) {
 			return x.planFor(o)
 		}
-		c.plan.Init(o, x.comm, x.comm.Choose(key.Shape), x.hostOnly)
+		c.plan.Init(o, x.comm, x.comm.Choose(key.Shape))
 	}
 	c.Reset()
 	c.immediate = false
-	// The plan of a mapped call is made anew from its operation, which must be the current one.
-	if c.Sequences > 1 || c.plan.Steps(0) > 1 || len(x.comm.World) > maxCachedRanks && c.Kind != Neighbor || c.Mappable && c.Kind.Irregular() {
+	if c.Sequences > 1 || c.plan.Steps(0) > 1 || len(x.comm.World) > maxCachedRanks && c.Kind != Neighbor {
 		return c
 	}
 	c.plan.Emit(&c.Builder, 0, 0)

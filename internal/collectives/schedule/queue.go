@@ -36,6 +36,7 @@ func (e *Engine) NewQueue(comm *Communicator, number int) *Queue {
 	e.buffers.Limit = maxIdleBuffers
 	q := &Queue{executor: executor{engine: e, comm: comm, tag: number << 8}}
 	q.sequences = []*sequence{&q.first}
+	q.initNegotiation()
 	q.keepsEnds = 1<<Allgatherv | 1<<ReduceScatter
 	if c := &comm.Cluster; c.Nodes > 1 || !c.Shared || ShortBlock(MaxPost(c.Ranks)/2, c.Ranks) <= 0 { // or else the posts have the counts
 		q.keepsEnds |= 1 << Alltoallv

@@ -7,7 +7,7 @@ package schedule
 //
 // A region holds, in this order:
 //
-//	latches       Entered, Finished, and four for each slot
+//	latches       six for the whole call, and four for each slot
 //	rank flags    one for each local rank
 //	tree latches  one for each local rank, which is enough for any NodeTree
 //	descriptors   one for each local rank, for calls on device memory
@@ -32,7 +32,7 @@ const (
 	RegionDataSize = 4 << 20
 
 	// DescriptorSize is the size of what a Device tells the node about one call.
-	DescriptorSize = 256
+	DescriptorSize = 20 * LineSize
 	// Each descriptor follows a line that holds the rank's vote in its first byte
 	// and the rank's busy flag in its second word.
 	descriptorStride = LineSize + DescriptorSize
@@ -52,6 +52,13 @@ const (
 	Entered Latch = 0
 	// Finished is the node's barrier in a vote, and at the end of a mapped plan.
 	Finished Latch = latchSize
+	// Packed, Taken, Delivered and Unpacked order the passes of a mapped plan.
+	Packed    Latch = 2 * latchSize
+	Taken     Latch = 3 * latchSize
+	Delivered Latch = 4 * latchSize
+	Unpacked  Latch = 5 * latchSize
+
+	callLatches = 6
 )
 
 // Each slot has four latches.
@@ -64,9 +71,11 @@ const (
 )
 
 // SlotLatch returns one of a slot's latches: Written, Filled, Exchanged or Freed.
-func SlotLatch(slot, which int) Latch { return Latch((2 + slot*slotLatches + which) * latchSize) }
+func SlotLatch(slot, which int) Latch {
+	return Latch((callLatches + slot*slotLatches + which) * latchSize)
+}
 
-const rankFlags = (2 + maxSlots*slotLatches) * latchSize
+const rankFlags = (callLatches + maxSlots*slotLatches) * latchSize
 
 // RankFlag returns the offset of the flag that only this local rank signals.
 func RankFlag(local int) int { return rankFlags + local*LineSize }

@@ -15,7 +15,8 @@ import (
 // The other ranks keep it mapped meanwhile, so a short-lived communicator costs
 // one message for each rank and no system call.
 //
-// Its header page holds three words: detached, the executor's abortFlag, and finalBase.
+// Its header page holds three words: detached, the executor's abortFlag, and finalBase. After them
+// come the entries of a negotiation.
 type segment struct {
 	lane.Segment
 	owner  int    // world rank
@@ -28,6 +29,8 @@ type segment struct {
 	base uint64
 	// rounds counts the rounds of the outboxes, and dataBlock the blocks of data that they have begun.
 	rounds, dataBlock uint64
+	// pinned is set if this rank may have pinned it for a device. It is then not reused.
+	pinned bool
 }
 
 // dirty is added to the detached count by a rank that knows of an unfinished
@@ -87,6 +90,7 @@ func (e *Engine) reclaim(locals int) (found *segment) {
 			found = s
 			atomic.StoreUint64(s.detached(), 0)
 			atomic.StoreUint64(s.finalBase(), 0)
+			clear(s.Bytes[LineSize:PageSize])
 		case detached < dirty && kept < maxIdleSegments:
 			kept++
 			continue
@@ -191,12 +195,16 @@ func (q *Queue) detach() {
 	}
 	q.attachment = attachment{}
 	owns := seg.owner == q.comm.World[q.comm.Rank]
-	if q.err != nil || !seg.agreesOnBase() {
+	if q.err != nil || seg.pinned || !seg.agreesOnBase() {
 		atomic.AddUint64(seg.detached(), 1+dirty)
+		release := e.Memory.Detach
 		if owns {
-			e.Memory.Free(seg.Segment)
+			release = e.Memory.Free
+		}
+		if seg.pinned {
+			e.Device.Release(seg.Bytes, func() { release(seg.Segment) })
 		} else {
-			e.Memory.Detach(seg.Segment)
+			release(seg.Segment)
 		}
 		return
 	}

@@ -98,6 +98,10 @@ func (x *executor) advanceSequence(seq *sequence) (moved, done bool) {
 			}
 		case opMove:
 			x.check(x.move(o))
+		case opBounceBlocks:
+			x.check(x.mapping.BounceBlocks(o.dst.Space, o.n))
+		case opMoveBlocks:
+			x.mapping.MoveBlocks(o.n)
 		case opWaitDevice:
 			idle, err := x.mapping.Idle()
 			x.check(err)

@@ -29,6 +29,8 @@ type jobCollectives struct {
 	tuning *collectives.Tuning
 	idle   freelist.List[*collective]
 	queues map[*queue]struct{}
+	// hasDevices is set in all ranks if rank 0 can use devices.
+	hasDevices bool
 	// racks has each node's rack. It is nil if the ranks' settings name none.
 	racks []string
 	// cacheSize is the bytes of the last-level cache, or 0 if unknown.
@@ -99,11 +101,17 @@ func (j *Job) publishCollectiveSettings() ([]byte, error) {
 	if j.Settings.Reproducible {
 		ours[0] |= reproducible
 	}
+	if j.mapsDevices() {
+		ours[0] |= hasDevices
+	}
 	if j.Settings.Rack != "" && len(j.Info.Hosts) > 1 {
 		ours[0] |= hasRack
 	}
 	if err == nil && j.Info.Rank == 0 {
 		err = j.Boot.Put(collectiveSettingsKey, ours)
+	}
+	if err == nil && j.mapsDevices() {
+		err = j.Boot.Put(mapsDevicesKey, []byte{1})
 	}
 	if err == nil && ours[0]&hasRack != 0 {
 		err = j.publishRack()
@@ -115,7 +123,9 @@ func (j *Job) publishCollectiveSettings() ([]byte, error) {
 const (
 	sharesMemory = 1 << iota
 	reproducible
-	hasRack // the one in which ranks may differ
+	// Ranks may differ in these, and then rank 0 decides.
+	hasRack
+	hasDevices
 )
 
 func (j *Job) mayShare() bool {
@@ -129,7 +139,7 @@ func (j *Job) openCollectives(ours []byte) error {
 	j.collectives.idle.Limit = maxIdleOperations
 	j.collectives.cacheSize = locality.CacheSize(locality.System())
 	j.collectives.engine = schedule.Engine{
-		Port: schedule.WorkerPort{Worker: j.Worker}, Device: gpu.NewExecutor(j.Worker), FirstReducer: j.Info.Size,
+		Port: schedule.WorkerPort{Worker: j.Worker}, Device: gpu.NewExecutor(j.Worker, j.nodeMapsDevices()), FirstReducer: j.Info.Size,
 		Failed: func(rank int) bool { return j.Worker.Failure(rank) != nil }, Unlocked: j.Worker.Unlocked, Inflow: &j.Worker.Inflow,
 		Revoked:    func(context uint64) bool { return j.Worker.Revoked(context) != nil },
 		SendReport: j.Worker.SendReport,
@@ -151,6 +161,7 @@ func (j *Job) openCollectives(ours []byte) error {
 	case !bytes.Equal(theirs[1:], ours[1:]):
 		return fmt.Errorf("GOMPI_ALGORITHM or the file in GOMPI_TUNING differs between ranks 0 and %d", j.Info.Rank)
 	}
+	j.collectives.hasDevices = theirs[0]&hasDevices != 0
 	return j.learnRacks(theirs[0]&hasRack != 0)
 }
 
@@ -244,6 +255,9 @@ func (t *commCollectives) newQueue(number int) *queue {
 
 func (t *commCollectives) tune(tuning *collectives.Tuning) {
 	t.tuning, t.Cluster.Links = tuning, tuning.Links
+	if t.comm.Job.collectives.hasDevices {
+		t.Cluster.Links = max(tuning.Links, leadersWithDevices)
+	}
 	t.arrangeRacks()
 }
 

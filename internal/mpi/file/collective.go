@@ -40,6 +40,9 @@ func (t *transfer) collective() (moved int, err error) {
 		return 0, err
 	}
 	if t.gathers(rows) {
+		if t.Buffer.Memory != datatype.Host {
+			t.noteDevicePath(errGathered)
+		}
 		if err := x.run(rows); err != nil {
 			return 0, err
 		}

@@ -86,6 +86,7 @@ type File struct {
 	mode      Mode
 	path      string // absolute, if the file is to be deleted
 	shared    sharedPointer
+	device    deviceAccess
 
 	collectives, independents queue
 	blocks                    *blocks // belongs to the collective that is running; nil until one needs it
@@ -232,7 +233,7 @@ func (f *File) Close(call string) error {
 	return f.collective(call, func(settings) error {
 		f.change(func() { f.closed = true })
 		f.independents.drain()
-		err := f.group.agree(call, stepClose, "", row{}, f.storage.close())
+		err := f.group.agree(call, stepClose, "", row{}, cmp.Or(f.storage.close(), f.device.close()))
 		if err == nil && f.mode&DeleteOnClose != 0 {
 			err = f.group.atRoot(call, func() error { return Delete(f.path, "") })
 		} else if f.path != "" {

@@ -28,7 +28,11 @@ func (t *transfer) independent() (moved int, err error) {
 	case !t.Write && h.sieveReads == automatic:
 		s.limit = h.readSieve
 	}
-	err = s.storage.guard(t.region.lo, t.region.hi, t.Write, t.atomic || t.Write && t.sievesWrites(), func() error {
+	err = s.storage.guard(t.region.lo, t.region.hi, t.Write, t.atomic || t.Write && t.sievesWrites(), func() (err error) {
+		if t.Buffer.Memory != datatype.Host {
+			moved, err = t.moveDevice(&s)
+			return err
+		}
 		for moved < t.region.size && !s.ended {
 			n, err := t.movePart(&s, moved)
 			if err != nil {

@@ -62,7 +62,7 @@ func (f *File) SetHints(call string, hints []Hint, failure error) error {
 // Hints returns those in effect.
 func (f *File) Hints() []Hint {
 	s, _ := f.current()
-	return s.hints.list(len(chooseAggregators(f.group.comm, &s.hints)))
+	return append(s.hints.list(len(chooseAggregators(f.group.comm, &s.hints))), f.device.hints()...)
 }
 
 // SetAtomic is collective. In atomic mode, transfers that overlap take effect one after the other.

@@ -34,7 +34,7 @@ var rows = [][]string{
 }
 
 var (
-	withinRow = []string{"shmem>mpi", "gpu>mpi", "cabi>gpu"}
+	withinRow = []string{"shmem>mpi", "gpu>mpi", "gpu>shmem", "cabi>gpu"}
 	// The launcher knows nothing of messaging, and collectives nothing of lanes.
 	neverDown = []string{
 		"launcher>internal/mpi", "launcher>internal/mpi/core", "launcher>collectives", "launcher>ucx",

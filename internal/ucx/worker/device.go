@@ -22,6 +22,7 @@ type deviceState struct {
 	unmapping        map[int]int     // by peer, the kindUnmap notices that await an answer
 	deviceRendezvous freelist.List[*deviceRendezvous]
 	stagings         freelist.List[*staging]
+	bouncing         int // the sends that hold a bounce buffer
 }
 
 // Devices returns the manager of the rank's devices.
@@ -47,6 +48,14 @@ func (e *Engine) closeDevices() error {
 type devicePeers Worker
 
 func (d *devicePeers) Wake() { (*Worker)(d).Wake() }
+
+func (d *devicePeers) Locked(f func()) {
+	w := (*Worker)(d)
+	w.Do(func() {
+		f()
+		w.Flush()
+	})
+}
 
 func (d *devicePeers) Unmap(peer int, allocation uint64) {
 	d.unmapping[peer]++
@@ -117,7 +126,12 @@ func (w *Worker) copyDevice(b datatype.Buffer, size int, queue func(*device.Stre
 	if err != nil {
 		return err
 	}
-	for fence := stream.StagingFence(); ; w.Unlocked(memorder.Pause) {
+	return w.AwaitDevice(stream.StagingFence())
+}
+
+// AwaitDevice waits for a fence. Its caller holds the lock, which it releases between polls.
+func (w *Worker) AwaitDevice(fence device.Fence) error {
+	for ; ; w.Unlocked(memorder.Pause) {
 		if reached, err := fence.Reached(); reached || err != nil {
 			return err
 		}

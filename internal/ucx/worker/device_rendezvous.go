@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"encoding/binary"
 	"unsafe"
 
 	"github.com/gompi/gompi/internal/base/device"
@@ -16,44 +17,59 @@ const byMapping = Protocols
 // is on a device. It keeps the rendezvous busy until the device is done.
 //
 // A receiver asks for byMapping where that may work. A sender that can answers with a
-// descriptor of its memory, and the receiver's device copies the data. In every other case
-// the data travels in fragments, which each side stages through pinned buffers.
+// descriptor of its memory, and the receiver's device copies the data. If that memory has no
+// IPC handle or is not contiguous, the sender packs one part after another into a bounce buffer,
+// and describes that. In every other case the data travels in fragments, which each side stages
+// through pinned buffers.
 type deviceRendezvous struct {
 	rv     *rendezvous
 	stream *device.Stream
 	span   device.Span
+	whole  bool // span is all of the buffer
 
-	// A sender reads chunks, and has sent this much of the oldest.
+	// A sender of fragments reads chunks, and has sent this much of the oldest.
 	reader device.Reader
 	sent   int
 
-	// A receiver may map the sender's allocation, and in the end awaits a fence.
-	descriptor device.Descriptor
-	mapping    *device.Import
-	fence      device.Fence
-	draining   bool
+	// Of a mapped message, the bytes [described-part, described) are at the descriptor.
+	descriptor      device.Descriptor
+	described, part int
+	bounce          device.Region  // of a sender
+	mapping         *device.Import // of a receiver
+	// While draining is set, the side waits for the fence.
+	fence    device.Fence
+	draining bool
 
-	notice [device.DescriptorSize + len(device.UUID{})]byte
+	notice [partOffset + 8]byte
 }
 
-// useDevice attaches a deviceRendezvous, and reports whether the buffer is one that the
-// peer could map.
+// The layout of a kindDescriptor's payload, after the descriptor.
+const (
+	ownerOffset = device.DescriptorSize
+	partOffset  = ownerOffset + len(device.UUID{})
+)
+
+// A rank has at most maxBouncing sends in bounce buffers, of at most maxPart bytes each.
+const maxBouncing, maxPart = 4, device.MaxBounce / 2
+
+// useDevice attaches a deviceRendezvous, and reports whether the two sides might map.
 func (rv *rendezvous) useDevice() (mappable bool, err error) {
 	e := rv.e
 	span, whole, err := device.SpanOf(rv.buffer)
 	if err != nil {
 		return false, err
 	}
-	stream, err := e.Devices().Stream(span.Region.Device)
+	stream, err := e.Devices().Stream(span.Region.Device, rv.buffer.Memory)
 	if err != nil {
 		return false, err
 	}
 	rv.device = freelist.GetOrNew(&e.deviceRendezvous)
-	*rv.device = deviceRendezvous{rv: rv, stream: stream, span: span}
-	return whole && e.Maps(rv.ep.peer), nil
+	*rv.device = deviceRendezvous{rv: rv, stream: stream, span: span, whole: whole}
+	return e.Maps(rv.ep.peer), nil
 }
 
 func (rv *rendezvous) dropDevice() {
+	rv.device.dropBounce()
 	rv.e.deviceRendezvous.Put(rv.device)
 	rv.device = nil
 }
@@ -87,31 +103,90 @@ func (rv *rendezvous) supplyFromDevice() {
 		rv.fail(err)
 		return
 	}
-	if d := rv.device; rv.protocol != byMapping || !mappable || !d.sendDescriptor() {
-		d.sendFragments()
+	d := rv.device
+	if rv.protocol != byMapping || !mappable {
+		d.useFragments()
+		d.start()
+		return
+	}
+	if d.whole {
+		d.descriptor, err = rv.e.devices.Export(d.span)
+	}
+	if d.whole && err == nil {
+		d.sendDescriptor(d.span.Region, rv.size)
+	} else {
+		d.start()
 	}
 }
 
-func (d *deviceRendezvous) sendDescriptor() bool {
+// sendDescriptor says that the next bytes of the message are at d.descriptor, which is of a region.
+func (d *deviceRendezvous) sendDescriptor(r device.Region, part int) {
 	rv := d.rv
-	descriptor, err := rv.e.devices.Export(d.span)
+	rv.e.devices.Share(r, rv.ep.peer)
+	owner := d.stream.Device.Info().UUID
+	d.descriptor.Encode(d.notice[:])
+	copy(d.notice[ownerOffset:], owner[:])
+	binary.LittleEndian.PutUint64(d.notice[partOffset:], uint64(part))
+	rv.e.sendControl(rv.ep, noticeHeader{kind: kindDescriptor, id: rv.remoteID}.encode(), d.notice[:])
+	d.described += part
+	rv.ep.traffic.mapped += uint64(part)
+}
+
+// sendByBounce packs the next part into the bounce buffer, and describes it once it is there.
+func (d *deviceRendezvous) sendByBounce() (moved, done bool, err error) {
+	rv := d.rv
+	if d.draining {
+		done, err = d.fence.Reached()
+		if done {
+			d.draining = false
+			d.sendDescriptor(d.bounce, d.part)
+		}
+		return true, done, err
+	}
+	d.part = min(rv.size-d.described, maxPart)
+	switch {
+	case rv.ep.failure != nil:
+		return true, true, nil
+	case d.bounce.Base == nil && rv.e.bouncing == maxBouncing:
+		return false, false, nil
+	case d.bounce.Base == nil && !d.takeBounce():
+		d.useFragments()
+		return true, false, nil
+	}
+	if err = d.stream.Pack(d.bounce.Base, rv.buffer, d.described, d.part); err != nil {
+		d.stream.Synchronize()
+	}
+	d.fence, d.draining = d.stream.Fence(), true
+	return true, false, err
+}
+
+// takeBounce reports whether it has got a bounce buffer that the peer could map.
+func (d *deviceRendezvous) takeBounce() bool {
+	bounce, err := device.TakeBounce(d.stream.Device, d.part)
 	if err != nil {
+		device.WarnOfNoBounce(err)
 		return false
 	}
-	rv.e.devices.Share(d.span.Region, rv.ep.peer)
-	owner := d.stream.Device.Info().UUID
-	descriptor.Encode(d.notice[:])
-	copy(d.notice[device.DescriptorSize:], owner[:])
-	rv.e.sendControl(rv.ep, noticeHeader{kind: kindDescriptor, id: rv.remoteID}.encode(), d.notice[:])
-	rv.ep.traffic.mapped += uint64(rv.size)
-	return true
+	d.bounce = bounce
+	d.rv.e.bouncing++
+	d.descriptor, err = d.rv.e.devices.ExportBounce(bounce)
+	return err == nil
 }
 
-func (d *deviceRendezvous) sendFragments() {
+func (d *deviceRendezvous) dropBounce() {
+	if d.bounce.Base != nil {
+		device.ReturnBounce(d.bounce)
+		d.bounce = device.Region{}
+		d.rv.e.bouncing--
+	}
+}
+
+// useFragments makes the sender's task send fragments.
+func (d *deviceRendezvous) useFragments() {
 	rv := d.rv
+	d.dropBounce()
 	rv.awaiting, rv.protocol = false, ByFragments
 	d.reader = d.stream.Reader(rv.buffer, rv.size)
-	d.start()
 }
 
 // deliverDeviceNotice is deliver for the kinds of message that only devices cause.
@@ -121,10 +196,14 @@ func (rv *rendezvous) deliverDeviceNotice(h *lane.Header, payload []byte) bool {
 	switch {
 	case h.Kind == kindDescriptor && asked && !rv.sending && d.mapping == nil && len(payload) == len(d.notice):
 		d.descriptor.Decode(payload)
-		d.mapping = rv.e.devices.Import(rv.ep.peer, &d.descriptor, device.UUID(payload[device.DescriptorSize:]), d.stream.Device)
-	case h.Kind == kindUnmapped && asked && rv.sending:
-		rv.ep.traffic.mapped -= uint64(rv.size)
-		d.sendFragments()
+		d.part = int(min(binary.LittleEndian.Uint64(payload[partOffset:]), uint64(rv.missing)))
+		d.mapping = rv.e.devices.Import(rv.ep.peer, &d.descriptor, device.UUID(payload[ownerOffset:]), d.stream.Device)
+	case h.Kind == kindNextPart && asked && rv.sending && rv.busy == 0 && d.described < rv.size:
+		d.start()
+	case h.Kind == kindUnmapped && asked && rv.sending && rv.busy == 0:
+		rv.ep.traffic.mapped -= uint64(d.described)
+		d.useFragments()
+		d.start()
 	case h.Kind == kindDeviceFailed && !rv.sending:
 		rv.fail(errs.New(errs.Other, "rank %d could not read the message from its device", rv.ep.peer))
 	default:
@@ -146,13 +225,20 @@ func (d *deviceRendezvous) upload(fragment []byte, offset int) {
 func (d *deviceRendezvous) Advance() (moved, done bool) {
 	rv := d.rv
 	var err error
-	if rv.sending {
-		moved, done, err = d.send()
-	} else {
+	switch {
+	case !rv.sending:
 		moved, done, err = d.receive()
+	case rv.protocol == byMapping:
+		moved, done, err = d.sendByBounce()
+	default:
+		moved, done, err = d.send()
 	}
 	if !done && err == nil {
 		return moved, false
+	}
+	if err != nil && rv.sending {
+		rv.awaiting = false
+		rv.e.sendNotice(rv.ep, kindDeviceFailed, rv.remoteID)
 	}
 	if rv.err == nil {
 		rv.err = err
@@ -172,7 +258,6 @@ func (d *deviceRendezvous) send() (moved, done bool, err error) {
 		chunk, err := d.reader.Peek()
 		if err != nil {
 			d.reader.Close()
-			rv.e.sendNotice(rv.ep, kindDeviceFailed, rv.remoteID)
 			return true, true, err
 		}
 		if chunk == nil {
@@ -207,11 +292,20 @@ func (d *deviceRendezvous) receive() (moved, done bool, err error) {
 	default:
 		return false, false, nil
 	}
-	if done, err = d.fence.Reached(); (done || err != nil) && d.mapping != nil {
-		d.mapping.Release()
-		rv.e.sendControl(rv.ep, noticeHeader{kind: kindFIN, id: rv.remoteID, failed: err != nil}.encode(), nil)
+	done, err = d.fence.Reached()
+	if !done && err == nil || d.mapping == nil {
+		return true, done, err
 	}
-	return true, done, err
+	d.mapping.Release()
+	d.mapping = nil
+	if failed := err != nil || rv.err != nil; failed || rv.missing == 0 {
+		rv.missing = 0
+		rv.e.sendControl(rv.ep, noticeHeader{kind: kindFIN, id: rv.remoteID, failed: failed}.encode(), nil)
+		return true, true, err
+	}
+	d.draining = false
+	rv.e.sendNotice(rv.ep, kindNextPart, rv.remoteID)
+	return true, false, nil
 }
 
 // copyMapped queues the copy once the sender's memory is mapped, or asks for fragments if
@@ -225,8 +319,9 @@ func (d *deviceRendezvous) copyMapped() (moved bool) {
 		d.mapping, rv.protocol = nil, ByFragments
 		rv.e.sendNotice(rv.ep, kindUnmapped, rv.remoteID)
 	case start != nil:
-		d.stream.Copy(d.span.Start, unsafe.Add(start, d.descriptor.Offset), rv.size)
-		d.fence, d.draining, rv.missing = d.stream.Fence(), true, 0
+		rv.err = d.stream.Unpack(rv.buffer, rv.size-rv.missing, unsafe.Add(start, d.descriptor.Offset), d.part)
+		d.fence, d.draining = d.stream.Fence(), true
+		rv.missing -= d.part
 	}
 	return err != nil || start != nil
 }

@@ -119,7 +119,7 @@ func (e *Engine) store(op *operation, fragment []byte, offset int) {
 		copy(unsafe.Slice((*byte)(op.base), room)[offset:], fragment)
 		return
 	}
-	if op.cold.buffer.Memory == datatype.Device {
+	if op.cold.buffer.Memory != datatype.Host {
 		e.stageReceive(op)
 	}
 	op.cold.buffer.Unpack(fragment[:min(len(fragment), room-offset)], offset)

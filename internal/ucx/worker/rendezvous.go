@@ -162,7 +162,7 @@ func (e *Engine) fetch(ep *endpoint, op *operation, rts rtsBody) {
 	}
 	rv := e.newRendezvous(ep, op, false)
 	rv.remoteID, op.peer = rts.sender, int32(ep.peer)
-	if rv.buffer.Memory == datatype.Device {
+	if rv.buffer.Memory != datatype.Host {
 		if !rv.readToDevice(rts.key) {
 			rv.fetchToDevice()
 		}
@@ -266,7 +266,7 @@ func (rv *rendezvous) supply(payload []byte) bool {
 		rv.e.sendNotice(rv.ep, kindAbandon, rv.remoteID)
 		rv.awaiting = rv.protocol == BySplit // for the FIN of the receiver's read
 		rv.finishIfDone()
-	case rv.buffer.Memory == datatype.Device && rv.protocol != BySplit:
+	case rv.buffer.Memory != datatype.Host && rv.protocol != BySplit:
 		rv.supplyFromDevice()
 	case rv.protocol == BySplit:
 		split := decodeSplit(payload)

@@ -54,7 +54,7 @@ func (e *Engine) postSend(c *Comm, t *Transfer, r *Request) {
 	}
 	cold := e.cold(op)
 	op.phase, cold.sync, cold.ready, e.Inflow = queued, t.Sync, t.Ready, 0
-	if err == nil && cold.buffer.Memory == datatype.Device {
+	if err == nil && cold.buffer.Memory != datatype.Host {
 		err = e.stageSend(ep, op)
 	}
 	switch {

@@ -44,8 +44,8 @@ const (
 	// carries no messages of its own: it is one more way to move the data of a matched
 	// one, and these are its notices.
 
-	// A noticeHeader that answers a kindCTS for byMapping, with a device.Descriptor and the
-	// UUID of the sender's device.
+	// A noticeHeader that answers a kindCTS for byMapping or a kindNextPart, with a device.Descriptor,
+	// the UUID of the sender's device, and how many of the message's next bytes are there.
 	kindDescriptor
 	// A noticeHeader: the descriptor does not open, so send fragments.
 	kindUnmapped
@@ -58,6 +58,9 @@ const (
 
 	// A report of collectives, which the worker does not read.
 	kindReport
+
+	// A noticeHeader: the receiver has copied what a kindDescriptor described, and wants more.
+	kindNextPart
 )
 
 // A rendezvousID names one side of a rendezvous to the other. It has 40 bits, and is never 0.

@@ -11,25 +11,23 @@ import (
 // A queue runs its work on every second call of Reached, so that callers see it
 // pending first. An Event is the number of jobs before it.
 type queue struct {
-	gpu   *gpu
-	jobs  []func()
-	done  device.Event
-	asked bool
-	err   error
+	gpu      *gpu
+	jobs     []func()
+	done     device.Event
+	asked    bool
+	inStream bool
+	err      error
 }
 
 // memory returns what size bytes at p hold. The driver's lock is held.
 func (q *queue) memory(p unsafe.Pointer, size int) []byte {
-	d := q.gpu.driver
-	e, offset := d.find(uintptr(p))
-	if e == nil || e.on != nil && e.on != q.gpu || offset+size > len(e.data) {
-		q.err = fmt.Errorf("simulated: device %d cannot address %d bytes at %p", q.gpu.info.Index, size, p)
-		return make([]byte, size)
+	memory, pinned, err := q.gpu.resolve(uintptr(p), size)
+	if err != nil {
+		q.err = err
+	} else if pinned {
+		q.gpu.driver.counts.Staged += size
 	}
-	if e.on == nil {
-		d.counts.Staged += size
-	}
-	return e.data[offset : offset+size]
+	return memory
 }
 
 func (q *queue) Copy(m device.Move) {
@@ -39,6 +37,12 @@ func (q *queue) Copy(m device.Move) {
 			copy(q.memory(unsafe.Add(m.Dst, row*m.DstPitch), m.Size), q.memory(unsafe.Add(m.Src, row*m.SrcPitch), m.Size))
 		}
 	})
+}
+
+func (q *queue) CopyAll(moves []device.Move) {
+	for _, m := range slices.Backward(moves) { // in no order that a caller could rely on
+		q.Copy(m)
+	}
 }
 
 func (q *queue) Combine(k device.Kernel, dst, src []unsafe.Pointer, size int) {
@@ -70,13 +74,19 @@ func (q *queue) Combine(k device.Kernel, dst, src []unsafe.Pointer, size int) {
 func (q *queue) Record() device.Event { return q.done + device.Event(len(q.jobs)) }
 
 func (q *queue) Reached(m device.Event) (bool, error) {
-	if stall := q.gpu.driver.config.Stall; m > q.done && (stall == nil || !stall()) {
+	if stall := q.gpu.driver.config.Stall; m > q.done && (stall == nil || !stall()) && !q.stuck() {
 		q.asked = !q.asked
 		if !q.asked {
 			q.run(m)
 		}
 	}
 	return m <= q.done && q.err == nil, q.err
+}
+
+// stuck reports whether the queue is behind a program's stream that waits. A real driver does that
+// to a queue of the library only sometimes.
+func (q *queue) stuck() bool {
+	return !q.inStream && q.gpu.driver.config.OneHardwareQueue && q.gpu.waiting.Load() > 0
 }
 
 func (q *queue) run(to device.Event) {

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -26,8 +27,21 @@ type Config struct {
 	Memory int
 	// Link gives the link between two different devices. Nil means NVLink.
 	Link func(a, b int) device.Link
-	// NoHandles makes Export fail, as it does for managed memory.
+	// NoHandles makes every Export fail.
 	NoHandles bool
+	// Pooled, if set, says which of the program's allocations have no IPC handle, as those from
+	// cuMemCreate and from pools have none. They are numbered in the order of their making.
+	Pooled func(allocation uint64) bool
+	// Files makes OpenFile succeed.
+	Files bool
+	// NoPins makes Pin fail.
+	NoPins bool
+	// OneHardwareQueue holds back the library's queues on a device while a stream of the program waits there.
+	OneHardwareQueue bool
+	// BlockedThread holds up Reserve and Pin likewise, as a driver does while a thread waits in it for that stream.
+	BlockedThread bool
+	// Kernels stand for the kernels of every module, by name.
+	Kernels map[string]Kernel
 	// NoMaps lists the devices on which Map fails, as it does across containers.
 	NoMaps []int
 	// Stall, if set, is asked whenever a queue could run, and true holds it back.
@@ -40,6 +54,8 @@ type Counts struct {
 	Copies, Kernels       int
 	// Staged is the bytes moved from and to pinned memory.
 	Staged int
+	// Pinned counts the calls of Pin that no Unpin has undone.
+	Pinned int
 	// FreedWhileMapped counts frees of memory that a peer has mapped, which CUDA leaves undefined.
 	FreedWhileMapped int
 }
@@ -49,11 +65,12 @@ type Driver struct {
 	config  Config
 	devices []*gpu
 
-	mu     sync.Mutex
-	ranges []*extent
-	freed  [][]byte // freed addresses, which are handed out again
-	lastID uint64
-	counts Counts
+	mu      sync.Mutex
+	ranges  []*extent
+	freed   [][]byte // freed addresses, which are handed out again
+	streams []*stream
+	lastID  uint64
+	counts  Counts
 }
 
 // An extent is a range of addresses that a device can use.
@@ -63,6 +80,8 @@ type extent struct {
 	on        *gpu // nil for pinned memory
 	id        uint64
 	mapped    bool
+	pooled    bool
+	pins      int
 }
 
 // New returns a driver.
@@ -122,6 +141,9 @@ func (d *Driver) Open(index int) (device.Device, error) {
 	return d.devices[index], nil
 }
 
+// Admit implements device.Driver.
+func (d *Driver) Admit(address uintptr) (device.Region, bool) { return d.Find(address) }
+
 // Find implements device.Driver.
 func (d *Driver) Find(address uintptr) (device.Region, bool) {
 	d.mu.Lock()
@@ -172,9 +194,12 @@ func (d *Driver) remove(p unsafe.Pointer, on *gpu, mapped bool) (*extent, error)
 }
 
 type gpu struct {
-	driver *Driver
-	info   device.Info
-	used   int
+	driver  *Driver
+	info    device.Info
+	used    int
+	bounces device.BouncePool
+	// waiting counts the program's streams that wait for a word or are in a turn.
+	waiting atomic.Int32
 }
 
 func (g *gpu) Info() device.Info               { return g.info }
@@ -186,14 +211,33 @@ func (g *gpu) lock() *Driver {
 	return g.driver
 }
 
-func (g *gpu) Alloc(size int) (device.Region, error) {
+func (g *gpu) Bounces() *device.BouncePool { return &g.bounces }
+
+func (g *gpu) Alloc(size int) (device.Region, error) { return g.allocate(size, false) }
+
+func (g *gpu) Reserve(size int) (device.Region, error) {
+	g.awaitBlockedThread()
+	return g.allocate(size, true)
+}
+
+// Adopt makes host memory an allocation of a device, which the CPU can still use.
+func (d *Driver) Adopt(index int, memory []byte) device.Region {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.lastID++
+	e := &extent{addresses: memory, data: memory, on: d.devices[index], id: d.lastID, pooled: d.config.Pooled != nil && d.config.Pooled(d.lastID)}
+	d.ranges = append(d.ranges, e)
+	return e.region()
+}
+
+func (g *gpu) allocate(size int, bounce bool) (device.Region, error) {
 	d := g.lock()
 	defer d.mu.Unlock()
 	if free := g.info.Memory - g.used; size > free {
 		return device.Region{}, device.OutOfMemory(g.info, size, free)
 	}
 	d.lastID++
-	e := &extent{data: make([]byte, size), on: g, id: d.lastID}
+	e := &extent{data: make([]byte, size), on: g, id: d.lastID, pooled: !bounce && d.config.Pooled != nil && d.config.Pooled(d.lastID)}
 	if err := d.add(e); err != nil {
 		return device.Region{}, err
 	}
@@ -243,10 +287,42 @@ func (g *gpu) FreePinned(memory []byte) error {
 	return err
 }
 
+func (g *gpu) Pin(memory []byte) (unsafe.Pointer, error) {
+	g.awaitBlockedThread()
+	d := g.lock()
+	defer d.mu.Unlock()
+	if d.config.NoPins {
+		return nil, errors.New("simulated: this memory cannot be pinned")
+	}
+	e, _ := d.find(uintptr(unsafe.Pointer(&memory[0])))
+	if e == nil {
+		e = &extent{addresses: memory, data: memory}
+		d.ranges = append(d.ranges, e)
+	}
+	e.pins++
+	d.counts.Pinned++
+	return e.start(), nil
+}
+
+func (g *gpu) Unpin(memory []byte) (err error) {
+	d := g.lock()
+	defer d.mu.Unlock()
+	e, _ := d.find(uintptr(unsafe.Pointer(&memory[0])))
+	if e == nil || e.pins == 0 {
+		return errors.New("simulated: this memory is not pinned")
+	}
+	d.counts.Pinned--
+	e.pins--
+	if e.pins == 0 {
+		_, err = d.remove(e.start(), nil, false)
+	}
+	return err
+}
+
 func (g *gpu) Export(r device.Region) (h device.Handle, err error) {
 	d := g.lock()
 	defer d.mu.Unlock()
-	if d.config.NoHandles {
+	if e, _ := d.find(uintptr(r.Base)); d.config.NoHandles || e != nil && e.pooled {
 		return h, errors.New("simulated: this memory has no handle")
 	}
 	d.counts.Exports++

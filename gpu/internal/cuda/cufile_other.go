@@ -1,0 +1,6 @@
+//go:build !linux
+
+package cuda
+
+// openDirect is never used, since only Linux has cuFile.
+const openDirect = 0
