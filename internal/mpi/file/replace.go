@@ -39,7 +39,8 @@ func (g *Group) Replace(call, path string, write func(*File) error) error {
 	}
 	var held *storage // on rank 0
 	temporary, err := g.FromRoot(call, func() (_ []byte, err error) {
-		prefix := "." + name[:min(len(name), maxStem)] + "."
+		// Some file systems refuse a name with half a character.
+		prefix := "." + strings.ToValidUTF8(name[:min(len(name), maxStem)], "") + "."
 		clearDebris(folder, prefix)
 		temporary := prefix + rand.Text() + temporarySuffix
 		held, err = createTemporary(folder+temporary, path, old)

@@ -38,7 +38,10 @@ func (p *sharedPointer) serve() {
 	c := p.group.messages
 	if c.Rank() == 0 && c.Size() > 1 {
 		p.wire, p.amount = worker.Comm{Context: c.Context, Worker: c.Job.Worker}, core.MakeInts(1)
-		c.Job.Worker.Do(p.listen)
+		c.Job.Worker.Do(func() {
+			p.listen()
+			c.Job.Worker.Flush() // it may have answered a rank that was quicker to open the file
+		})
 	}
 }
 
@@ -57,7 +60,6 @@ func (p *sharedPointer) answer(r *worker.Request) {
 		before := core.Ints(nil).Append(p.addHere(p.amount.At(0)))
 		t := worker.Transfer{Buffer: before.Buffer(), Peer: rank, Process: p.group.comm.Group.World()[rank], Tag: sumTag}
 		p.wire.Worker.PostSend(&p.wire, &t, new(worker.Request))
-		p.wire.Worker.Flush()
 	}
 	p.listen()
 }
