@@ -74,6 +74,17 @@ static int misplaced(const char *path, int64_t elements) {
     return wrong;
 }
 
+/* warm writes and removes a file of the same size, without MPI. In a virtual machine, memory that has
+ * lain free is several times slower to fill, which would time what ran before and not the library. */
+static void warm(const char *path, const int64_t *data, size_t bytes) {
+    FILE *file = fopen(path, "wb");
+    for (int i = 0; file && i < ranks; i++)
+        fwrite(data, 1, bytes, file);
+    if (file)
+        fclose(file);
+    remove(path);
+}
+
 static void run(struct layout l, const char *path) {
     int count = l.box[0] * l.box[1] * l.box[2];
     size_t bytes = count * sizeof(int64_t);
@@ -86,6 +97,9 @@ static void run(struct layout l, const char *path) {
     MPI_Type_create_subarray(3, l.sizes, l.box, l.starts, MPI_ORDER_C, MPI_INT64_T, &view);
     MPI_Type_commit(&view);
 
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0)
+        warm(path, written, bytes);
     double writing = transfer(path, view, written, count, 1), reading = transfer(path, view, read, count, 0);
     int wrong = memcmp(written, read, bytes) != 0 || (rank == 0 && misplaced(path, (int64_t)l.sizes[0] * l.sizes[1] * l.sizes[2]));
     MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);

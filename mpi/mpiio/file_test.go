@@ -16,6 +16,7 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/gompi/gompi/mpi"
 	"github.com/gompi/gompi/mpi/mpiio"
@@ -366,4 +367,31 @@ func TestNoMethodPanicsOnANilOrZeroFile(t *testing.T) {
 	}
 	failsWith(errorOf(mpiio.Open[int](nil, tempPath(t), createMode, nil)), mpi.ErrComm)
 	failsWith(errorOf(mpiio.Shape(nil, tempPath(t))), mpi.ErrComm)
+}
+
+// A call has dozens of rounds. Wherever the death falls, the others get an error and do not hang.
+func TestADeathInTheMiddleOfACollective(t *testing.T) {
+	for seed := range 4 {
+		path := tempPath(t)
+		mpitest.Run(t, 4, func(c *mpi.Comm) error {
+			f := must(mpiio.Open[byte](c, path, createMode, mpiio.Hints{"cb_buffer_size": "128"}))
+			succeed(f.SetView(int64(c.Rank()), mpiio.Strided(1, c.Size())))
+			data := mpi.ViewOf(make([]byte, 2000))
+			_, err := f.WriteAtAll(data, 0)
+			start := []func(mpi.View[byte], int64) *mpi.Request{f.IwriteAtAll, f.IreadAtAll}[seed%2]
+			if c.Rank() == seed {
+				start(data, 0)
+				time.Sleep(time.Duration(seed) * 300 * time.Microsecond)
+				mpitest.Die(c)
+			}
+			for err == nil {
+				_, err = start(data, 0).Wait()
+			}
+			if !errors.Is(err, mpi.ErrProcFailed) {
+				failsWith(err, mpi.ErrRevoked)
+			}
+			same("whether Close fails", f.Close() != nil, true)
+			return nil
+		}, mpitest.VirtualNodes(2))
+	}
 }

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// defaultBlock is long enough for a system call's cost to vanish, and short enough to stay in a cache.
-	defaultBlock = 1 << 20
+	// defaultBlock is long enough that a round's data outweigh the waits of its ranks for each other.
+	defaultBlock = 4 << 20
 	// defaultPerNode is the number of aggregators on a node that has that many ranks.
 	defaultPerNode = 2
 	// slots is the number of blocks that an aggregator holds: one for the exchange, and one for the access.
@@ -73,8 +73,9 @@ type blocks struct {
 	// mapped has the slots of each aggregator that this rank can reach, by rank, its own included.
 	mapped map[int][]byte
 	// neighbors has the ranks that reach this one's.
-	neighbors map[int]bool
-	unmap     []func()
+	neighbors  map[int]bool
+	unmap      []func()
+	prefaulted bool
 }
 
 // prepareBlocks is collective. It makes f.blocks fit the hints.
@@ -144,6 +145,23 @@ func (b *blocks) slot(aggregator, round int) []byte {
 		return memory[round%slots*b.size:][:b.size]
 	}
 	return nil
+}
+
+// prefault is collective. It spares ranks that are about to use all shared slots a fault for each page.
+// The owners go first, since the system maps pages that exist many at a time.
+func (b *blocks) prefault(g *Group, call string) error {
+	b.prefaulted = true
+	me := g.comm.Rank()
+	if own := b.mapped[me]; own != nil && len(b.neighbors) > 1 {
+		mapPages(own)
+	}
+	err := g.Agree(call, nil)
+	for rank, theirs := range b.mapped {
+		if rank != me {
+			mapPages(theirs)
+		}
+	}
+	return err
 }
 
 // release may be called on nil.

@@ -149,8 +149,14 @@ func (x *exchange) run(rows []row) error {
 		return err
 	}
 	x.blocks, x.next, x.limit = x.file.blocks, none, none
+	bytes := 0
 	for _, r := range rows {
-		x.next, x.limit = min(x.next, r[0]), min(x.limit, r[1])
+		x.next, x.limit, bytes = min(x.next, r[0]), min(x.limit, r[1]), bytes+r[2]
+	}
+	if !x.prefaulted && bytes >= len(x.aggregators)*slots*x.blocks.size {
+		if err := x.prefault(x.file.group, x.Call); err != nil {
+			return err
+		}
 	}
 	var err error
 	if x.Write {
@@ -327,7 +333,11 @@ func (x *exchange) distant(claims []claim) (batches [][]claim) {
 
 // stage returns memory for the data of each claim of a batch.
 func (x *exchange) stage(batch []claim) (spaces [][]byte) {
-	x.staging = resized(x.staging, x.blocks.size)
+	size := 0
+	for _, c := range batch {
+		size += c.size
+	}
+	x.staging = resized(x.staging, size)
 	rest := x.staging
 	for _, c := range batch {
 		spaces, rest = append(spaces, rest[:c.size]), rest[c.size:]

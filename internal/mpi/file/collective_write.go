@@ -3,6 +3,7 @@ package file
 import (
 	"slices"
 
+	"github.com/gompi/gompi/internal/base/datatype"
 	"github.com/gompi/gompi/internal/mpi/core"
 )
 
@@ -29,7 +30,7 @@ func (x *exchange) write() error {
 		}
 		x.awaitAccess()
 		if len(r.claims) > 0 {
-			x.startAccess(func() error { return x.writeBlock(r, covered[r.number%slots]) })
+			x.startAccess(func() error { return x.writeBlock(r, &covered[r.number%slots]) })
 		}
 	}
 	return nil
@@ -55,7 +56,7 @@ func (x *exchange) contribute(p part, round int) {
 // assemble completes this rank's block, and finds which of its bytes are to be written.
 func (x *exchange) assemble(r *round, covered *coverage) error {
 	slot := x.slot(x.file.group.comm.Rank(), r.number)
-	covered.reset(len(slot))
+	var given []datatype.Strided
 	for _, batch := range x.distant(r.claims) {
 		spaces, requests := x.stage(batch), make([]*core.Request, len(batch))
 		for i, c := range batch {
@@ -70,18 +71,17 @@ func (x *exchange) assemble(r *round, covered *coverage) error {
 		}
 		for i, runs := range lists {
 			scatter(slot, runs, spaces[i])
-			covered.add(runs)
+			given = append(given, runs...)
 		}
 	}
 	lists, err := x.receiveRuns(slices.DeleteFunc(slices.Clone(r.claims), func(c claim) bool { return !x.neighbors[c.rank] }))
-	for _, runs := range lists {
-		covered.add(runs)
-	}
+	base, lo, hi := x.span(r)
+	covered.set(append(given, slices.Concat(lists...)...), lo-base, hi-base)
 	return err
 }
 
 // writeBlock writes only the bytes that ranks gave, so it cannot undo another call's write to a gap.
-func (x *exchange) writeBlock(r *round, covered coverage) error {
+func (x *exchange) writeBlock(r *round, covered *coverage) error {
 	s, slot := x.file.storage, x.slot(x.file.group.comm.Rank(), r.number)
 	base, lo, hi := x.span(r)
 	return s.guard(lo, hi, true, x.sievesWrites(), func() error {
@@ -98,9 +98,9 @@ func (x *exchange) writeBlock(r *round, covered coverage) error {
 }
 
 // writeSieved fills a block's gaps from the file, and writes it at once.
-func (x *exchange) writeSieved(slot []byte, covered coverage, base, lo, hi int) error {
+func (x *exchange) writeSieved(slot []byte, covered *coverage, base, lo, hi int) error {
 	s, whole := x.file.storage, slot[lo-base:hi-base]
-	if covered.find(lo-base, false) < hi-base {
+	if covered.hasGap(hi - base) {
 		whole = make([]byte, hi-lo)
 		if err := s.readOrZeros(whole, lo); err != nil {
 			return err

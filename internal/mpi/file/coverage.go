@@ -7,57 +7,67 @@ import (
 	"github.com/gompi/gompi/internal/base/datatype"
 )
 
-// coverage has a bit for each byte of a block, which is set if a rank has given that byte.
-type coverage []uint64
+// coverage says which bytes of a block the ranks have given. It has a bit for each unit from a start
+// on. The unit is the largest power of two that divides every run, so long runs take few bits.
+type coverage struct {
+	start, shift int // a unit has 1<<shift bytes
+	words        []uint64
+}
 
 const wordBits = 64
 
-func (c *coverage) reset(size int) {
-	words := (size + wordBits - 1) / wordBits
-	*c = slices.Grow((*c)[:0], words)[:words]
-	clear(*c)
-}
-
-func (c coverage) add(runs []datatype.Strided) {
-	const ones = ^uint64(0)
+// set makes c the union of runs that lie within [lo, hi).
+func (c *coverage) set(runs []datatype.Strided, lo, hi int) {
+	multiple := hi - lo
+	for _, s := range runs {
+		multiple |= (s.Disp - lo) | s.Length | min(s.Count-1, 1)*s.Stride
+	}
+	c.start, c.shift = lo, bits.TrailingZeros(uint(multiple))
+	words := ((hi-lo)>>c.shift + wordBits - 1) / wordBits
+	c.words = slices.Grow(c.words[:0], words)[:words]
+	clear(c.words)
 	for _, s := range runs {
 		for i := range s.Count {
-			lo := uint(s.Disp + i*s.Stride)
-			hi := lo + uint(s.Length) - 1
-			first, last, head, tail := lo/wordBits, hi/wordBits, ones<<(lo%wordBits), ones>>(wordBits-1-hi%wordBits)
-			if first == last {
-				c[first] |= head & tail
-				continue
-			}
-			c[first], c[last] = c[first]|head, c[last]|tail
-			for w := range c[first+1 : last] {
-				c[first+1+uint(w)] = ones
-			}
+			c.add(uint(s.Disp-lo+i*s.Stride)>>c.shift, uint(s.Length)>>c.shift)
 		}
 	}
 }
 
-// find returns the first byte from one on that is covered, or is not. If there is none, it returns the number of bits.
-func (c coverage) find(from int, covered bool) int {
+// add sets count bits from the bit lo on.
+func (c *coverage) add(lo, count uint) {
+	const ones = ^uint64(0)
+	hi := lo + count - 1
+	first, last, head, tail := lo/wordBits, hi/wordBits, ones<<(lo%wordBits), ones>>(wordBits-1-hi%wordBits)
+	for w := first; w < last; w, head = w+1, ones {
+		c.words[w] |= head
+	}
+	c.words[last] |= head & tail
+}
+
+// find returns the first unit from one on that is covered, or is not. If there is none, it returns the number of bits.
+func (c *coverage) find(from int, covered bool) int {
 	var flip uint64
 	if !covered {
 		flip = ^flip
 	}
-	for w, skip := from/wordBits, from%wordBits; w < len(c); w, skip = w+1, 0 {
-		if word := (c[w] ^ flip) >> skip; word != 0 {
+	for w, skip := from/wordBits, from%wordBits; w < len(c.words); w, skip = w+1, 0 {
+		if word := (c.words[w] ^ flip) >> skip; word != 0 {
 			return w*wordBits + skip + bits.TrailingZeros64(word)
 		}
 	}
-	return len(c) * wordBits
+	return len(c.words) * wordBits
 }
 
-// runs yields the start and the end of each longest covered range.
-func (c coverage) runs(yield func(start, end int) bool) {
-	for start := c.find(0, true); start < len(c)*wordBits; {
-		end := c.find(start, false)
-		if !yield(start, end) {
+// hasGap reports whether a byte below hi is not covered.
+func (c *coverage) hasGap(hi int) bool { return c.start+c.find(0, false)<<c.shift < hi }
+
+// runs yields the start and the end of each longest covered range of bytes.
+func (c *coverage) runs(yield func(start, end int) bool) {
+	for first := c.find(0, true); first < len(c.words)*wordBits; {
+		last := c.find(first, false)
+		if !yield(c.start+first<<c.shift, c.start+last<<c.shift) {
 			return
 		}
-		start = c.find(end, true)
+		first = c.find(last, true)
 	}
 }

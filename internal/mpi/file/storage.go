@@ -17,6 +17,9 @@ import (
 // maxPosition bounds a file's size, so that sums of positions cannot overflow.
 const maxPosition = 1 << 62
 
+// minReserved is the shortest write whose space is reserved ahead. Shorter extents would fragment a file.
+const minReserved = 1 << 20
+
 // storage is one rank's descriptor of a file. Its errors name the file and the cause.
 type storage struct {
 	file     *os.File
@@ -25,6 +28,8 @@ type storage struct {
 	// cached is set on NFS. A client there reads from its cache, and writes whole pages back over
 	// what other clients have written, unless it holds a lock. So every access takes one.
 	cached bool
+	// reserves is set on ext4, which otherwise reserves the space of a write one page at a time, under the file's lock.
+	reserves bool
 	// writeBehind starts each write on its way to the disk, for a file that is about to be synced.
 	writeBehind bool
 	dirty       atomic.Bool // changed by this rank since the last sync
@@ -53,7 +58,11 @@ func openStorage(path, name, fileSystem string, flags int, permissions fs.FileMo
 		file.Close()
 		return nil, Failure("open", name, err)
 	}
-	return &storage{file: file, name: name, readable: flags&os.O_WRONLY == 0, cached: fileSystem == "nfs" || fileSystemOf(path) == "nfs"}, nil
+	kind := fileSystemOf(path)
+	return &storage{
+		file: file, name: name, readable: flags&os.O_WRONLY == 0,
+		cached: fileSystem == "nfs" || kind == "nfs", reserves: kind == "ext4",
+	}, nil
 }
 
 // refreshFolder makes an NFS client forget names in a file's folder that another client has changed.
@@ -120,6 +129,9 @@ func (s *storage) read(dst []byte, position int) (int, error) {
 }
 
 func (s *storage) write(src []byte, position int) error {
+	if s.reserves && len(src) >= minReserved {
+		s.reserve(position, len(src))
+	}
 	_, err := s.file.WriteAt(src, int64(position))
 	s.dirty.Store(true)
 	if err == nil && s.writeBehind && len(src) >= longRun {

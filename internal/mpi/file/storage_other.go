@@ -22,6 +22,10 @@ func fileSystemOf(path string) string {
 
 func (s *storage) allocate(int) error { return errors.ErrUnsupported }
 
+func (s *storage) reserve(_, _ int) {}
+
+func mapPages([]byte) {}
+
 func (s *storage) startWriteback(_, _ int) {}
 
 // flush hands what has been written to the NFS server.
