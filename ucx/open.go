@@ -29,7 +29,7 @@ func Open(boot bootstrap.Client, settings *setting.Settings) (*worker.Worker, er
 }
 
 // open opens every usable lane, exchanges addresses with the other ranks, and starts
-// the worker. A job of one process needs no network lane.
+// the worker. In a job of one process the lanes over sockets open nothing yet.
 func open(boot bootstrap.Client, settings *setting.Settings) (_ *worker.Worker, err error) {
 	job := boot.Job()
 	var lanes []lane.Lane
@@ -47,7 +47,7 @@ func open(boot bootstrap.Client, settings *setting.Settings) (_ *worker.Worker, 
 	reaches := false
 	for i, k := range kinds() {
 		var encoded []byte
-		if k.name == "self" || job.Peers() > 1 || k.name == "shm" {
+		if k.name != "verbs" || job.Peers() > 1 {
 			l, err := k.open(job, settings)
 			if err != nil {
 				reasons = append(reasons, fmt.Sprintf("%s: %v", k.name, err))

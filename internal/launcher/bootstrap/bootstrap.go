@@ -16,9 +16,15 @@ type Job struct {
 	ID string
 	// Secret is shared by the job's ranks and nobody else.
 	Secret [32]byte
-	// Number tells the job from others that it talks to, in process ids and contexts. It is
-	// below MaxJobs, and 0 in a job that a user has started.
-	Number int
+	// Launcher is the same for the jobs of one gompirun: the one that the user has started, and those
+	// that were spawned. It is empty if the launcher cannot spawn.
+	Launcher string
+	// First is the launcher's number for rank 0. It numbers the processes of all its jobs in the
+	// order of their starts, so First is 0 unless the job was spawned.
+	First int
+	// Replaces is set in a job of one rank that takes the place of a dead one, whose number is Replaced.
+	Replaces bool
+	Replaced int
 	// Rank and Size place this process in the world.
 	Rank, Size int
 	// App is the index of this rank's program in "a : b".
@@ -28,6 +34,8 @@ type Job struct {
 	Node []int
 	// Hosts gives each node's host name.
 	Hosts []string
+	// OnMachine numbers each node among the launcher's nodes on the same machine. See PlaceOnMachine.
+	OnMachine []int
 	// OneMachine is true when all nodes are this machine, so that loopback
 	// reaches every rank.
 	OneMachine bool
@@ -57,8 +65,28 @@ type Job struct {
 	InProcess *sync.Map `msgpack:"-"`
 }
 
-// MaxJobs bounds Job.Number.
-const MaxJobs = 1 << 12
+// Process returns the launcher's number for a rank of this job. No other process ever has it.
+func (j *Job) Process(rank int) int { return j.First + rank }
+
+// ShownAs returns the number by which output and reports call a rank of this job.
+func (j *Job) ShownAs(rank int) int {
+	if j.Replaces {
+		return j.Replaced
+	}
+	return j.Process(rank)
+}
+
+// PlaceOnMachine tells this rank's node from others on the same machine. Processes of different
+// jobs share memory if they have the same machine and place.
+func (j *Job) PlaceOnMachine() int {
+	switch node := j.Node[j.Rank]; {
+	case node < len(j.OnMachine):
+		return j.OnMachine[node]
+	case j.OneMachine:
+		return node
+	}
+	return 0
+}
 
 // Peers is the number of processes that join the job: ranks and reducers.
 func (j *Job) Peers() int { return j.Size + j.Reducers }

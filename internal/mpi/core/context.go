@@ -3,23 +3,20 @@ package core
 import (
 	"math/bits"
 
-	"github.com/gompi/gompi/internal/launcher/bootstrap"
 	"github.com/gompi/gompi/internal/ucx/worker"
 )
 
-// A communicator's number is its context id over worker.SubContexts. From the top, it has
-// the job of the process that proposed it, that process's rank plus 1, and that process's
-// count of proposals. The count has the bits that the job's size leaves: 37 for 1,024 ranks.
-// The predefined communicators have 0 for the rank.
-const numbersPerJob = 1 << 64 / worker.SubContexts / bootstrap.MaxJobs
+// A communicator's number is its context id over worker.SubContexts. Within a job its top bit is 0.
+// Below that come the rank plus 1 of the process that proposed it, and that process's count of
+// proposals. The count has the bits that the job's size leaves: 48 for 1,024 ranks. The predefined
+// communicators have 0 for the rank.
+const numbersPerJob = 1 << 63 / worker.SubContexts
 
 // countBits returns the width of the count in the numbers that this job proposes.
 func (j *Job) countBits() int { return bits.Len64(numbersPerJob-1) - bits.Len(uint(j.Info.Size+1)) }
 
 // firstNumber is the number below those that this process proposes.
-func (j *Job) firstNumber() uint64 {
-	return uint64(j.Info.Number)*numbersPerJob | uint64(j.Info.Rank+1)<<j.countBits()
-}
+func (j *Job) firstNumber() uint64 { return uint64(j.Info.Rank+1) << j.countBits() }
 
 // NewContext returns a context id that no process has used or will use. One member proposes
 // it to the others, so no agreement on free ids is needed.

@@ -119,6 +119,9 @@ func (ep *endpoint) refund(size int) (due bool) {
 }
 
 func (e *Engine) returnCredit(ep *endpoint) {
+	if ep.window == 0 && ep.failure != nil { // RemovePeer has taken it back
+		return
+	}
 	b := &e.budget
 	kept := max(min(ep.owed, ep.window-b.initial, b.lent-b.limit/2), 0)
 	ep.window, b.lent = ep.window-kept, b.lent-kept
@@ -134,7 +137,7 @@ func (e *Engine) grantCredit(ep *endpoint, needed int) {
 	needed -= ep.owed
 	if needed > 0 {
 		left := b.limit - b.lent
-		most := min(left, max(left, b.limit/len(e.endpoints))-ep.window)
+		most := min(left, max(left, b.limit/(e.job.Peers()+len(e.externals.byID)))-ep.window)
 		if most >= needed {
 			grant = min(max(needed, ep.window/8, min(ep.window, b.limit/2-b.lent)), most)
 		}

@@ -3,6 +3,7 @@ package worker
 import (
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/gompi/gompi/internal/base/freelist"
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
@@ -50,13 +51,17 @@ type Engine struct {
 	job       *bootstrap.Job
 	selector  Selector
 	shared    lane.Shared
-	processes processTable
+	externals externalTable
 }
 
 func (e *Engine) init(w *Worker, config *Config) {
 	job := config.Job
 	e.worker, e.job, e.lanes, e.selector = w, job, config.Lanes, config.Selector
 	e.endpoints = make([]*endpoint, job.Peers())
+	e.externals.jobID = sync.OnceValue(e.jobID)
+	if s, ok := e.selector.(EngineSelector); ok {
+		s.SetEngine(e)
+	}
 	e.budget = newBudget(config.UnexpectedLimit, job.Peers())
 	e.coldParts.Limit, e.stagings.Limit = maxIdleOperations, maxIdleStagings
 	for _, l := range e.lanes {
@@ -69,9 +74,6 @@ func (e *Engine) init(w *Worker, config *Config) {
 
 // Rank returns this process's rank. It needs no lock.
 func (e *Engine) Rank() int { return e.job.Rank }
-
-// Node returns the node of a peer of this job. It needs no lock.
-func (e *Engine) Node(peer int) int { return e.job.Node[peer] }
 
 // Shared returns the node's shared memory, or nil without the shm lane. It needs no lock.
 func (e *Engine) Shared() lane.Shared { return e.shared }

@@ -1,8 +1,6 @@
 package worker
 
 import (
-	"fmt"
-
 	"github.com/gompi/gompi/internal/base/errs"
 )
 
@@ -126,8 +124,11 @@ func (e *Engine) FailPeer(peer int, cause error) {
 	ep.failure, ep.inlineLimit = cause, -1
 	e.failures++
 	e.faults++
-	for _, l := range e.lanes {
+	for l := range e.lanesFor(peer) {
 		l.Drop(peer, cause)
+	}
+	if p := e.external(peer); p != nil {
+		e.externalFailed(p)
 	}
 	if e.devices != nil {
 		e.devices.ClosePeerImports(peer)
@@ -163,21 +164,19 @@ func (e *Engine) failBroken() {
 	for len(e.broken) > 0 {
 		b := e.broken[0]
 		e.broken = e.broken[1:]
-		if e.Failure(b.peer) != nil {
-			continue
-		}
-		if e.OnLost != nil {
-			e.OnLost(b.peer, b.cause)
-		}
-		e.FailPeer(b.peer, errs.New(errs.ProcFailed, "lost %s: %w", e.describePeer(b.peer), b.cause))
+		e.lose(b.peer, b.cause)
 	}
 }
 
-func (e *Engine) describePeer(peer int) string {
-	if id := e.Process(peer); id.Job != e.job.Number {
-		return fmt.Sprintf("rank %d of job %d", id.Rank, id.Job)
+// lose fails a peer that a lane cannot reach.
+func (e *Engine) lose(peer int, cause error) {
+	if e.Failure(peer) != nil {
+		return
 	}
-	return fmt.Sprintf("rank %d on %s", peer, e.job.Hosts[e.Node(peer)])
+	if e.OnLost != nil && !e.parting(peer) {
+		e.OnLost(peer, cause)
+	}
+	e.FailPeer(peer, errs.New(errs.ProcFailed, "lost %s: %w", e.Name(peer), cause))
 }
 
 // Halt ends every operation, now and later, with cause.
@@ -193,6 +192,6 @@ func (e *Engine) Halt(cause error) {
 			e.FailPeer(peer, cause)
 		}
 	}
-	e.discardAll()
+	e.discardIf(func(*Message) bool { return true })
 	e.worker.Wake()
 }

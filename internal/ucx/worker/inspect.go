@@ -170,8 +170,8 @@ func (e *Engine) Transit() bool {
 func (w *Worker) Heartbeat() (beat diag.Heartbeat) {
 	w.step(allLanes)
 	beat.Moves = w.moves
-	for peer, ep := range w.endpoints[:w.job.Size] {
-		if ep == nil || ep.failure != nil {
+	for peer, ep := range w.endpoints {
+		if ep == nil || ep.failure != nil || peer >= w.job.Size && !w.IsExternal(peer) {
 			continue
 		}
 		beat.Moves += ep.traffic.messages

@@ -38,6 +38,13 @@ type Selector interface {
 	Explain(peer int, learned Policy) (table []Choice, why string, err error)
 }
 
+// EngineSelector is a Selector that also serves external peers, for which it needs Engine.Offers.
+type EngineSelector interface {
+	Selector
+	// SetEngine is called before any other method.
+	SetEngine(*Engine)
+}
+
 // Transports is what a Selector has chosen for one peer.
 type Transports struct {
 	// Lane carries every envelope, on Route.

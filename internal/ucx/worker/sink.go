@@ -76,6 +76,8 @@ func (e *Engine) arriveOther(ep *endpoint, h *lane.Header, payload []byte) bool 
 		e.arriveRevoke(decodeRevoke(h).context, payload)
 	case kindReport:
 		e.arriveReport(ep.peer, payload)
+	case kindGreeting, kindRelease, kindRetain, kindRetained, kindClose:
+		return e.arriveExternal(ep, h)
 	case kindUnmap, kindUnmapDone:
 		e.arriveUnmap(ep, h)
 	default:

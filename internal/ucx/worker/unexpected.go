@@ -176,10 +176,13 @@ func (e *Engine) discardRevoked(number uint64) {
 	}
 }
 
-func (e *Engine) discardAll() {
+// discardIf drops the held messages that meet a condition.
+func (e *Engine) discardIf(condition func(*Message) bool) {
 	var unwanted []*Message
 	for _, m := range e.held.queue.All() {
-		unwanted = append(unwanted, m)
+		if condition(m) {
+			unwanted = append(unwanted, m)
+		}
 	}
 	for _, m := range unwanted {
 		e.held.remove(m)

@@ -61,6 +61,16 @@ const (
 
 	// A noticeHeader: the receiver has copied what a kindDescriptor described, and wants more.
 	kindNextPart
+
+	// These pass only between external peers.
+
+	// A creditHeader: the first message, with the first credit.
+	kindGreeting
+	// The steps by which the two part, which release.go describes. They have no fields.
+	kindRelease
+	kindRetain
+	kindRetained
+	kindClose
 )
 
 // A rendezvousID names one side of a rendezvous to the other. It has 40 bits, and is never 0.

@@ -12,6 +12,7 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"sync/atomic"
 
@@ -48,7 +49,7 @@ type Config struct {
 	// Lanes have not been started yet. There are at most seven.
 	Lanes    []lane.Lane
 	Selector Selector
-	// Address returns a peer's address on the lane with the given index.
+	// Address returns the address of a peer of the job on the lane with the given index.
 	Address func(lane, peer int) []byte
 	// UnexpectedLimit bounds the memory of messages that no receive has matched.
 	UnexpectedLimit int
@@ -80,7 +81,13 @@ func (w *Worker) start(config *Config) error {
 		}
 	}
 	for i, l := range config.Lanes {
-		if err := l.Start(func(peer int) []byte { return config.Address(i, peer) }, (*sink)(&w.Engine)); err != nil {
+		address := func(peer int) []byte {
+			if w.IsExternal(peer) {
+				return cmp.Or(w.External(peer), &Address{}).Lanes[l.Name()]
+			}
+			return config.Address(i, peer)
+		}
+		if err := l.Start(address, (*sink)(&w.Engine)); err != nil {
 			w.lanes = nil
 			return err
 		}

@@ -106,15 +106,3 @@ func TestChargeIsTheMemoryOfAHeldMessage(t *testing.T) {
 		}
 	}
 }
-
-func TestProcessesOfOtherJobsJoinTheTable(t *testing.T) {
-	w, _ := linkedWorker(t, 3, 1<<20)
-	for want, id := range []ProcessID{{0, 0}, {0, 1}, {0, 2}, {7, 2}, {1, 0}} {
-		if peer := w.Peer(id); peer != want || w.Peer(id) != want || w.Process(peer) != id {
-			t.Errorf("%v is peer %d, which is %v; want peer %d", id, peer, w.Process(peer), want)
-		}
-	}
-	if got := w.describePeer(3); got != "rank 2 of job 7" {
-		t.Errorf("it is called %q", got)
-	}
-}

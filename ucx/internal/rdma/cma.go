@@ -38,8 +38,6 @@ type cmaRequest struct {
 	pair *queuePair
 }
 
-func (c *cmaEngine) init(allowed bool) { c.allowed, c.call = allowed, processVM }
-
 // direct reports whether CMA reaches the peer. On first use it reads entry 0 of the
 // peer's table, because in another PID namespace the peer's process id may mean
 // another process, or none.
@@ -47,7 +45,7 @@ func (q *queuePair) direct() bool {
 	n := q.nic
 	if !q.probed && n.cma.allowed {
 		q.probed = true
-		if n.job.Node[q.peer] == n.job.Node[n.job.Rank] {
+		if n.sameNode(q.peer) {
 			q.target, _ = splitAddress(n.addresses(q.peer))
 		}
 		// The race detector sees the ordering that socket calls give, but not that of CMA.
@@ -60,12 +58,13 @@ func (q *queuePair) direct() bool {
 }
 
 // access makes one system call, and reports whether it succeeded. A denial turns CMA
-// off for all peers, and a missing process for this one.
+// off for all peers, unless this one is external and so may be another user's. A missing process turns
+// it off for this one.
 func (c *cmaEngine) access(q *queuePair, write bool, local []byte, remote uint64) bool {
 	errno := c.call(write, q.target.pid, local, remote)
 	switch errno {
 	case unix.EPERM, unix.EACCES, unix.ENOSYS:
-		c.allowed = false
+		c.allowed, q.target = q.neighbor, tableAddress{}
 	case unix.ESRCH:
 		q.target = tableAddress{}
 	}

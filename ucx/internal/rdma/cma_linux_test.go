@@ -105,7 +105,8 @@ func TestALateReadOfACancellableRegionFails(t *testing.T) {
 func TestWrongProcessIsNotWrittenTo(t *testing.T) {
 	needDirect(t)
 	var other regionTable
-	other.init(true)
+	other.init()
+	other.share()
 	c := config(sockets.Options{}, false)
 	c.Address = func(_, _ int, encoded []byte) []byte {
 		l, sockets := splitAddress(encoded)

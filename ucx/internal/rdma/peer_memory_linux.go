@@ -12,10 +12,10 @@ import (
 
 // PeerMemory implements lane.Direct.
 func (n *nic) PeerMemory(peer int) (lane.PeerMemory, lane.Cost) {
-	if !n.cma.allowed || n.job.Node[peer] != n.job.Node[n.job.Rank] {
+	if !n.cma.allowed || !n.sameNode(peer) {
 		return nil, lane.Cost{}
 	}
-	if n.job.InProcess != nil {
+	if n.job.InProcess != nil && peer < n.job.Peers() {
 		return process(os.Getpid()), lane.Cost{Latency: copyLatency / 2, PerByte: copyPerByte}
 	}
 	q := n.pair(peer)

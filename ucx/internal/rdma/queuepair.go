@@ -20,9 +20,10 @@ type queuePair struct {
 	peer int
 
 	// For CMA.
-	probed  bool
-	target  tableAddress // zero if CMA does not reach the peer
-	perByte float64      // measured nanoseconds
+	neighbor bool // the peer is external, and on this node
+	probed   bool
+	target   tableAddress // zero if CMA does not reach the peer
+	perByte  float64      // measured nanoseconds
 
 	// For work requests over the sockets.
 	slots   []workRequest // the send queue; a free slot has the code 0

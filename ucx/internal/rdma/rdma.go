@@ -27,7 +27,7 @@ const costFactor = 1.1
 
 // New returns the lane, a lane.Registrar, or why it cannot be used.
 func New(job *bootstrap.Job, o sockets.Options) (lane.Lane, error) {
-	n := &nic{job: job, pairs: make([]*queuePair, job.Peers())}
+	n := &nic{job: job, portable: o.Portable, pairs: make([]*queuePair, job.Peers())}
 	var err error
 	if n.Mesh, err = sockets.New(job, "rdma", o, (*responder)(n)); err != nil {
 		return nil, err
@@ -35,12 +35,52 @@ func New(job *bootstrap.Job, o sockets.Options) (lane.Lane, error) {
 	node := job.Node[job.Rank]
 	neighbours := slices.Contains(job.Node[:job.Rank], node) || slices.Contains(job.Node[job.Rank+1:], node)
 	direct := hasProcessVM && neighbours && !o.Portable
-	n.regions.init(direct)
-	n.cma.init(direct)
-	if direct && job.InProcess == nil {
-		allowSiblingPtrace()
+	n.regions.init()
+	n.cma.call = processVM
+	if direct {
+		n.allowCMA()
 	}
 	return n, nil
+}
+
+// allowCMA lets the node's other processes reach this one's regions, and this one try theirs.
+func (n *nic) allowCMA() {
+	n.regions.share()
+	n.cma.allowed = true
+	if n.job.InProcess == nil {
+		allowSiblingPtrace()
+	}
+}
+
+// Listen implements lane.Dynamic.
+func (n *nic) Listen(d lane.Directory) ([]byte, error) {
+	address, err := n.Mesh.Listen(d)
+	if err == nil && hasProcessVM && !n.portable && n.regions.shared == nil {
+		n.allowCMA()
+	}
+	return append(n.regions.address().encode(), address...), err
+}
+
+// AddPeer implements lane.Dynamic.
+func (n *nic) AddPeer(x *lane.External) (connect func() error) {
+	connect = n.Mesh.AddPeer(x)
+	n.pairs = append(n.pairs, make([]*queuePair, max(x.Peer+1-len(n.pairs), 0))...)
+	n.pair(x.Peer).neighbor = x.SameNode
+	return connect
+}
+
+// RemovePeer implements lane.Dynamic.
+func (n *nic) RemovePeer(peer int) {
+	n.Mesh.RemovePeer(peer)
+	n.pairs[peer] = nil
+}
+
+// sameNode reports whether a peer is on this rank's node.
+func (n *nic) sameNode(peer int) bool {
+	if peer >= n.job.Peers() {
+		return n.pair(peer).neighbor
+	}
+	return n.job.Node[peer] == n.job.Node[n.job.Rank]
 }
 
 // nic is the emulated adapter of one rank.
@@ -48,6 +88,7 @@ type nic struct {
 	*sockets.Mesh
 	job       *bootstrap.Job
 	addresses func(peer int) []byte
+	portable  bool
 	regions   regionTable
 	cma       cmaEngine
 	pairs     []*queuePair

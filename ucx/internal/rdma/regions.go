@@ -58,12 +58,23 @@ func (e *sharedEntry) computeChecksum(cookie uint64) uint64 {
 	return cookie
 }
 
-func (t *regionTable) init(shared bool) {
+func (t *regionTable) init() {
 	t.list, t.serial, t.cookie = make([]region, 1), rand.Uint64(), rand.Uint64()
-	if shared {
-		t.shared = new([maxRegions]sharedEntry)
-		t.shared[0].checksum = t.shared[0].computeChecksum(t.cookie) // lets a peer check that it found the table
+}
+
+// share makes the copy that other processes read. Its entry 0 lets a peer check that it found the table.
+func (t *regionTable) share() {
+	t.shared = new([maxRegions]sharedEntry)
+	for slot := range t.list {
+		t.publish(slot)
 	}
+}
+
+func (t *regionTable) publish(slot int) {
+	r := &t.list[slot]
+	e := sharedEntry{key: uint64(r.key), base: addressOf(r.bytes), sizeAndAccess: uint64(len(r.bytes)) | uint64(r.access)<<sizeBits}
+	e.checksum = e.computeChecksum(t.cookie)
+	t.shared[slot] = e
 }
 
 func (t *regionTable) register(bytes []byte, access lane.Access) (lane.Key, bool) {
@@ -79,9 +90,7 @@ func (t *regionTable) register(bytes []byte, access lane.Access) (lane.Key, bool
 	key := lane.Key(t.serial<<slotBits | uint64(slot))
 	t.list[slot] = region{key, bytes, access}
 	if t.shared != nil {
-		e := sharedEntry{key: uint64(key), base: addressOf(bytes), sizeAndAccess: uint64(len(bytes)) | uint64(access)<<sizeBits}
-		e.checksum = e.computeChecksum(t.cookie)
-		t.shared[slot] = e
+		t.publish(slot)
 	}
 	return key, true
 }

@@ -47,7 +47,7 @@ func (s *Selector) compareLanes(rank int, ct *costTable) string {
 		if l == ct.Lane || l.Name() == "self" {
 			continue
 		}
-		if route, err := l.Route(rank); err != nil {
+		if route, err := s.route(l, rank); err != nil {
 			fmt.Fprintf(&b, "; %s: %v", l.Name(), err)
 		} else {
 			fmt.Fprintf(&b, "; %s would take %.2g us", l.Name(), route.Message.Latency/1000)

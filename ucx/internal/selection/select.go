@@ -33,8 +33,21 @@ const (
 
 // Selector implements worker.Selector for one rank.
 type Selector struct {
-	Job   *bootstrap.Job
-	Lanes []lane.Lane
+	Job    *bootstrap.Job
+	Lanes  []lane.Lane
+	engine *worker.Engine
+}
+
+// SetEngine implements worker.EngineSelector.
+func (s *Selector) SetEngine(e *worker.Engine) { s.engine = e }
+
+func (s *Selector) route(l lane.Lane, peer int) (lane.Route, error) {
+	if peer >= s.Job.Peers() {
+		if err := s.engine.Offers(l, peer); err != nil {
+			return lane.Route{}, err
+		}
+	}
+	return l.Route(peer)
 }
 
 // Select implements worker.Selector.
@@ -50,7 +63,7 @@ func (s *Selector) choose(rank int) (costTable, error) {
 	var remote lane.Route
 	var reasons []string
 	for _, l := range s.Lanes {
-		route, err := l.Route(rank)
+		route, err := s.route(l, rank)
 		if err != nil {
 			reasons = append(reasons, fmt.Sprintf("%s: %v", l.Name(), err))
 			continue
@@ -63,7 +76,11 @@ func (s *Selector) choose(rank int) (costTable, error) {
 		}
 	}
 	if ct.Lane == nil {
-		return ct, errs.New(errs.Other, "no lane reaches rank %d (%s)", rank, strings.Join(reasons, "; "))
+		name := fmt.Sprint("rank ", rank)
+		if rank >= s.Job.Peers() {
+			name = s.engine.Name(rank)
+		}
+		return ct, errs.New(errs.Other, "no lane reaches %s (%s)", name, strings.Join(reasons, "; "))
 	}
 	_, inMemory := ct.Lane.(lane.Shared)
 	ct.Coalesces = !inMemory && rank != s.Job.Rank

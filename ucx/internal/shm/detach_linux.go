@@ -13,3 +13,10 @@ func detach(mapping []byte) error {
 		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_FIXED|unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 	return err
 }
+
+// remap puts a range of a file in the place of a whole mapping.
+func remap(mapping []byte, fd int, offset int64) error {
+	_, err := unix.MmapPtr(fd, offset, unsafe.Pointer(unsafe.SliceData(mapping)), uintptr(len(mapping)),
+		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_FIXED|unix.MAP_SHARED)
+	return err
+}

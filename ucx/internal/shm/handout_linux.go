@@ -76,7 +76,7 @@ func handOut(job *bootstrap.Job, listener *net.UnixListener, fd int) (stop func(
 				defer hangUp()
 				defer context.AfterFunc(ctx, hangUp)()
 				if _, err := auth.Accept(conn, &job.Secret, authPurpose, job.Node[job.Rank]); err == nil {
-					_, _, _ = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(fd), nil) // the other rank reports a failure
+					_ = sendFile(conn, new(byte), fd) // the other rank reports a failure
 				}
 			})
 		}
@@ -93,18 +93,5 @@ func receive(job *bootstrap.Job, conn *net.UnixConn) (int, error) {
 	if err := auth.Dial(conn, &job.Secret, authPurpose, job.Rank, job.Node[job.Rank]); err != nil {
 		return -1, fmt.Errorf("connecting to the node's ranks: %w", err)
 	}
-	control := make([]byte, unix.CmsgSpace(4))
-	_, n, flags, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
-	if err == nil && flags&unix.MSG_CTRUNC != 0 {
-		err = unix.EMFILE // the kernel drops a descriptor for which the receiver has no room
-	}
-	if err != nil {
-		return -1, fmt.Errorf("receiving the node's memory: %w", err)
-	}
-	if messages, err := unix.ParseSocketControlMessage(control[:n]); err == nil && len(messages) == 1 {
-		if fds, err := unix.ParseUnixRights(&messages[0]); err == nil && len(fds) == 1 {
-			return fds[0], nil
-		}
-	}
-	return -1, errors.New("receiving the node's memory: no descriptor arrived")
+	return receiveFile(conn, new(byte))
 }

@@ -3,6 +3,7 @@ package shm
 import (
 	"math/bits"
 	"os"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/gompi/gompi/internal/ucx/lane"
@@ -62,6 +63,19 @@ type mailbox struct {
 	// The doorbell: a sender sets its bit in senders, and then rung.
 	rung    *uint32
 	senders []uint64
+	// wakeUp is no part of the shared memory. It interrupts the rank's sleep.
+	wakeUp func()
+}
+
+// externalBell returns the last word of the doorbell, which is for external peers.
+func (m *mailbox) externalBell() *uint64 { return &m.senders[len(m.senders)-1] }
+
+// wake wakes a rank whose sleep word was seen set. Only the first to clear the
+// word pays for the wake-up.
+func (m *mailbox) wake() {
+	if atomic.SwapUint32(m.sleep, awake) != awake {
+		m.wakeUp()
+	}
 }
 
 // layout gives the sizes for a node.
@@ -77,7 +91,7 @@ func layoutFor(ranks int) layout {
 
 func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
 
-func (y layout) bitmapWords() int   { return (y.ranks + 63) / 64 }
+func (y layout) bitmapWords() int   { return (y.ranks+63)/64 + 1 }
 func (y layout) mailboxSize() int   { return 2*apart + roundUp(8+8*y.bitmapWords(), apart) }
 func (y layout) mailboxesSize() int { return roundUp(y.ranks*y.mailboxSize(), pageAlign) }
 
@@ -88,7 +102,7 @@ func (y layout) ringSize() int {
 
 func (y layout) mailbox(all []byte, local int) mailbox {
 	b := all[local*y.mailboxSize():][:y.mailboxSize()]
-	return mailbox{word32(b), word32(b[apart:]), word32(b[2*apart:]), unsafe.Slice((*uint64)(unsafe.Pointer(&b[2*apart+8])), y.bitmapWords())}
+	return mailbox{word32(b), word32(b[apart:]), word32(b[2*apart:]), unsafe.Slice((*uint64)(unsafe.Pointer(&b[2*apart+8])), y.bitmapWords()), nil}
 }
 
 // locality returns the three words that follow a rank's sleep word.

@@ -17,9 +17,16 @@ func (l *Lane) publishLocality(own locality.Locality) {
 
 // Locality implements lane.Shared.
 func (l *Lane) Locality(peer int) locality.Locality {
-	if l.locals[peer] < 0 {
-		return locality.Locality{}
+	if local := l.local(peer); local >= 0 {
+		return readLocality(l.layout, l.domain.mailboxes(), local)
 	}
-	numa, cache, nodes := l.layout.locality(l.domain.mailboxes(), l.locals[peer])
+	if n := l.neighbor(peer); n != nil {
+		return n.locality
+	}
+	return locality.Locality{}
+}
+
+func readLocality(y layout, mailboxes []byte, local int) locality.Locality {
+	numa, cache, nodes := y.locality(mailboxes, local)
 	return locality.Locality{NUMA: atomic.LoadUint32(numa), Cache: atomic.LoadUint32(cache), Nodes: locality.Nodes(atomic.LoadUint64(nodes))}
 }

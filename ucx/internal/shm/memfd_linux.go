@@ -20,17 +20,38 @@ import (
 
 const idSize = 16
 
-// fileDomain is a node's memory as a memfd, which has no name and ends with its
+// nodeFile is a node's memory as a memfd, which has no name and ends with its
 // last holder. In order, the file holds a page with the domain's id, the
 // mailboxes, the rings, and one vast sparse share per rank for its segments.
-type fileDomain struct {
+type nodeFile struct {
 	layout   layout
-	me       int
 	fd       int
-	head     []byte // the id and the mailboxes
 	identity []byte
 	share    int64
-	stop     func() // ends the handing out of fd, in the rank that made it
+}
+
+// inspect reads the id, and derives the shares from the file's size.
+func (f *nodeFile) inspect() error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(f.fd, &stat); err != nil {
+		return err
+	}
+	if stat.Size < int64(f.fixedSize()) {
+		return errBadLayout
+	}
+	f.share = min((stat.Size-int64(f.fixedSize()))/int64(f.layout.ranks)/pageAlign*pageAlign, maxShare)
+	f.identity = make([]byte, idSize)
+	_, err := unix.Pread(f.fd, f.identity, 0)
+	return err
+}
+
+// fileDomain is a rank's use of its own job's nodeFile.
+type fileDomain struct {
+	nodeFile
+	externalPort
+	me   int
+	head []byte // the id and the mailboxes
+	stop func() // ends the handing out of fd, in the rank that made it
 
 	name          string
 	socket        int                  // where this rank is woken
@@ -45,7 +66,10 @@ type fileDomain struct {
 func joinFile(job *bootstrap.Job, y layout, me int) (domain, error) {
 	mac := hmac.New(sha256.New, job.Secret[:])
 	mac.Write([]byte("shm node " + strconv.Itoa(job.Node[job.Rank])))
-	d := &fileDomain{layout: y, me: me, fd: -1, socket: -1, stop: func() {}}
+	if job.First > 0 { // the jobs of one launcher have one secret
+		mac.Write([]byte(" of " + job.ID))
+	}
+	d := &fileDomain{nodeFile: nodeFile{layout: y, fd: -1}, me: me, socket: -1, stop: func() {}}
 	d.mappings = map[*byte]mapping{}
 	d.name = "@gompi-" + hex.EncodeToString(mac.Sum(nil)[:12])
 	if err := d.open(job); err != nil {
@@ -54,28 +78,25 @@ func joinFile(job *bootstrap.Job, y layout, me int) (domain, error) {
 	return d, nil
 }
 
-func (d *fileDomain) headSize() int { return pageAlign + d.layout.mailboxesSize() }
+func (f *nodeFile) headSize() int { return pageAlign + f.layout.mailboxesSize() }
 
 // fixedSize is the size of everything before the shares.
-func (d *fileDomain) fixedSize() int {
-	y := d.layout
-	return roundUp(d.headSize()+y.ranks*y.ranks*y.ringSize(), pageAlign)
+func (f *nodeFile) fixedSize() int {
+	y := f.layout
+	return roundUp(f.headSize()+y.ranks*y.ranks*y.ringSize(), pageAlign)
 }
 
 func (d *fileDomain) open(job *bootstrap.Job) (err error) {
 	if d.fd, d.stop, err = obtainFile(job, d.name, d.create); err != nil {
 		return err
 	}
-	var stat unix.Stat_t
-	if err := unix.Fstat(d.fd, &stat); err != nil {
+	if err := d.inspect(); err != nil {
 		return err
 	}
-	d.share = min((stat.Size-int64(d.fixedSize()))/int64(d.layout.ranks)/pageAlign*pageAlign, maxShare)
 	d.free.put(d.shareOf(d.me))
 	if d.head, err = d.mapFixed(0, d.headSize()); err != nil {
 		return err
 	}
-	d.identity = append(d.identity, d.head[:idSize]...)
 	d.wakeAddresses = make([]*unix.SockaddrUnix, d.layout.ranks)
 	if d.socket, err = wakeSocket(); err == nil {
 		err = unix.Bind(d.socket, d.wakeAddress(d.me))
@@ -110,8 +131,8 @@ func (d *fileDomain) create() (int, error) {
 	return fd, nil
 }
 
-func (d *fileDomain) mmap(offset int64, size int) ([]byte, error) {
-	b, err := unix.Mmap(d.fd, offset, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+func mapShared(fd int, offset int64, size int) ([]byte, error) {
+	b, err := unix.Mmap(fd, offset, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, errs.New(errs.NoMemory, "mapping %d bytes of shared memory: %w", size, limits.Explain(err))
 	}
@@ -120,7 +141,7 @@ func (d *fileDomain) mmap(offset int64, size int) ([]byte, error) {
 
 // mapFixed maps a range before the shares, until close.
 func (d *fileDomain) mapFixed(offset int64, size int) ([]byte, error) {
-	b, err := d.mmap(offset, size)
+	b, err := mapShared(d.fd, offset, size)
 	if err == nil {
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -151,17 +172,21 @@ func wakeSocket() (int, error) {
 	return unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 }
 
-// wake sends a datagram. Unread ones count against their sender, so when this
-// socket is out of room a fresh one is used. Any other failure means that the
-// receiver has datagrams waiting already, or is gone.
 func (d *fileDomain) wake(local int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.closed || !errors.Is(unix.Sendto(d.socket, nil, 0, d.wakeAddress(local)), unix.EAGAIN) {
+	d.sendWake(d.wakeAddress(local))
+}
+
+// sendWake sends a datagram, and needs d.mu. Unread ones count against their sender, so when this
+// socket is out of room a fresh one is used. Any other failure means that the
+// receiver has datagrams waiting already, or is gone.
+func (d *fileDomain) sendWake(to *unix.SockaddrUnix) {
+	if d.closed || !errors.Is(unix.Sendto(d.socket, nil, 0, to), unix.EAGAIN) {
 		return
 	}
 	if fresh, err := wakeSocket(); err == nil {
-		_ = unix.Sendto(fresh, nil, 0, d.wakeAddress(local))
+		_ = unix.Sendto(fresh, nil, 0, to)
 		_ = unix.Close(fresh)
 	}
 }
@@ -178,6 +203,9 @@ func (d *fileDomain) clearWake() {
 // without the worker's lock.
 func (d *fileDomain) close() (err error) {
 	d.stop()
+	if d.stopListening != nil {
+		d.stopListening()
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, fd := range []int{d.fd, d.socket} {

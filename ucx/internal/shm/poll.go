@@ -50,7 +50,11 @@ func (l *Lane) answerDoorbell() {
 			continue
 		}
 		for word := atomic.SwapUint64(&l.mailbox.senders[i], 0); word != 0; word &= word - 1 {
-			l.activate(64*i + bits.TrailingZeros64(word))
+			if bit := bits.TrailingZeros64(word); i < len(l.mailbox.senders)-1 {
+				l.activate(64*i + bit)
+			} else {
+				l.answerExternal(bit)
+			}
 		}
 	}
 }
@@ -61,10 +65,17 @@ func (l *Lane) activate(from int) {
 		ring, ok := l.openRing(l.me, from, from)
 		p.dropped = !ok
 		if ok {
-			p.reader = &reader{next: ring.slot(0), ring: ring, lane: l, answers: p.writer, from: from, peer: l.ranks[from]}
+			p.reader = &reader{next: ring.slot(0), ring: ring, lane: l, answers: p.writer, sender: &l.mailboxes[from], peer: l.ranks[from]}
 		}
 	}
-	if r := p.reader; r != nil && !r.active {
+	if p.reader != nil {
+		l.poll(p.reader)
+	}
+}
+
+// poll makes a ring active.
+func (l *Lane) poll(r *reader) {
+	if !r.active {
 		r.active, l.active = true, append(l.active, r)
 		atomic.StoreUint32(&r.polled, 1)
 	}

@@ -21,10 +21,11 @@ type reader struct {
 	at       position // how much has been read
 	reported position
 	ring
-	lane       *Lane
-	answers    *writer // the ring in the other direction, or nil
-	from, peer int
-	answered   uint32 // answers.at.slots when its next slot was last prefetched
+	lane     *Lane
+	answers  *writer // the ring in the other direction, or nil
+	sender   *mailbox
+	peer     int
+	answered uint32 // answers.at.slots when its next slot was last prefetched
 	// burstStart is at.slots at that time. InBursts is set if the peer then had answered with
 	// several messages.
 	burstStart uint32
@@ -82,7 +83,7 @@ func (r *reader) reportDue() bool {
 func (r *reader) report() {
 	r.reported = r.at
 	memorder.StoreAndFence(&r.consumed, uint64(r.at.bytes)<<32|uint64(r.at.slots))
-	if atomic.LoadUint32(r.lane.mailboxes[r.from].sleep) == asleepForRoom {
-		r.lane.wake(r.from)
+	if atomic.LoadUint32(r.sender.sleep) == asleepForRoom {
+		r.sender.wake()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"os"
 	"slices"
 	"sync/atomic"
 
@@ -45,24 +46,26 @@ type mapping struct {
 	extent
 	bytes []byte
 	own   bool
+	// external is set if the segment is in another job's file, which may have been closed since.
+	external bool
 }
 
 // key is what the trailer of a living segment holds. It is never 0, and as it
 // derives from the domain's random id, no program's data equals it but by chance.
-func (d *fileDomain) key(handle uint64) uint64 {
-	return (handle ^ binary.LittleEndian.Uint64(d.identity)) | 1<<63
+func (f *nodeFile) key(handle uint64) uint64 {
+	return (handle ^ binary.LittleEndian.Uint64(f.identity)) | 1<<63
 }
 
 // hasKey reads a range's trailer from the file, which unlike a load allocates no
 // page in a hole.
-func (d *fileDomain) hasKey(e extent, key uint64) bool {
+func (f *nodeFile) hasKey(e extent, key uint64) bool {
 	var word [8]byte
-	n, err := unix.Pread(d.fd, word[:], e.end()-lineSize)
+	n, err := unix.Pread(f.fd, word[:], e.end()-lineSize)
 	return err == nil && n == len(word) && binary.NativeEndian.Uint64(word[:]) == key
 }
 
-func (d *fileDomain) shareOf(local int) extent {
-	return extent{int64(d.fixedSize()) + int64(local)*d.share, d.share}
+func (f *nodeFile) shareOf(local int) extent {
+	return extent{int64(f.fixedSize()) + int64(local)*f.share, f.share}
 }
 
 func (d *fileDomain) alloc(size int) (lane.Segment, error) {
@@ -80,7 +83,7 @@ func (d *fileDomain) alloc(size int) (lane.Segment, error) {
 		return lane.Segment{}, errs.New(errs.NoMemory, "no room for a shared segment of %d bytes in this rank's %d bytes of the node's memory file (%s)",
 			size, d.share, limits.FileSize())
 	}
-	bytes, err := d.mmap(e.offset, int(e.size))
+	bytes, err := mapShared(d.fd, e.offset, int(e.size))
 	if err != nil {
 		d.free.put(e)
 		return lane.Segment{}, err
@@ -90,7 +93,7 @@ func (d *fileDomain) alloc(size int) (lane.Segment, error) {
 	t := trailerOf(bytes)
 	atomic.StoreUint64(&t.holders, uint64(d.serial)<<32|1)
 	atomic.StoreUint64(&t.key, d.key(handle))
-	d.mappings[&bytes[0]] = mapping{e, bytes, true}
+	d.mappings[&bytes[0]] = mapping{extent: e, bytes: bytes, own: true}
 	return lane.Segment{Bytes: bytes[:size], Handle: handle}, nil
 }
 
@@ -120,17 +123,21 @@ func (d *fileDomain) reclaim() {
 }
 
 func (d *fileDomain) attach(owner int, handle uint64, size int) (lane.Segment, error) {
+	return d.attachIn(&d.nodeFile, owner, handle, size)
+}
+
+func (d *fileDomain) attachIn(f *nodeFile, owner int, handle uint64, size int) (lane.Segment, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.closed {
 		return lane.Segment{}, errs.Finalized
 	}
-	share := d.shareOf(owner)
+	share := f.shareOf(owner)
 	e := extent{share.offset + int64(uint32(handle))*pageAlign, segmentSpan(size)}
-	if size < 0 || int64(size) > share.size || e.end() > share.end() || !d.hasKey(e, d.key(handle)) {
+	if size < 0 || int64(size) > share.size || e.end() > share.end() || !f.hasKey(e, f.key(handle)) {
 		return lane.Segment{}, lane.ErrGone
 	}
-	bytes, err := d.mmap(e.offset, int(e.size))
+	bytes, err := mapShared(f.fd, e.offset, int(e.size))
 	if err != nil {
 		return lane.Segment{}, err
 	}
@@ -143,7 +150,7 @@ func (d *fileDomain) attach(owner int, handle uint64, size int) (lane.Segment, e
 			break
 		}
 	}
-	d.mappings[&bytes[0]] = mapping{e, bytes, false}
+	d.mappings[&bytes[0]] = mapping{extent: e, bytes: bytes, external: f != &d.nodeFile}
 	return lane.Segment{Bytes: bytes[:size], Handle: handle}, nil
 }
 
@@ -162,7 +169,12 @@ func (d *fileDomain) release(s lane.Segment) {
 	t := trailerOf(m.bytes)
 	left := uint32(atomic.AddUint64(&t.holders, math.MaxUint64))
 	if left == 0 {
-		_ = d.punch(extent{m.offset, m.size - lineSize}) // the owner punches again before it reuses the range
+		// The owner punches again before it reuses the range.
+		if m.external {
+			_ = unix.Madvise(m.bytes[:len(m.bytes)-os.Getpagesize()], unix.MADV_REMOVE)
+		} else {
+			_ = d.punch(extent{m.offset, m.size - lineSize})
+		}
 		atomic.StoreUint64(&t.key, 0)
 	}
 	_ = unix.Munmap(m.bytes) // it cannot fail for a whole mapping

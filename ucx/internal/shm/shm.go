@@ -72,6 +72,7 @@ type Lane struct {
 	me        int
 	mailboxes []mailbox
 	peers     []localPeer
+	externalState
 }
 
 // localPeer is the two rings between this rank and another. Each is nil until it is used.
@@ -80,6 +81,13 @@ type localPeer struct {
 	reader  *reader
 	dropped bool
 	shares  atomic.Bool // its address has been looked up, and names this rank's domain
+}
+
+func (p *localPeer) setWriter(w *writer) {
+	p.writer = w
+	if p.reader != nil {
+		p.reader.answers = w
+	}
 }
 
 // New joins the memory of this rank's node, or says why it cannot.
@@ -106,6 +114,7 @@ func New(job *bootstrap.Job) (*Lane, error) {
 	l.mailboxes = make([]mailbox, len(l.ranks))
 	for local := range l.ranks {
 		l.mailboxes[local] = l.layout.mailbox(l.domain.mailboxes(), local)
+		l.mailboxes[local].wakeUp = func() { l.domain.wake(local) }
 	}
 	l.mailbox, l.peers = l.mailboxes[l.me], make([]localPeer, len(l.ranks))
 	return l, nil
@@ -115,7 +124,23 @@ func (l *Lane) Name() string    { return "shm" }
 func (l *Lane) Address() []byte { return l.domain.id() }
 func (l *Lane) Flush()          {}
 func (l *Lane) Drained() bool   { return true }
-func (l *Lane) Close() error    { return l.domain.close() }
+
+func (l *Lane) Close() error {
+	for _, peers := range l.byBit {
+		for _, x := range peers {
+			x.disconnect()
+		}
+	}
+	return l.domain.close()
+}
+
+// local returns the local index of a rank of this job on this node, and -1 for any other peer.
+func (l *Lane) local(peer int) int {
+	if peer < len(l.locals) {
+		return l.locals[peer]
+	}
+	return -1
+}
 
 func (l *Lane) Start(address func(peer int) []byte, sink lane.Sink) error {
 	l.address, l.sink = address, sink
@@ -124,9 +149,9 @@ func (l *Lane) Start(address func(peer int) []byte, sink lane.Sink) error {
 }
 
 func (l *Lane) Reaches(peer int) bool {
-	local := l.locals[peer]
+	local := l.local(peer)
 	if local < 0 {
-		return false
+		return l.neighbor(peer) != nil
 	}
 	shares := &l.peers[local].shares
 	if !shares.Load() && (peer == l.job.Rank || bytes.Equal(l.address(peer), l.domain.id())) {
@@ -136,7 +161,7 @@ func (l *Lane) Reaches(peer int) bool {
 }
 
 func (l *Lane) Route(peer int) (lane.Route, error) {
-	if l.locals[peer] < 0 {
+	if l.local(peer) < 0 && l.external(peer) == nil {
 		return lane.Route{}, errOtherNode
 	}
 	if !l.Reaches(peer) {
@@ -150,13 +175,13 @@ func (l *Lane) Route(peer int) (lane.Route, error) {
 }
 
 func (l *Lane) Link(peer int) lane.Link {
-	to := l.locals[peer]
-	p := &l.peers[to]
+	to := l.local(peer)
+	if to < 0 {
+		return l.externalLink(peer)
+	}
+	p, box := &l.peers[to], l.mailboxes[to]
 	if p.writer == nil {
-		p.writer = &writer{lane: l, to: to, mailbox: l.mailboxes[to]}
-		if p.reader != nil {
-			p.reader.answers = p.writer
-		}
+		p.setWriter(&writer{lane: l, peer: peer, mailbox: box, fragment: l.layout.fragment, bell: &box.senders[l.me/64], bit: 1 << (l.me % 64)})
 	}
 	return p.writer
 }
@@ -171,22 +196,27 @@ func (l *Lane) openRing(to, from, other int) (_ ring, ok bool) {
 	return l.layout.ring(memory), true
 }
 
-// wake wakes a rank whose sleep word was seen set. Only the first to clear the
-// word pays for the wake-up.
-func (l *Lane) wake(local int) {
-	if atomic.SwapUint32(l.mailboxes[local].sleep, awake) != awake {
-		l.domain.wake(local)
+// mailboxOf returns a peer's mailbox, or one that nobody looks at if it has none here.
+func (l *Lane) mailboxOf(peer int) *mailbox {
+	if local := l.local(peer); local >= 0 {
+		return &l.mailboxes[local]
 	}
+	if n := l.neighbor(peer); n != nil {
+		return &n.mailbox
+	}
+	return &noMailbox
 }
+
+var noMailbox = mailbox{sleep: new(uint32), offCore: new(uint32)}
 
 func (l *Lane) Notify(peer int) {
 	memorder.Fence()
 	l.notify(peer)
 }
 
-func (l *Lane) Sleeping(peer int) *uint32 { return l.mailboxes[l.locals[peer]].sleep }
+func (l *Lane) Sleeping(peer int) *uint32 { return l.mailboxOf(peer).sleep }
 
-func (l *Lane) OffCore(peer int) *uint32 { return l.mailboxes[l.locals[peer]].offCore }
+func (l *Lane) OffCore(peer int) *uint32 { return l.mailboxOf(peer).offCore }
 
 func (l *Lane) NotifyAll(peers []int) {
 	memorder.Fence()
@@ -196,19 +226,19 @@ func (l *Lane) NotifyAll(peers []int) {
 }
 
 func (l *Lane) notify(peer int) {
-	if local := l.locals[peer]; local >= 0 && atomic.LoadUint32(l.mailboxes[local].sleep) != awake {
-		l.wake(local)
+	if m := l.mailboxOf(peer); atomic.LoadUint32(m.sleep) != awake {
+		m.wake()
 	}
 }
 
 func (l *Lane) Drop(peer int, _ error) {
-	local := l.locals[peer]
-	if local < 0 {
-		return
+	if local := l.local(peer); local >= 0 {
+		l.peers[local].reader, l.peers[local].dropped = nil, true
+	} else if x := l.external(peer); x != nil {
+		x.disconnect()
 	}
-	l.peers[local].reader, l.peers[local].dropped = nil, true
-	l.active = slices.DeleteFunc(l.active, func(r *reader) bool { return r.from == local })
-	l.blocked = slices.DeleteFunc(l.blocked, func(w *writer) bool { return w.to == local })
+	l.active = slices.DeleteFunc(l.active, func(r *reader) bool { return r.peer == peer })
+	l.blocked = slices.DeleteFunc(l.blocked, func(w *writer) bool { return w.peer == peer })
 }
 
 func (l *Lane) Alloc(size int) (lane.Segment, error) { return l.domain.alloc(size) }
@@ -218,6 +248,9 @@ func (l *Lane) Free(s lane.Segment)                  { l.domain.release(s) }
 func (l *Lane) Attach(peer int, handle uint64, size int) (lane.Segment, error) {
 	if _, err := l.Route(peer); err != nil {
 		return lane.Segment{}, err
+	}
+	if n := l.neighbor(peer); n != nil {
+		return n.attach(handle, size)
 	}
 	return l.domain.attach(l.locals[peer], handle, size)
 }

@@ -23,13 +23,16 @@ type writer struct {
 	limit    position // how far the receiver's last report lets it go
 	mailbox  mailbox  // the receiver's
 	lane     *Lane
-	to       int
+	peer     int
+	fragment int
 	reserved int
+	bell     *uint64 // the word of the receiver's doorbell that has this rank's bit
+	bit      uint64
 	// blocked is set while the writer is in Lane.blocked, and broken if its ring could not be mapped.
 	blocked, broken bool
 }
 
-func (w *writer) MaxPayload() int { return w.lane.layout.fragment }
+func (w *writer) MaxPayload() int { return w.fragment }
 
 func (w *writer) Send(h lane.Header, payload []byte) bool {
 	if len(payload) > inlineSize || w.at.slots == w.limit.slots {
@@ -103,14 +106,13 @@ func (w *writer) alert() {
 		w.ringDoorbell()
 	}
 	if atomic.LoadUint32(w.mailbox.sleep) != awake {
-		w.lane.wake(w.to)
+		w.mailbox.wake()
 	}
 }
 
 func (w *writer) ringDoorbell() {
-	word, bit := &w.mailbox.senders[w.lane.me/64], uint64(1)<<(w.lane.me%64)
-	if atomic.LoadUint64(word)&bit == 0 {
-		atomic.OrUint64(word, bit)
+	if atomic.LoadUint64(w.bell)&w.bit == 0 {
+		atomic.OrUint64(w.bell, w.bit)
 		atomic.StoreUint32(w.mailbox.rung, 1)
 	}
 }
@@ -118,7 +120,8 @@ func (w *writer) ringDoorbell() {
 func (w *writer) open() bool {
 	if !w.broken {
 		var ok bool
-		w.ring, ok = w.lane.openRing(w.to, w.lane.me, w.to)
+		to := w.lane.locals[w.peer]
+		w.ring, ok = w.lane.openRing(to, w.lane.me, to)
 		w.broken = !ok
 	}
 	return !w.broken

@@ -90,7 +90,7 @@ type channel struct {
 func (c *connector) assignRail(ch channel, peer int) error {
 	peerAddrs, _ := decodeAddresses(c.addresses(peer)) // without them the path only lacks its names and speed
 	event := connEvent{peer: peer, fd: -1, session: ch.session}
-	event.path = pathBetween(c.localAddrs, peerAddrs, ipOf(ch.socket.LocalAddr()), ipOf(ch.socket.RemoteAddr()))
+	event.path = pathBetween(c.addrsFor(peer), peerAddrs, ipOf(ch.socket.LocalAddr()), ipOf(ch.socket.RemoteAddr()))
 	c.mu.Lock()
 	own := c.peerState(peer).request()
 	c.mu.Unlock()
@@ -103,7 +103,7 @@ func (c *connector) assignRail(ch channel, peer int) error {
 			return err
 		}
 	}
-	if peer < c.job.Rank {
+	if c.comesAfter(peer) {
 		err = c.askVerdict(ch, own, event)
 	} else {
 		err = c.giveVerdict(ch, event)

@@ -23,6 +23,8 @@ import (
 // them whatever its program is doing. It shares only its events with the mesh.
 type connector struct {
 	job         *bootstrap.Job
+	name        string // of the lane
+	options     Options
 	purpose     string // names the lane and the job in the authentication
 	localAddrs  []localAddress
 	listeners   []net.Listener
@@ -33,6 +35,8 @@ type connector struct {
 	timeout time.Duration
 	// tls makes the configurations when they are first needed. It is nil without encryption.
 	tls func() (*auth.TLS, error)
+
+	externalState
 
 	ctx        context.Context
 	cancel     context.CancelFunc
@@ -45,6 +49,7 @@ type connector struct {
 	closed bool
 	events []connEvent
 	peers  map[int]*peerState
+	added  int // external peers
 	// unauthenticated holds the accepted net.Conns whose handshake has not ended,
 	// oldest first.
 	unauthenticated list.List
@@ -77,10 +82,27 @@ func (c *connector) takeEvents() []connEvent {
 	return events
 }
 
-// sameMachine is false for a peer that has joined since the job began, unless all are here.
 func (c *connector) sameMachine(peer int) bool {
-	nodes := c.job.Node
-	return c.job.OneMachine || peer < len(nodes) && nodes[peer] == nodes[c.job.Rank]
+	if c.isExternal(peer) {
+		x := c.external(peer)
+		return x != nil && x.SameMachine
+	}
+	return c.job.OneMachine || c.job.Node[peer] == c.job.Node[c.job.Rank]
+}
+
+// comesAfter is true in exactly one of two processes.
+func (c *connector) comesAfter(peer int) bool {
+	if x := c.external(peer); x != nil {
+		return !x.First
+	}
+	return peer < c.job.Rank
+}
+
+func (c *connector) nameOf(peer int) string {
+	if x := c.external(peer); x != nil {
+		return x.Name
+	}
+	return fmt.Sprint("rank ", peer)
 }
 
 // peerAddresses returns where peer listens, or why this rank cannot talk to it.
@@ -92,12 +114,12 @@ func (c *connector) peerAddresses(peer int) ([]listenAddress, error) {
 	return list, err
 }
 
-// secure runs TLS's handshake on a new connection, if the job is encrypted.
-func (c *connector) secure(socket net.Conn, dialled bool) (channel, error) {
-	if c.tls == nil {
+// secure runs TLS's handshake on a new connection, unless there is no function to make its configurations.
+func secure(socket net.Conn, makeConfigs func() (*auth.TLS, error), dialled bool) (channel, error) {
+	if makeConfigs == nil {
 		return channel{socket, nil, socket}, nil
 	}
-	configs, err := c.tls()
+	configs, err := makeConfigs()
 	if err != nil {
 		return channel{}, err
 	}
@@ -147,8 +169,8 @@ func (c *connector) closeOnCancel(conn net.Conn) (release func()) {
 
 // keepAlive has TCP probe idle connections, so that the watchdog sees a silence there too.
 // The host's kernel answers for a rank that is busy or stopped.
-func (c *connector) keepAlive() net.KeepAliveConfig {
-	return net.KeepAliveConfig{Enable: !c.job.OneMachine, Idle: max(c.timeout/8, time.Second), Interval: time.Second, Count: 9}
+func (c *connector) keepAlive(oneMachine bool) net.KeepAliveConfig {
+	return net.KeepAliveConfig{Enable: !oneMachine, Idle: max(c.timeout/8, time.Second), Interval: time.Second, Count: 9}
 }
 
 func ipOf(a net.Addr) netip.Addr { return a.(*net.TCPAddr).AddrPort().Addr().Unmap() }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gompi/gompi/internal/base/limits"
 	"github.com/gompi/gompi/internal/launcher/auth"
+	"github.com/gompi/gompi/ucx/internal/pairing"
 )
 
 const (
@@ -95,7 +96,7 @@ func (d *dialRound) dialAll() error {
 	if err != nil {
 		return err
 	}
-	list := candidates(d.localAddrs, peerAddrs, d.sameMachine(d.peer))
+	list := candidates(d.addrsFor(d.peer), peerAddrs, d.sameMachine(d.peer))
 	failures := make([]error, len(list))
 	var tries sync.WaitGroup
 	for i, each := range list {
@@ -111,7 +112,7 @@ func (d *dialRound) dialAll() error {
 	texts := make([]string, len(list))
 	for i, failure := range failures {
 		if limits.Met(failure) { // the peer is not to blame
-			err := d.limitError(fmt.Sprint("connect to rank ", d.peer), failure)
+			err := d.limitError("connect to "+d.nameOf(d.peer), failure)
 			d.warnOnce(err)
 			return err
 		}
@@ -162,7 +163,7 @@ func (d *dialRound) dialAddress(a candidate) (err error) {
 		err = d.attempt(a.listenAddress, limit)
 		// Between hosts a refusal may come from a firewall, for a while.
 		refused := errors.Is(err, syscall.ECONNREFUSED)
-		if _, ofNetwork := errors.AsType[syscall.Errno](err); err != nil && !ofNetwork && !n.home && !errors.Is(err, errNotNeeded) {
+		if _, ofNetwork := errors.AsType[syscall.Errno](err); err != nil && !ofNetwork && !n.home && !errors.Is(err, errNotNeeded) && !errors.Is(err, pairing.ErrUnknown) {
 			denials++
 		}
 		switch {
@@ -195,12 +196,12 @@ func (d *dialRound) attempt(a listenAddress, limit time.Duration) error {
 		return err
 	}
 	defer d.closeOnCancel(socket)()
+	if tcp, ok := socket.(*net.TCPConn); ok && d.isExternal(d.peer) {
+		_ = tcp.SetKeepAliveConfig(d.keepAlive(d.sameMachine(d.peer))) // if it is closed, the handshake says so
+	}
 	handshaken, interrupted := make(chan struct{}), make(chan error, 1)
 	go func() { interrupted <- d.supervise(socket, handshaken) }()
-	ch, err := d.secure(socket, true)
-	if err == nil {
-		err = auth.Dial(ch, &d.job.Secret, d.purpose, d.job.Rank, d.peer)
-	}
+	ch, err := d.handshake(socket)
 	if err == nil {
 		err = d.assignRail(ch, d.peer)
 	}
@@ -209,6 +210,17 @@ func (d *dialRound) attempt(a listenAddress, limit time.Duration) error {
 		return why
 	}
 	return err
+}
+
+func (d *dialRound) handshake(socket net.Conn) (channel, error) {
+	if d.isExternal(d.peer) {
+		return d.dialExternal(socket, d.peer)
+	}
+	ch, err := secure(socket, d.tls, true)
+	if err == nil {
+		err = auth.Dial(ch, &d.job.Secret, d.purpose, d.job.Rank, d.peer)
+	}
+	return ch, err
 }
 
 // supervise interrupts a handshake whose peer's host has stopped answering, and returns why.

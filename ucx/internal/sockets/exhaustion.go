@@ -94,7 +94,7 @@ func (c *connector) warnOnce(err error) {
 // refuse breaks the link to a peer for whose connection there is no descriptor,
 // unless it has had one before. A rail that is lost has the failure timeout to find another.
 func (c *connector) refuse(peer int, cause error) {
-	err := c.limitError(fmt.Sprint("keep a connection to rank ", peer), cause)
+	err := c.limitError("keep a connection to "+c.nameOf(peer), cause)
 	c.warnOnce(err)
 	c.mu.Lock()
 	first := !c.peerState(peer).connected()

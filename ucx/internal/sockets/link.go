@@ -215,6 +215,9 @@ func (l *Link) closeRail(r *rail) {
 	r.close()
 	if !slices.ContainsFunc(l.rails, func(r *rail) bool { return r.fd >= 0 }) {
 		l.mesh.handler.Lost(l.peer, l.err)
+		if l.mesh.connector.isExternal(l.peer) {
+			l.Break(l.err)
+		}
 	}
 }
 

@@ -27,26 +27,19 @@ const extraUnauthenticated = 64
 // acceptTimeout is how long a connection may wait to be accepted, or take to authenticate.
 const acceptTimeout = 20 * time.Second
 
-// listen opens the listeners. The kernel queues connections until serve is called.
-func listen(job *bootstrap.Job, purpose string, o Options) (*connector, error) {
-	ports, err := setting.ParsePortRange(o.PortRange)
-	if err != nil {
-		return nil, err
+// listen opens the listeners for the job's peers, if it has any. The kernel queues connections until serve is called.
+func listen(job *bootstrap.Job, name string, o Options) (_ *connector, err error) {
+	c := &connector{
+		job: job, name: name, options: o, purpose: "lane " + name + " of " + job.ID,
+		timeout: cmp.Or(o.FailureTimeout, defaultFailureTimeout), peers: map[int]*peerState{},
 	}
-	addresses, err := chooseAddresses(o, job.OneMachine)
-	if err != nil {
-		return nil, err
-	}
-	c := &connector{job: job, purpose: purpose, timeout: cmp.Or(o.FailureTimeout, defaultFailureTimeout), peers: map[int]*peerState{}}
 	if o.Encrypt {
-		c.tls = sync.OnceValues(func() (*auth.TLS, error) { return auth.NewTLS(&job.Secret, purpose) })
+		c.tls = sync.OnceValues(func() (*auth.TLS, error) { return auth.NewTLS(&job.Secret, c.purpose) })
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	c.dialContext = (&net.Dialer{KeepAlive: -1, KeepAliveConfig: c.keepAlive()}).DialContext
-	if o.Iface == "" && !job.OneMachine {
-		err = c.listenEverywhere(addresses, ports)
-	} else {
-		err = c.listenOn(addresses, ports)
+	c.dialContext = (&net.Dialer{KeepAlive: -1, KeepAliveConfig: c.keepAlive(job.OneMachine)}).DialContext
+	if job.Peers() > 1 {
+		c.localAddrs, err = c.open(job.OneMachine)
 	}
 	if err != nil {
 		c.close()
@@ -55,35 +48,51 @@ func listen(job *bootstrap.Job, purpose string, o Options) (*connector, error) {
 	return c, nil
 }
 
-// listenEverywhere binds one wildcard socket for all addresses.
-func (c *connector) listenEverywhere(addresses []localAddress, ports setting.PortRange) error {
-	port, err := c.bind("", ports)
-	for _, a := range addresses {
-		a.port = port
-		c.localAddrs = append(c.localAddrs, a)
+// open adds listeners, which for oneMachine are on loopback, and returns their addresses.
+func (c *connector) open(oneMachine bool) ([]localAddress, error) {
+	ports, err := setting.ParsePortRange(c.options.PortRange)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	addresses, err := chooseAddresses(c.options, oneMachine)
+	if err != nil {
+		return nil, err
+	}
+	bind := func(host string) (uint16, error) { return c.bind(host, ports, oneMachine) }
+	if c.options.Iface == "" && !oneMachine {
+		return listenEverywhere(addresses, bind)
+	}
+	return listenOn(addresses, bind)
+}
+
+// listenEverywhere binds one wildcard socket for all addresses.
+func listenEverywhere(addresses []localAddress, bind func(host string) (uint16, error)) ([]localAddress, error) {
+	port, err := bind("")
+	for i := range addresses {
+		addresses[i].port = port
+	}
+	return addresses, err
 }
 
 // listenOn binds a socket for each address, and skips those that are unavailable.
-func (c *connector) listenOn(addresses []localAddress, ports setting.PortRange) (err error) {
+func listenOn(addresses []localAddress, bind func(host string) (uint16, error)) (bound []localAddress, err error) {
 	for _, a := range addresses {
-		a.port, err = c.bind(a.addr.String(), ports)
+		a.port, err = bind(a.addr.String())
 		if a.addr.IsLoopback() && isUnavailable(err) {
-			if port, sixErr := c.bind("::1", ports); sixErr == nil {
+			if port, sixErr := bind("::1"); sixErr == nil {
 				a.addr, a.port, err = netip.IPv6Loopback(), port, nil
 			}
 		}
 		if err == nil {
-			c.localAddrs = append(c.localAddrs, a)
+			bound = append(bound, a)
 		} else if !isUnavailable(err) {
-			return err
+			return nil, err
 		}
 	}
-	if len(c.localAddrs) == 0 {
-		return err
+	if len(bound) == 0 {
+		return nil, err
 	}
-	return nil
+	return bound, nil
 }
 
 // isUnavailable is true for an address that is listed but cannot be used (yet).
@@ -93,8 +102,8 @@ func isUnavailable(err error) bool {
 
 // bind listens on the first free port. Ranks start at different places in the
 // range, so that few tries are needed.
-func (c *connector) bind(host string, ports setting.PortRange) (uint16, error) {
-	config := net.ListenConfig{KeepAlive: -1, KeepAliveConfig: c.keepAlive()}
+func (c *connector) bind(host string, ports setting.PortRange, oneMachine bool) (uint16, error) {
+	config := net.ListenConfig{KeepAlive: -1, KeepAliveConfig: c.keepAlive(oneMachine)}
 	config.SetMultipathTCP(false)
 	hash := fnv.New32a()
 	fmt.Fprint(hash, c.job.ID, c.purpose, c.job.Rank)
@@ -113,10 +122,10 @@ func (c *connector) bind(host string, ports setting.PortRange) (uint16, error) {
 	return 0, fmt.Errorf("every port from %d to %d is in use; each rank needs one for each network lane", ports.Low, ports.High)
 }
 
-// address returns the lane's address, which decodeAddresses reads.
-func (c *connector) address() []byte {
+// encode returns a lane's address, which decodeAddresses reads.
+func (c *connector) encode(addresses []localAddress) []byte {
 	var encoded []byte
-	for _, a := range c.localAddrs {
+	for _, a := range addresses {
 		a.encrypted = c.tls != nil
 		encoded = a.appendTo(encoded)
 	}
@@ -125,20 +134,23 @@ func (c *connector) address() []byte {
 
 func (c *connector) serve(addresses func(peer int) []byte, wake func()) {
 	c.addresses, c.wake = addresses, wake
-	c.keepSpare()
 	for _, l := range c.listeners {
-		c.goroutines.Go(func() { c.accept(l) })
+		c.keepSpare()
+		c.goroutines.Go(func() { c.accept(l, c.authenticateRank) })
 	}
 }
 
-func (c *connector) accept(l net.Listener) {
+// A handshake is the acceptor's side of an authentication.
+type handshake func(net.Conn) (_ channel, peer int, err error)
+
+func (c *connector) accept(l net.Listener, h handshake) {
 	for {
 		conn := c.nextConnection(l)
 		if conn == nil {
 			return
 		}
 		entry := c.addUnauthenticated(conn)
-		c.goroutines.Go(func() { c.authenticate(conn, entry) })
+		c.goroutines.Go(func() { c.authenticate(conn, entry, h) })
 	}
 }
 
@@ -147,7 +159,7 @@ func (c *connector) accept(l net.Listener) {
 func (c *connector) addUnauthenticated(conn net.Conn) *list.Element {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.unauthenticated.Len() >= extraUnauthenticated+2*c.job.Peers() {
+	if c.unauthenticated.Len() >= extraUnauthenticated+2*(c.job.Peers()+c.added) {
 		oldest := c.unauthenticated.Remove(c.unauthenticated.Front()).(net.Conn)
 		_ = oldest.SetDeadline(time.Unix(1, 0)) // fails only if it is closed
 	}
@@ -162,21 +174,28 @@ func (c *connector) removeUnauthenticated(entry *list.Element) {
 	c.unauthenticated.Remove(entry)
 }
 
-// authenticate makes an accepted connection a rail if a peer of this job is on it,
+// authenticate makes an accepted connection a rail if a peer is on it,
 // and otherwise closes it. The dialling side reports failures.
-func (c *connector) authenticate(conn net.Conn, entry *list.Element) {
+func (c *connector) authenticate(conn net.Conn, entry *list.Element, h handshake) {
 	defer c.keepSpare() // conn may have taken its place
 	defer c.closeOnCancel(conn)()
-	peer := -1
-	ch, err := c.secure(conn, false)
-	if err == nil {
-		peer, err = auth.Accept(ch, &c.job.Secret, c.purpose, c.job.Rank)
-	}
+	ch, peer, err := h(conn)
 	c.removeUnauthenticated(entry)
-	if err != nil || peer < 0 || peer >= maxPeers || peer == c.job.Rank {
+	if err != nil {
 		return
 	}
 	if err := conn.SetDeadline(time.Time{}); err == nil {
 		_ = c.assignRail(ch, peer)
 	}
+}
+
+// authenticateRank is the handshake with a peer of this job.
+func (c *connector) authenticateRank(conn net.Conn) (ch channel, peer int, err error) {
+	if ch, err = secure(conn, c.tls, false); err == nil {
+		peer, err = auth.Accept(ch, &c.job.Secret, c.purpose, c.job.Rank)
+	}
+	if err == nil && (peer < 0 || c.isExternal(peer) || peer == c.job.Rank) {
+		err = auth.ErrDenied
+	}
+	return ch, peer, err
 }

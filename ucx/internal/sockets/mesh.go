@@ -26,9 +26,6 @@ import (
 // ErrPeerClosed ends the operations on a peer that has closed its lane.
 var ErrPeerClosed = errors.New("the peer has left the job")
 
-// maxPeers bounds the number that a peer may claim, since it sizes a table.
-const maxPeers = 1 << 24
-
 // Fragment is the part of a transfer that a rail is receiving.
 type Fragment struct {
 	// Header is the one given to Link.Transfer.
@@ -104,7 +101,7 @@ type callback struct {
 
 // New starts listening for the lane called name.
 func New(job *bootstrap.Job, name string, o Options, handler Handler) (*Mesh, error) {
-	c, err := listen(job, "lane "+name+" of "+job.ID, o)
+	c, err := listen(job, name, o)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +114,7 @@ func New(job *bootstrap.Job, name string, o Options, handler Handler) (*Mesh, er
 func (m *Mesh) Name() string { return m.name }
 
 // Address returns the addresses on which this rank listens.
-func (m *Mesh) Address() []byte { return m.connector.address() }
+func (m *Mesh) Address() []byte { return m.connector.encode(m.connector.localAddrs) }
 
 // Start begins to accept connections.
 func (m *Mesh) Start(addresses func(peer int) []byte, sink lane.Sink) error {
@@ -155,7 +152,7 @@ func (m *Mesh) Route(peer int) (lane.Route, error) {
 		if err != nil {
 			return lane.Route{}, err
 		}
-		l.predictRoute(predictPaths(c.localAddrs, peerAddrs, c.sameMachine(peer)))
+		l.predictRoute(predictPaths(c.addrsFor(peer), peerAddrs, c.sameMachine(peer)))
 	}
 	return l.route, nil
 }

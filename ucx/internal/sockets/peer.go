@@ -39,6 +39,9 @@ func (r railState) lost() bool { return !r.lostAt.IsZero() }
 
 // peerState returns the state of peer, made on first use. The caller holds c.mu.
 func (c *connector) peerState(peer int) *peerState {
+	if c.peers[peer] == nil && c.isExternal(peer) {
+		return &peerState{gone: true} // it has been removed
+	}
 	if c.peers[peer] == nil {
 		c.peers[peer] = new(peerState)
 	}

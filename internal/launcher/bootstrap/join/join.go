@@ -49,7 +49,14 @@ func detect() (joiner, error) {
 	case external != nil:
 		return func() (bootstrap.Client, error) { return joinExternal(external) }, nil
 	}
-	return func() (bootstrap.Client, error) { return inprocess.Clients(1, 1)[0], nil }, nil
+	return joinAlone, nil
+}
+
+// joinAlone makes a world of one. Its rank has the process to itself, and may meet other processes later.
+func joinAlone() (bootstrap.Client, error) {
+	c := inprocess.Clients(1, 1)[0]
+	c.Job().InProcess = nil
+	return c, nil
 }
 
 func agentJoiner(text string) (joiner, error) {
