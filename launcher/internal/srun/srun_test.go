@@ -29,6 +29,7 @@ func TestOutputIsSortedByTask(t *testing.T) {
 		s.tasks[i].markOver = func() {}
 	}
 	for _, line := range []string{" 1: expected", " 1: no room", "P1 11: a warning", "99: of no task", "srun: error: its own trouble",
+		"srun: warning: Ignoring --gpus-per-socket",
 		"srun: error: n[1-2]: tasks 1-2: Exited with exit code 1", "srun: error: n[10-11]: tasks 10,11: Killed"} {
 		s.sort(line, func(_ int, line string) bool { return line == "expected" })
 	}

@@ -32,6 +32,8 @@ const (
 var (
 	taskLine   = regexp.MustCompile(`^(?:P\d+ )? *(\d+): ?(.*)`)
 	taskFailed = regexp.MustCompile(`^srun: error: \S+: tasks? ([\d,-]+): (.*)`)
+	// ownOption matches what srun says of Start's options in a healthy step.
+	ownOption = regexp.MustCompile(`lacks support for cpu binding$|Ignoring --gpus-per-socket`)
 )
 
 // Options describes a step.
@@ -153,7 +155,7 @@ func (s *Step) sort(line string, onLine func(int, string) bool) {
 	}
 	m := taskFailed.FindStringSubmatch(line)
 	if m == nil {
-		if !strings.HasSuffix(line, "lacks support for cpu binding") { // about --cpu-bind=none
+		if !ownOption.MatchString(line) {
 			keep(&s.text, line)
 		}
 		return

@@ -38,6 +38,8 @@ func TestOutages(t *testing.T) {
 	_, err := walled.Head.Run("nft", "add table inet wall; add chain inet wall output { type filter hook output priority 0; }; add rule inet wall output tcp dport != 22 drop")
 	must(t, err)
 	jobs := map[*testnet.Cluster]*job{flat: chatter(flat, gompirun), tree: chatter(tree, narrow, gompirun, "--encrypt"), walled: chatter(walled, gompirun)}
+	slurm := testnet.Start(t, testnet.Options{Hosts: 2, Slurm: true})
+	jobs[slurm] = chatter(slurm, "salloc", "--quiet", "--nodes=2", gompirun)
 	awaitLifelines(t, flat, 2)
 	awaitLifelines(t, tree, 2)
 	alone := testnet.Start(t, testnet.Options{Hosts: 2})
@@ -46,7 +48,7 @@ func TestOutages(t *testing.T) {
 		j.awaitRanks(1)
 	}
 
-	cutOff(t, flat.Hosts[1], tree.Hosts[0], walled.Head, alone.Hosts[1])
+	cutOff(t, flat.Hosts[1], tree.Hosts[0], walled.Head, slurm.Hosts[1], alone.Hosts[1])
 	ranks[0].stopChatter()
 	for _, j := range jobs {
 		j.stopChatter()
