@@ -107,7 +107,7 @@ func slowRanks(ranks []*Activity, hosts []string) []Bottleneck {
 func nameHosts(hosts []string) string {
 	names := make([]string, len(hosts))
 	for i, host := range hosts {
-		names[i] = printable(host)
+		names[i] = Printable(host)
 	}
 	return strings.Join(abridge(names, 4, "hosts"), ", ")
 }

@@ -204,7 +204,7 @@ func (c *culprit) verb() string {
 	case Receiver:
 		return "receives"
 	}
-	return "sends to " + printable(c.to)
+	return "sends to " + Printable(c.to)
 }
 
 // linkFindings collects findings, with one for each host. A fault in one direction also slows the
@@ -226,7 +226,7 @@ func (f linkFindings) about(c *culprit) *Bottleneck {
 func (f *linkFindings) add(problem Problem, c *culprit, own, others string) {
 	switch b := f.about(c); {
 	case b == nil:
-		text := fmt.Sprintf("%s %s over %s %s, %s", printable(c.hosts()[0]), c.verb(), printable(c.via), own, others)
+		text := fmt.Sprintf("%s %s over %s %s, %s", Printable(c.hosts()[0]), c.verb(), Printable(c.via), own, others)
 		*f = append(*f, Bottleneck{Problem: problem, Scope: c.scope, Hosts: c.hosts(), Interface: c.via, Text: text})
 	case b.Problem == problem && c.scope != Pair:
 		b.Text += "; it " + c.verb() + " " + own

@@ -133,3 +133,13 @@ func TestReceiversMeasureWhatSendersCannot(t *testing.T) {
 		t.Errorf("got %q and %+v", got, ranks[3].Links)
 	}
 }
+
+func TestLinksThatCannotBeJudgedAreSaidToBe(t *testing.T) {
+	for _, measured := range []int{1, 3} {
+		ranks, hosts := cluster(4, 1, func(from int, l *Link) { l.Measured = from < measured })
+		text := linkTable(allLinks(4, func(rank int) (string, []Link) { return hosts[rank], ranks[rank].Links }), 1)
+		if strings.Contains(text, "gompi doctor") != (measured == 1) {
+			t.Errorf("with %d senders of 4 measured, the table is\n%s", measured, text)
+		}
+	}
+}

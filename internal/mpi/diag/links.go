@@ -123,10 +123,30 @@ func allLinks(ranks int, of func(rank int) (host string, links []Link)) (all []R
 }
 
 func linkTable(links []RankLink, most int) string {
-	return table("LINK\tHOSTS\tVIA\tSENT\tSPEED\tRTT\tRETRANSMITTED", links, most, "links, in use for less time", func(l RankLink) string {
+	text := table("LINK\tHOSTS\tVIA\tSENT\tSPEED\tRTT\tRETRANSMITTED", links, most, "links, in use for less time", func(l RankLink) string {
 		return fmt.Sprintf("%d -> %d\t%s\t%s %s\t%s\t%s\t%s\t%s",
-			l.Rank, l.Peer, printable(l.Hosts()), l.Lane, printable(l.Interface), Size(l.Sent), l.SpeedText(), l.RoundTrip, l.LossText())
+			l.Rank, l.Peer, Printable(l.Hosts()), l.Lane, Printable(l.Interface), Size(l.Sent), l.SpeedText(), l.RoundTrip, l.LossText())
 	})
+	if mostlyUnmeasured(links) {
+		text += "most data went in messages too short to show a link's speed; gompi doctor measures it\n"
+	}
+	return text
+}
+
+// mostlyUnmeasured reports whether hosts have exchanged enough for a slow link to matter, and most
+// of it over links whose speed is not known.
+func mostlyUnmeasured(links []RankLink) bool {
+	var all, unmeasured uint64
+	for _, l := range links {
+		if l.Host == l.PeerHost {
+			continue
+		}
+		all += l.Sent
+		if !l.Measured {
+			unmeasured += l.Sent
+		}
+	}
+	return unmeasured > max(all/2, 1<<20)
 }
 
 // WriteLinks returns a line for each link of the rank that has this activity.

@@ -60,8 +60,8 @@ func table[T any](heading string, rows []T, most int, what string, write func(T)
 	return b.String()
 }
 
-// printable quotes a name of the program's if it would not stay text in one cell on a terminal.
-func printable(name string) string {
+// Printable quotes a name of the program's if it would not stay text in one cell on a terminal.
+func Printable(name string) string {
 	if name == "" || !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return strconv.Quote(name)
 	}
@@ -78,14 +78,14 @@ func (j *JobProfile) callTable() string {
 func (j *JobProfile) siteTable() string {
 	elapsed := j.Elapsed()
 	return table("CALL\tCOUNT\tTIME\tSHARE\tBYTES\tCALLER", j.Sites, maxProfileSites, "callers", func(t SiteTotals) string {
-		return fmt.Sprintf("%s\t%d\t%s\t%s\t%s\t%s", t.Call, t.Count, t.Time, Share(t.Time, elapsed), Size(t.Bytes), printable(t.Place))
+		return fmt.Sprintf("%s\t%d\t%s\t%s\t%s\t%s", t.Call, t.Count, t.Time, Share(t.Time, elapsed), Size(t.Bytes), Printable(t.Place))
 	})
 }
 
 func (j *JobProfile) commTable() string {
 	elapsed := j.Elapsed()
 	return table("COMMUNICATOR\tCALLS\tTIME\tSHARE\tBYTES\tUSED BY", j.Communicators, maxProfileRows, "communicators", func(t CommTotals) string {
-		return fmt.Sprintf("%s\t%d\t%s\t%s\t%s\t%s", printable(t.Name), t.Count, t.Time, Share(t.Time, elapsed), Size(t.Bytes), NameRanks(t.Ranks))
+		return fmt.Sprintf("%s\t%d\t%s\t%s\t%s\t%s", Printable(t.Name), t.Count, t.Time, Share(t.Time, elapsed), Size(t.Bytes), NameRanks(t.Ranks))
 	})
 }
 
@@ -93,7 +93,7 @@ func (j *JobProfile) regionTable() string {
 	elapsed := j.Elapsed()
 	return table("REGION\tCOUNT\tTIME\tSHARE\tWAITING\tBYTES\tLEAST\tMOST", j.Regions(), maxProfileSites, "regions", func(t NamedTotals) string {
 		return fmt.Sprintf("%s\t%d\t%s\t%s\t%s\t%s\t%s\t%s (rank %d)",
-			printable(t.Name), t.Count, t.Time, Share(t.Time, elapsed), t.Waiting, Size(t.Bytes), t.Least, t.Most, t.Slowest)
+			Printable(t.Name), t.Count, t.Time, Share(t.Time, elapsed), t.Waiting, Size(t.Bytes), t.Least, t.Most, t.Slowest)
 	})
 }
 

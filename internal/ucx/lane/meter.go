@@ -22,7 +22,7 @@ type RailStats struct {
 	// They are 0 where the system does not tell.
 	RoundTrip, MinRoundTrip time.Duration
 	// Segments counts the packets of data sent, and Retransmissions those among them
-	// that were sent again. They are 0 where the system does not tell.
+	// that were lost and sent again. They are 0 where the system does not tell.
 	Segments, Retransmissions int64
 	// Reconnections counts how often the rail has been lost and connected again.
 	Reconnections int

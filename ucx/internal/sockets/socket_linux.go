@@ -31,7 +31,9 @@ func limitUnsent(fd, bytes int) {
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, bytes)
 }
 
-// readKernelStats returns zeros if the system does not tell.
+// readKernelStats returns zeros if the system does not tell. It leaves out the retransmissions
+// that the peer has reported as duplicates: on a sound link, TCP repeats the tail of many a short
+// message only because its acknowledgement was delayed.
 func readKernelStats(fd int) kernelStats {
 	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
 	if err != nil {
@@ -39,7 +41,7 @@ func readKernelStats(fd int) kernelStats {
 	}
 	k := kernelStats{
 		roundTrip: time.Duration(info.Rtt) * time.Microsecond,
-		segments:  int64(info.Data_segs_out), retransmissions: int64(info.Total_retrans),
+		segments:  int64(info.Data_segs_out), retransmissions: max(int64(info.Total_retrans)-int64(info.Dsack_dups), 0),
 	}
 	if info.Min_rtt != ^uint32(0) {
 		k.minRoundTrip = time.Duration(info.Min_rtt) * time.Microsecond

@@ -5,6 +5,7 @@ package profile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -33,6 +34,8 @@ type scenario struct {
 	rate     int64
 	harm     func(node3 *testnet.Host) error
 	slowRank int
+	// block, unless 0, replaces the flag.
+	block int
 	// blame matches each bottleneck that the tools name. If it is empty they must name none.
 	blame string
 }
@@ -41,6 +44,8 @@ func TestTheCulpritIsNamed(t *testing.T) {
 	for _, s := range []scenario{
 		{name: "healthy", rate: fast, slowRank: -1},
 		{name: "healthy and unlimited", slowRank: -1},
+		// TCP repeats many of these, whose acknowledgements are delayed.
+		{name: "healthy with short messages", rate: fast, slowRank: -1, block: 8 << 10},
 		{name: "slow rank", rate: fast, slowRank: 1, blame: `rank 1 on node2 holds the others up`},
 		{name: "slow sender", rate: fast, slowRank: -1, blame: `node3 sends over eth0 at \S+ [kM]B/s`,
 			harm: func(h *testnet.Host) error { return h.Shape(0, slow) }},
@@ -51,6 +56,7 @@ func TestTheCulpritIsNamed(t *testing.T) {
 	} {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
+			s.block = cmp.Or(s.block, *block)
 			c := testnet.Start(t, testnet.Options{Hosts: 4, SSH: true, Rate: s.rate})
 			if s.harm != nil {
 				check(s.harm(c.Hosts[2]))
@@ -70,7 +76,7 @@ func (s scenario) run(t *testing.T, c *testnet.Cluster, meanwhile func(pid int),
 	defer cancel()
 	self, err := os.Executable()
 	check(err)
-	cmd := c.Head.CommandContext(ctx, bin+"/gompirun", append(flags, "-H", c.HostList(1), self, "solver", fmt.Sprint(s.slowRank), fmt.Sprint(*block), "compute")...)
+	cmd := c.Head.CommandContext(ctx, bin+"/gompirun", append(flags, "-H", c.HostList(1), self, "solver", fmt.Sprint(s.slowRank), fmt.Sprint(s.block), "compute")...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	stdin, err := cmd.StdinPipe()
@@ -103,7 +109,7 @@ func (s scenario) checkLinks(t *testing.T, tool string, rank int, links []diag.L
 	t.Helper()
 	limited := s.name == "slow sender" && rank == 2
 	if len(links) != 3 || slices.ContainsFunc(links, func(l diag.Link) bool {
-		return l.Sent < uint64(*block) || l.Segments == 0 || l.RoundTrip <= 0 || limited && (!l.Measured || l.Speed > 2*slow/8)
+		return l.Sent < uint64(s.block) || l.Segments == 0 || l.RoundTrip <= 0 || limited && (!l.Measured || l.Speed > 2*slow/8)
 	}) {
 		t.Errorf("%s gives rank %d the links %+v", tool, rank, links)
 	}
