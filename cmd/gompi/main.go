@@ -36,6 +36,7 @@ func main() {
 		vet.Command(),
 	})
 	if err := app.Run(os.Args); err != nil {
+		usage.DeferToRankZero(err)
 		fmt.Fprintln(os.Stderr, "gompi:", limits.Explain(err))
 		os.Exit(usage.ExitCode(err))
 	}

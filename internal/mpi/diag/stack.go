@@ -111,7 +111,7 @@ func (f *frameInfo) owner() owner {
 		return library
 	case hasAnyPrefix(f.function, dependencies):
 		return standard // like Go's own packages, it belongs to whoever called it
-	case goroot != "" && strings.HasPrefix(f.file, goroot), goroot == "" && !strings.Contains(top, ".") && !inMainModule(f.file):
+	case goroot != "" && strings.HasPrefix(f.file, goroot), goroot == "" && top != "" && !strings.Contains(top, ".") && !inMainModule(f.file):
 		return standard
 	}
 	return program

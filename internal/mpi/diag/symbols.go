@@ -46,7 +46,7 @@ var (
 	// and execution traces. They sleep or make system calls, but do none of the program's work.
 	runtimeServices = []string{"os/signal.loop", "runtime/pprof.profileWriter", "runtime/trace.(*traceMultiplexer)."}
 	// programDirs are the folders of this module that hold programs, not the library.
-	programDirs = []string{"examples/", "bench/"}
+	programDirs = []string{"examples/", "bench/", "cmd/"}
 	// dependencies are the prefixes of the other modules that the library calls.
 	dependencies = []string{"golang.org/x/sys/", "github.com/vmihailenco/", "github.com/ebitengine/"}
 )

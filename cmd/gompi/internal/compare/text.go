@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/gompi/gompi/cmd/gompi/internal/units"
+	"github.com/gompi/gompi/internal/mpi/diag"
 )
 
 // writeText lists the figures that have changed, or all, and ends with their count.
@@ -22,24 +23,36 @@ func (r *report) writeText(out io.Writer, all bool) error {
 	for _, c := range r.Conditions {
 		conditions = append(conditions, fmt.Sprintf("%s: %s -> %s", c.Name, cmp.Or(c.Before, "none"), cmp.Or(c.After, "none")))
 	}
-	section("The runs differ in", conditions)
+	section("The runs differ in", printable(conditions...))
 	counts, noises := map[verdict]int{}, []float64(nil)
 	for _, c := range r.Figures {
 		counts[c.Verdict]++
 		noises = append(noises, c.Noise)
 		if all || c.Verdict != same {
-			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%+.1f%%\t%.0f%%\t%s",
-				c.Series, c.Point, c.Unit.format(c.Before), c.Unit.format(c.After), c.Percent, c.Noise, strings.TrimSuffix(string(c.Verdict)+", "+c.Method, ", ")))
+			cells := printable(c.Series, c.Point, c.Unit.format(c.Before), c.Unit.format(c.After),
+				fmt.Sprintf("%+.1f%%", c.Percent), fmt.Sprintf("%.0f%%", c.Noise), strings.TrimSuffix(string(c.Verdict)+", "+c.Method, ", "))
+			rows = append(rows, strings.Join(cells, "\t"))
 		}
 	}
 	section("Figure\t\tBefore\tAfter\tChange\tNoise\tVerdict", rows)
-	section("New faults", r.NewFaults)
-	section("Faults that are gone", r.GoneFaults)
-	section("Only before", shortened(r.OnlyBefore, all))
-	section("Only after", shortened(r.OnlyAfter, all))
+	section("New faults", printable(r.NewFaults...))
+	section("Faults that are gone", printable(r.GoneFaults...))
+	section("Only before", printable(shortened(r.OnlyBefore, all)...))
+	section("Only after", printable(shortened(r.OnlyAfter, all)...))
 	fmt.Fprintf(w, "%s: %d worse, %d better, %d within the noise, whose median is %.0f%%\n",
 		units.Plural(len(r.Figures), "figure"), counts[worse], counts[better], counts[same], median(noises))
 	return w.Flush()
+}
+
+// printable quotes the texts from a file that would break a line or command the terminal.
+func printable(texts ...string) (safe []string) {
+	for _, text := range texts {
+		if text != "" {
+			text = diag.Printable(text)
+		}
+		safe = append(safe, text)
+	}
+	return safe
 }
 
 func shortened(names []string, all bool) []string {

@@ -33,7 +33,7 @@ func doctorSection(d *result.Doctor) *section {
 	}
 	t := newTable("", "Node|Memory copy|Arithmetic|Clock offset")
 	for _, n := range d.Nodes {
-		t.add(text(n.Name), withBar(rate(n.Memory*giga), memory), withBar(numeric(fmt.Sprintf("%.3g Gflop/s", n.Compute), n.Compute), compute),
+		t.add(text(n.Name), withBar(rate(n.Memory*giga), memory), withBar(numeric(fmt.Sprintf("%.3g GFLOP/s", n.Compute), n.Compute), compute),
 			numeric(fmt.Sprintf("%+.0f ± %.0f µs", n.ClockOffset, n.ClockError), n.ClockOffset))
 	}
 	s.add("Nodes", "Speeds are those of one core.", nil, t)

@@ -6,7 +6,9 @@ package usage
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -25,6 +27,14 @@ func ExitCode(err error) int {
 		return 2
 	}
 	return 1
+}
+
+// DeferToRankZero delays the report of a mistake in the command line on every other rank of a job.
+// Rank 0 normally has the same one, and its exit ends the others, so that the user reads it once.
+func DeferToRankZero(err error) {
+	if rank := os.Getenv("PMI_RANK"); ExitCode(err) == 2 && rank != "" && rank != "0" {
+		time.Sleep(5 * time.Second)
+	}
 }
 
 // App joins the tools into a program. A command takes arguments only if it has
