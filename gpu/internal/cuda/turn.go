@@ -43,7 +43,10 @@ type ring struct {
 	commands   [64]command
 }
 
-type progress struct{ _, _ uint64 }
+type progress struct {
+	_ [3]uint64
+	_ command
+}
 
 const (
 	turnThreads = 512
