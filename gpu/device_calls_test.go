@@ -73,6 +73,18 @@ func sparse(r *rank) {
 	}
 }
 
+func TestOneRankStagesNothing(t *testing.T) {
+	n := simulate(t, simulated.Config{Devices: 1}, 1, func(r *rank) {
+		values := randomBytes(0, large)
+		a, b, c := put(r, true, values), put(r, true, make([]byte, large)), put(r, true, make([]byte, large))
+		check(errors.Join(mpi.Allreduce(r.Comm, a, b, mpi.Sum), mpi.Bcast(r.Comm, b, 0), mpi.Allgatherv(r.Comm, b, c, []int{large}, nil)))
+		want(c, values, "a chain of calls")
+	})
+	if n.Staged != 0 {
+		t.Errorf("%+v", n)
+	}
+}
+
 func TestNothingPassesThroughTheHostWithinANode(t *testing.T) {
 	longMessages := func(r *rank) {
 		for _, n := range []int{large, 40 << 20} {

@@ -53,3 +53,18 @@ func (p *plan) emitDirect(b *schedule.Builder, step int) {
 		p.scan(b, step)
 	}
 }
+
+// alone is a collective of one rank. It is one copy at most, so data on a device stays there.
+func (p *plan) alone(b *schedule.Builder) {
+	if p.InPlace || p.Kind == schedule.Barrier || p.Kind == schedule.Bcast || p.Kind == schedule.Exscan {
+		return
+	}
+	from, to := schedule.At(schedule.Input, 0), schedule.At(schedule.Output, 0)
+	switch p.Kind {
+	case schedule.Allgatherv:
+		to = p.blockOf(schedule.Output, 0)
+	case schedule.ReduceScatter:
+		from = p.blockOf(schedule.Input, 0)
+	}
+	b.Copy(to, from, p.Bytes)
+}

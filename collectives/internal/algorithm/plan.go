@@ -69,6 +69,7 @@ type nodeMode uint8
 
 const (
 	directMode         nodeMode = iota // not at all: the algorithm is direct
+	aloneMode                          // there is only one rank
 	messageMode                        // by messages, if the node has several ranks
 	sharedMode                         // in the slots of shared memory
 	oneShotMode                        // by posts in the outboxes
@@ -163,9 +164,8 @@ func (p *plan) Resize(o *schedule.Operation, comm *schedule.Communicator) {
 	p.Local, p.Locals = p.localIndex(p.rank), len(p.layout.Ranks(p.Node))
 	p.block = p.Bytes / p.size
 	switch {
-	case p.size == 1 && (p.Kind == schedule.Scan || p.Kind == schedule.Exscan):
-		p.algorithm = Doubling
-		p.initDirect()
+	case p.size == 1 && !a.direct(p.Kind):
+		p.mode = aloneMode
 	case a.direct(p.Kind):
 		p.initDirect()
 		p.initShortBlocks(comm)
@@ -374,6 +374,8 @@ func (p *plan) Emit(b *schedule.Builder, sequence, step int) {
 	switch p.mode {
 	case directMode:
 		p.emitDirect(b, step)
+	case aloneMode:
+		p.alone(b)
 	case oneShotMode:
 		p.oneShot(b, step)
 	case mappedMode:

@@ -22,9 +22,11 @@ const (
 	maxShort  = 64 << 10
 	ringSize  = 2 << 20
 	alignment = 256
+	// The receiver reports how far it has read only on passing a multiple of reportEvery.
+	reportEvery = 64 << 10
 	// maxGroupBytes keeps a send from waiting for room that only a receive behind a turn would make.
-	// A ring holds the sender's current group and the receiver's, whatever is skipped at its end.
-	maxGroupBytes = (ringSize - maxShort) / 2
+	// A ring holds the sender's current group and the receiver's, whatever is skipped or not yet reported.
+	maxGroupBytes = (ringSize - maxShort - reportEvery) / 2
 	// pairStride is the distance between the words of two pairs, and the second word is halfway.
 	pairStride = 256
 )
@@ -78,8 +80,13 @@ func (m *shortMessage) enqueue(s device.UserStream) (err error) {
 		return cmp.Or(err, m.copy(s, at, m.buffer), s.WriteValue(r.written, end))
 	}
 	r := &m.fifo.in
+	before := r.enqueued
 	at, end := r.next(m.size)
-	return cmp.Or(s.WaitValue(r.written, end), m.copy(s, m.buffer, at), s.WriteValue(r.read, end))
+	err = cmp.Or(s.WaitValue(r.written, end), m.copy(s, m.buffer, at))
+	if err == nil && end/reportEvery > before/reportEvery {
+		err = s.WriteValue(r.read, end)
+	}
+	return err
 }
 
 func (m *shortMessage) copy(s device.UserStream, dst, src unsafe.Pointer) error {
