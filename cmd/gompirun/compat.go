@@ -111,6 +111,9 @@ func (c *command) applyBTLOptions(mca *mcaParams) {
 			c.warnings = append(c.warnings, fmt.Sprintf("ignoring --mca btl %s, which carries no messages under pml %s; --lanes restricts gompi's", btl, pml))
 		} else if lanes := lanesOf(btl); len(lanes) > 0 {
 			c.set("--mca btl", "GOMPI_LANES", strings.Join(lanes, ","))
+			if slices.Contains(lanes, "rdma") && !slices.Contains(lanes, "tcp") {
+				c.warnings = append(c.warnings, fmt.Sprintf("--mca btl %s leaves only emulated RDMA between hosts; leave it out to use InfiniBand or RoCE", btl))
+			}
 		} else {
 			c.warnings = append(c.warnings, fmt.Sprintf("ignoring --mca btl %s, which leaves no lane between ranks", btl))
 		}

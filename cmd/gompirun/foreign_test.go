@@ -72,6 +72,7 @@ func TestNothingIsMisreadInSilence(t *testing.T) {
 		"-mca pml ucx -mca btl ^vader,tcp a": "carries no messages under pml ucx",
 		"I_MPI_PIN_DOMAIN=omp -ppn 2 a":      "places no rank by I_MPI_PIN_DOMAIN",
 		"PALS_PPN=2 --bind-to core a":        "places no rank by PALS_PPN",
+		"--mca btl ^tcp a":                   "only emulated RDMA",
 		"-genvlist UNSET a":                  "-genvlist UNSET: no such variable",
 	} {
 		c, err := parseLine(line)
