@@ -69,7 +69,7 @@ func (c checkout) goLibrary() library {
 	return library{
 		name: gompiGo, title: "gompi", identity: "gompi", program: filepath.Join(c.out, "gobench"),
 		build:    c.command("go", "build", "-o", c.out+"/", "./cmd/gompirun", "./bench/gobench"),
-		launcher: gompirun(filepath.Join(c.out, "gompirun")),
+		launcher: c.gompirun(filepath.Join(c.out, "gompirun")),
 	}
 }
 
@@ -78,12 +78,12 @@ func (c checkout) cLibrary() library {
 	return library{
 		name: gompiC, title: "gompi, C", identity: "gompi", program: program,
 		build:    c.command("make", "install", "PREFIX="+prefix).then(c.compileC(prefix, "gompicc", program)),
-		launcher: gompirun(filepath.Join(prefix, "bin", "gompirun")),
+		launcher: c.gompirun(filepath.Join(prefix, "bin", "gompirun")),
 	}
 }
 
 // gompirun says where ranks run and nothing else: gompi is measured on its defaults.
-func gompirun(path string) func(setup) []string {
+func (c checkout) gompirun(path string) func(setup) []string {
 	return func(s setup) []string {
 		args := []string{path, "-np", strconv.Itoa(s.ranks)}
 		if s.tcp {
@@ -91,6 +91,9 @@ func gompirun(path string) func(setup) []string {
 		}
 		if s.hosts > 0 {
 			args = append(args, "-H", s.hostList())
+		}
+		if s.uplink > 0 {
+			args = append(args, "--hostfile", filepath.Join(c.root, "bench", "racks.hosts"))
 		}
 		if s.reducers > 0 {
 			args = append(args, "--reducers", nodes(s.hosts+1, s.reducers, ""))

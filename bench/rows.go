@@ -22,6 +22,7 @@ type setup struct {
 	hosts    int   // emulated hosts that hold ranks; 0 means this machine
 	links    int   // networks between the hosts; 0 means 1
 	rate     int64 // each host's egress on each link in bit/s; 0 means unlimited
+	uplink   int64 // if not 0, the hosts stand alternately in two racks whose uplinks have so many bit/s
 	reducers int   // further hosts that aggregate
 	threads  int   // threads of a rank that make calls; 0 means only the main one
 
@@ -69,6 +70,7 @@ func table() []row {
 		hosts    = setup{ranks: 16, hosts: 4}
 		shaped   = setup{ranks: 16, hosts: 4, rate: gigabit}
 		reducers = setup{ranks: 16, hosts: 4, rate: gigabit, reducers: 4}
+		racks    = setup{ranks: 8, hosts: 8, rate: gigabit, uplink: gigabit / 4}
 		oneLink  = setup{ranks: 2, hosts: 2, rate: gigabit}
 		twoLinks = setup{ranks: 2, hosts: 2, rate: gigabit, links: 2}
 
@@ -106,6 +108,7 @@ func table() []row {
 		{"hosts-allreduce-16m", "4 hosts x 4 ranks: 16 MiB allreduce", hosts, "allreduce", 16 * miB, elapsed, noC, 0.5, 0},
 		{"shaped-ring", "4 hosts x 4 ranks, 1 Gbit/s: 16 MiB allreduce", shaped, "allreduce", 16 * miB, elapsed, withOb1, 0, 1.15 * 0.211},
 		{"shaped-reducers", "4 hosts x 4 ranks, 1 Gbit/s, 4 reducers: 16 MiB allreduce", reducers, "allreduce", 16 * miB, elapsed, goOnly, 0, 0.180},
+		{"racks", "8 hosts in 2 racks, 1 Gbit/s, uplink 250 Mbit/s: 8 MiB allreduce", racks, "allreduce", 8 * miB, elapsed, withOb1, 0, 1.3 * 0.280},
 		{"links-1", "2 hosts, one 1 Gbit/s link: 8 MiB ping-pong", oneLink, "pingpong", 8 * miB, elapsed, goOnly, 0, 0},
 		{"links-2", "2 hosts, two 1 Gbit/s links: 8 MiB ping-pong", twoLinks, "pingpong", 8 * miB, elapsed, goOnly, 0, 0},
 

@@ -80,6 +80,9 @@ func (r *runner) runGroup(ctx context.Context, group []row) error {
 	s, start := group[0].setup, starter(exec.CommandContext)
 	if s.hosts > 0 {
 		network := testnet.Options{Hosts: s.hosts + s.reducers, Links: s.links, Rate: s.rate, SSH: true}
+		if s.uplink > 0 {
+			network.Racks, network.Uplink = slices.Repeat([]int{0, 1}, s.hosts/2), s.uplink
+		}
 		if err := testnet.Available(network); err != nil {
 			fmt.Fprintf(r.log, "bench: skipping %s: %v\n", names(group), err)
 			return nil

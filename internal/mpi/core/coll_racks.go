@@ -76,6 +76,9 @@ func (j *Job) gatherRacks() (table []byte) {
 	return table
 }
 
+// Racks returns each node's rack as the ranks' settings name it, or nil if they name none.
+func (j *Job) Racks() []string { return j.collectives.racks }
+
 // arrangeRacks groups the communicator's nodes by the job's racks, or else by those of its tuning.
 func (t *commCollectives) arrangeRacks() {
 	job := t.comm.Job

@@ -130,7 +130,9 @@ func (p linkPlan) run(t *testing.T, seed uint64) (resets int) {
 	j.awaitSteps(1)
 	for _, e := range p.events {
 		time.Sleep(e.after)
-		e.cause(c, p)
+		if late := e.cause(c, p); e.isOutage(p) && late > time.Second {
+			t.Logf("on this busy machine, %q has lasted up to %v too long", e.fault, late.Round(100*time.Millisecond))
+		}
 		j.awaitSteps(2) // so that each fault meets a job that is working
 	}
 	check(os.WriteFile(filepath.Join(j.dir, stopFile), nil, 0o600))
@@ -159,14 +161,24 @@ func (e linkEvent) isOutage(p linkPlan) bool {
 	return e.fault != lossy && (p.links == 1 || e.fault != unplugged && e.fault != noCarrier)
 }
 
-// cause returns when the event is over.
-func (e linkEvent) cause(c *testnet.Cluster, p linkPlan) {
+// cause returns when the event is over, with how late it may have ended.
+func (e linkEvent) cause(c *testnet.Cluster, p linkPlan) time.Duration {
 	h, other := c.Hosts[e.host], c.Hosts[e.other]
 	setInterface := func(state string) error {
 		_, err := h.Run("ip", "link", "set", "dev", fmt.Sprint("eth", e.link), state)
 		return err
 	}
-	mend, began := c.Heal, time.Now()
+	length := time.Duration(e.share * float64(*maxOutage))
+	if !e.isOutage(p) {
+		length = min(length, 4*time.Second) // the job goes on meanwhile, and that takes processor time
+	}
+	mend, end := c.Heal, time.Now().Add(length)
+	expires := e.fault == silence || e.fault == cutOff || e.fault == rejected
+	if expires {
+		end = end.Truncate(time.Second).Add(time.Second)
+		time.Sleep(time.Until(end) - length)
+		c.ExpireAt(end)
+	}
 	switch e.fault {
 	case silence:
 		check(c.Partition(h, other))
@@ -185,14 +197,14 @@ func (e linkEvent) cause(c *testnet.Cluster, p linkPlan) {
 		mend = func() error { return h.Lose(e.link, 0) }
 	case railForGood:
 		check(h.Unplug(e.link))
-		return
+		return 0
 	}
-	length := time.Duration(e.share * float64(*maxOutage))
-	if !e.isOutage(p) {
-		length = min(length, 4*time.Second) // the job goes on meanwhile, and that takes processor time
-	}
-	time.Sleep(length - time.Since(began))
+	time.Sleep(time.Until(end))
 	check(mend())
+	if expires {
+		return 0
+	}
+	return time.Since(end)
 }
 
 // overBadLinks is a rank of TestLinks. It runs traffic until all ranks have seen stopFile.

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Addr returns the host's address on a link: the IPv4 one if it has both.
@@ -197,6 +198,10 @@ func (c *Cluster) Heal() error {
 	})
 }
 
+// ExpireAt has the kernel end later calls of Partition, Isolate and Reset at a whole second, which
+// Heal cannot do in time on a busy machine.
+func (c *Cluster) ExpireAt(t time.Time) { c.expiry = fmt.Sprint("meta time < ", t.Unix()) }
+
 // block filters on arrival, because a sender can tell when its own host drops
 // a packet.
 func (c *Cluster) block(a, b *Host, verdict string) error {
@@ -208,7 +213,7 @@ func (c *Cluster) block(a, b *Host, verdict string) error {
 				if addr.Is6() {
 					family = "ip6"
 				}
-				rules += fmt.Sprintf("add rule inet faults input %s saddr %s %s\n", family, addr, verdict)
+				rules += fmt.Sprintf("add rule inet faults input %s saddr %s %s %s\n", family, addr, c.expiry, verdict)
 			}
 		}
 		if _, err := pair[0].Run("nft", rules); err != nil {

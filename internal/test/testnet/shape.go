@@ -1,6 +1,7 @@
 package testnet
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -24,6 +25,24 @@ func (c *Cluster) ShapeUplink(rack int, rate int64) error {
 		errs = append(errs, c.fabric.limit(uplinkPort(rack, link), rate), c.fabric.limit(downlinkPort(rack, link), rate))
 	}
 	return errors.Join(errs...)
+}
+
+// UplinkBytes returns the bytes that have left a rack so far, on all links and with the packets' headers.
+func (c *Cluster) UplinkBytes(rack int) (total int64, err error) {
+	for link := range c.options.Links {
+		out, err := c.fabric.Run("ip", "-json", "-stats", "link", "show", "dev", uplinkPort(rack, link))
+		if err != nil {
+			return 0, err
+		}
+		var devices [1]struct {
+			Stats64 struct{ Tx struct{ Bytes int64 } }
+		}
+		if err := json.Unmarshal([]byte(out), &devices); err != nil {
+			return 0, err
+		}
+		total += devices[0].Stats64.Tx.Bytes
+	}
+	return total, nil
 }
 
 // ShapePair limits what one host sends to another on a link. It leaves the

@@ -95,7 +95,8 @@ type Cluster struct {
 	Hosts []*Host
 
 	options Options
-	fabric  *Host // holds the bridges
+	fabric  *Host  // holds the bridges
+	expiry  string // a condition for the rules of faults, or empty
 }
 
 // New builds a cluster and returns once its daemons answer.

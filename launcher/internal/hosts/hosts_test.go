@@ -27,6 +27,9 @@ func show(hosts []Host, err error) string {
 		if h.Port != 0 {
 			part += fmt.Sprint(":", h.Port)
 		}
+		if h.Rack != "" {
+			part += " in " + h.Rack
+		}
 		parts = append(parts, part)
 	}
 	return strings.Join(parts, " ")
@@ -90,6 +93,22 @@ func TestHostfile(t *testing.T) {
 	} {
 		expect(t, text, show(parseFile("f", []byte(text))), want)
 	}
+}
+
+func TestHostfileRacks(t *testing.T) {
+	for text, want := range map[string]string{
+		"a rack=r1\nb:2 RACK = row2/r3 # far\r\na": "a/2 in r1 b/2 in row2/r3",
+		"a rack=r1\na rack=r2":                     `f:2: a is in the rack "r2" here but "r1" earlier`,
+		"a rack=r1 rack=r2":                        "f:1: the rack is given twice",
+		"a rack=":                                  `f:1: "" is not a rack...`,
+		"a rack=row/":                              `f:1: "row/" is not a rack...`,
+		"a rack=1/2/3/4/5/6/7/8/9":                 "f:1: a rack's path is limited to 8 levels",
+	} {
+		expect(t, text, show(parseFile("f", []byte(text))), want)
+	}
+	available, _ := parseFile("f", []byte("a rack=r1\nb rack=r2"))
+	chosen, _ := ParseList("b:4")
+	expect(t, "-H b:4", show(Select(available, chosen, "f")), "b/4 in r2")
 }
 
 func TestReadFile(t *testing.T) {

@@ -37,6 +37,7 @@ func run(world *mpi.Comm, o options, out io.Writer) error {
 	if err := runner.SetTuning(&model); err != nil {
 		return err
 	}
+	top = runner.Topology // now with the racks
 	for _, k := range o.collectives {
 		measurements, err := race(runner, k, o)
 		if err != nil {
@@ -85,26 +86,36 @@ func openAndBcast(world *mpi.Comm, path string) (file *target, tuning *collectiv
 	return file, tuning, err
 }
 
-// measureLevels measures latency and bandwidth within a node and between nodes.
+// measureLevels measures latency and bandwidth within a node, between nodes and between racks.
 // It leaves a level unchanged if the job has no pair of ranks at that level.
 func measureLevels(world *mpi.Comm, runner *workload.Runner, t *collectives.Tuning, o options, out io.Writer) error {
-	for _, l := range []struct {
-		name   string
-		level  *collectives.Level
-		within bool
-	}{{"node", &t.Node, true}, {"network", &t.Network, false}} {
+	measure := func(name string, level *collectives.Level, pair workload.Pair) (err error) {
 		how := "not measured: no two ranks are placed so"
-		if pair, found := pairOn(runner.Nodes, l.within); found {
-			var err error
-			if *l.level, err = measureLevel(runner, pair, o.span); err != nil {
-				return err
-			}
+		if pair.To >= 0 {
+			*level, err = measureLevel(runner, pair, o.span)
 			how = fmt.Sprintf("ranks %d and %d", pair.From, pair.To)
 		}
-		fmt.Fprintf(out, "%-14s latency %s, bandwidth %v (%s)\n", l.name, units.Time(l.level.Latency), units.Rate(l.level.Bandwidth), how)
+		if err == nil {
+			printLevel(out, name, *level, how)
+		}
+		return err
+	}
+	if err := measure("node", &t.Node, pairWithinNode(runner.Nodes)); err != nil {
+		return err
 	}
 	if runner.Topology.Nodes == 1 {
-		return nil
+		return measure("network", &t.Network, noPair)
+	}
+	between := &traffic{world: world, nodes: runner.Nodes, span: roundSpans * o.span}
+	racks, err := learnRacks(world, between.measure, t, out)
+	if err != nil {
+		return err
+	}
+	if err := measure("network", &t.Network, firstRanks(runner.Nodes, racks.neighbors())); err != nil {
+		return err
+	}
+	if err := measureUplinks(runner, racks, between.measure, t, o.span, out); err != nil {
+		return err
 	}
 	links := []int{runner.Links()}
 	if err := mpi.Allreduce(world, links, links, mpi.Min); err != nil {
@@ -115,36 +126,47 @@ func measureLevels(world *mpi.Comm, runner *workload.Runner, t *collectives.Tuni
 	return nil
 }
 
-// pairOn finds two ranks within one node, or on two.
-func pairOn(nodes []int, within bool) (workload.Pair, bool) {
+// roundSpans is how many times --time a round of traffic lasts. TCP takes a while to share a link fairly.
+const roundSpans = 20
+
+func printLevel(out io.Writer, name string, l collectives.Level, how string) {
+	fmt.Fprintf(out, "%-14s latency %s, bandwidth %v (%s)\n", name, units.Time(l.Latency), units.Rate(l.Bandwidth), how)
+}
+
+var noPair = workload.Pair{From: -1, To: -1}
+
+func pairWithinNode(nodes []int) workload.Pair {
 	first := map[int]int{}
 	for rank, node := range nodes {
-		other, seen := first[node]
-		switch {
-		case within && seen:
-			return workload.Pair{From: other, To: rank}, true
-		case !within && node != nodes[0]:
-			return workload.Pair{From: 0, To: rank}, true
+		if other, seen := first[node]; seen {
+			return workload.Pair{From: other, To: rank}
 		}
 		first[node] = rank
 	}
-	return workload.Pair{}, false
+	return noPair
 }
 
 func measureLevel(runner *workload.Runner, pair workload.Pair, span time.Duration) (l collectives.Level, err error) {
-	const small, large = 8, 4 << 20
-	c, err := runner.PingPong(pair, small)
+	const large = 4 << 20
+	if l.Latency, err = measureLatency(runner, pair, span); err != nil {
+		return l, err
+	}
+	c, err := runner.Stream([]workload.Pair{pair}, large)
 	if err != nil {
 		return l, err
 	}
-	if l.Latency, err = bestTime(c, span); err != nil {
-		return l, err
-	}
-	if c, err = runner.Stream([]workload.Pair{pair}, large); err != nil {
-		return l, err
+	seconds, err := bestTime(c, span)
+	l.Bandwidth = rounded(large / seconds)
+	return l, err
+}
+
+func measureLatency(runner *workload.Runner, pair workload.Pair, span time.Duration) (float64, error) {
+	c, err := runner.PingPong(pair, 8)
+	if err != nil {
+		return 0, err
 	}
 	seconds, err := bestTime(c, span)
-	return collectives.Level{Latency: rounded(l.Latency), Bandwidth: rounded(large / seconds)}, err
+	return rounded(seconds), err
 }
 
 // bestTime returns the time of an operation in the best of a few batches.

@@ -117,8 +117,10 @@ func (r *Runner) Comm() *mpi.Comm { return r.comm }
 
 // SetTuning changes the automatic choice.
 func (r *Runner) SetTuning(t *collectives.Tuning) error {
+	err := r.comm.SetTuning(t)
+	r.Topology, _ = r.comm.Tuning() // the tuning may name racks
 	r.Tuning = t
-	return r.comm.SetTuning(t)
+	return err
 }
 
 // Close frees the buffers and the communicator.

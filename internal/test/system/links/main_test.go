@@ -30,9 +30,11 @@ const (
 // The programs of a job: the launcher, and this test binary as the ranks.
 var gompirun, self string
 
+var programs = map[string]func(*mpi.Comm) error{"secrets": exchangeSecrets, "rounds": rounds, "death": outliveRank1, "allreduce": longAllreduce}
+
 func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "rank" {
-		mpi.Main(map[string]func(*mpi.Comm) error{"secrets": exchangeSecrets, "rounds": rounds, "death": outliveRank1}[os.Args[2]])
+		mpi.Main(programs[os.Args[2]])
 		return
 	}
 	testenv.TestsMostlyWait()

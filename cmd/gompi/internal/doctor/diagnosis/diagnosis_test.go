@@ -192,7 +192,7 @@ func TestSentences(t *testing.T) {
 func TestPartitionWithstandsAWrongVerdict(t *testing.T) {
 	for leak := range 4 {
 		sound := map[ends]bool{}
-		for _, pair := range slices.Concat(tournament([]int{0, 1, 2, 3, 4, 5, 6, 7})...) {
+		for _, pair := range slices.Concat(pairings([]int{0, 1, 2, 3, 4, 5, 6, 7}, true)...) {
 			sound[pair] = pair[0]%2 == pair[1]%2 || pair == between(0, 2*leak+1)
 		}
 		labels := partition(8, sound)

@@ -3,6 +3,8 @@ package diagnosis
 import (
 	"math/rand/v2"
 	"slices"
+
+	"github.com/gompi/gompi/cmd/gompi/internal/tournament"
 )
 
 const (
@@ -15,7 +17,7 @@ const (
 // pairings returns rounds of pairs of the nodes. No node is twice in a round, and no pair in two.
 func pairings(nodes []int, all bool) [][]ends {
 	if all || len(nodes) <= MaxAllPairs {
-		return tournament(nodes)
+		return tournament.Rounds[ends](nodes)
 	}
 	// Neighbours in the list of hosts are likely to share a switch, and random pairs are not.
 	rounds, seen := make([][]ends, sampleRounds), map[ends]bool{}
@@ -31,24 +33,6 @@ func pairings(nodes []int, all bool) [][]ends {
 			if pair := between(order[i], order[i+1]); !seen[pair] {
 				seen[pair], rounds[round] = true, append(rounds[round], pair)
 			}
-		}
-	}
-	return rounds
-}
-
-// tournament pairs every node with every other, by the circle method.
-func tournament(nodes []int) (rounds [][]ends) {
-	circle := len(nodes) - 1 + len(nodes)%2 // the nodes that rotate: an odd number
-	for round := range circle {
-		var pairs []ends
-		if circle < len(nodes) {
-			pairs = append(pairs, between(nodes[round], nodes[circle]))
-		}
-		for step := 1; step <= circle/2; step++ {
-			pairs = append(pairs, between(nodes[(round+step)%circle], nodes[(round+circle-step)%circle]))
-		}
-		if len(pairs) > 0 {
-			rounds = append(rounds, pairs)
 		}
 	}
 	return rounds
