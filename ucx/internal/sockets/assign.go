@@ -105,6 +105,9 @@ func (c *connector) assignRail(ch channel, peer int) error {
 	}
 	if c.comesAfter(peer) {
 		err = c.askVerdict(ch, own, event)
+		if err != nil { // the peer may have taken the connection, and would take its orderly end for an exit
+			_ = ch.socket.(*net.TCPConn).SetLinger(0) // fails only if it is closed
+		}
 	} else {
 		err = c.giveVerdict(ch, event)
 	}

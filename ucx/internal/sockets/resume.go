@@ -1,6 +1,7 @@
 package sockets
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -129,11 +130,21 @@ func (r *rail) disconnect() {
 	m.RequestPoll()
 }
 
+// firstError returns what has ended a connection whose latest read gave errno. The system reports
+// a reset only once. After that, reads and writes fail as if the peer had closed in order.
+func (c *connection) firstError(errno unix.Errno) unix.Errno {
+	switch {
+	case errno == unix.EFAULT:
+		return errno
+	case c.session != nil && c.session.errno != 0 && (c.failure == 0 || c.failure == unix.EPIPE):
+		return c.session.errno
+	}
+	return cmp.Or(c.failure, errno)
+}
+
 // handleEnd follows the end of a connection. The rail gets another, unless that cannot help.
 func (r *rail) handleEnd(errno unix.Errno) {
-	if r.failure != 0 && errno != unix.EFAULT {
-		errno = r.failure // it came first
-	}
+	errno = r.firstError(errno)
 	// Ranks end their connections by a reset or after a frame that says so. A plain end of
 	// the stream is the work of the system, as when a process exits.
 	l, exited := r.link, errno == 0 || errno == unix.EPIPE

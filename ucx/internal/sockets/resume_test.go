@@ -384,3 +384,21 @@ func TestOneWayMessagesAreNotKept(t *testing.T) {
 		}
 	}
 }
+
+// A firewall that resets a connection also refuses the next, so taking the reset for an exit loses the peer.
+func TestAResetIsNotTakenForAnExit(t *testing.T) {
+	for _, c := range []struct {
+		connection connection
+		read, want unix.Errno
+	}{
+		{connection{}, 0, 0},
+		{connection{failure: unix.ECONNRESET}, 0, unix.ECONNRESET},
+		{connection{failure: unix.EPIPE, session: &session{}}, 0, unix.EPIPE},
+		// A read that still had text to return has met the reset, and a write has followed it.
+		{connection{failure: unix.EPIPE, session: &session{errno: unix.ECONNRESET}}, unix.ECONNRESET, unix.ECONNRESET},
+	} {
+		if got := c.connection.firstError(c.read); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
