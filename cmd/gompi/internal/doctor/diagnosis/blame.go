@@ -115,12 +115,16 @@ func blameSet(set, sound []int, links []*Link, n norm) culprit {
 	in, inShare := faultyLinks(sound, set)
 	switch {
 	case outShare <= 0.5 && outShare < inShare, sideEffect(out, in):
-		out = nil
+		out, outShare = nil, 0
 	case inShare <= 0.5 && inShare < outShare, sideEffect(in, out):
-		in = nil
+		in, inShare = nil, 0
 	}
 	c := culprit{scope: result.BothWays, nodes: set, out: out, in: in}
+	few := max(outShare, inShare) <= 0.5 && (len(set) == 1 || len(out)+len(in) <= 2)
 	switch {
+	case few && !slices.ContainsFunc(c.evidence(), lossy):
+		// Those are faults of pairs. Only loss, which a trial may miss, shows on few of a culprit's links.
+		return culprit{}
 	case len(set) > 1:
 		c.scope = result.Group
 	case len(in) == 0:

@@ -37,8 +37,12 @@ func (c *connection) countLosses(span time.Duration) (packets, lost int, err err
 	const packetSize, packetsUnderWay, fewestBursts, mostBursts = 256, 32, 4, 64
 	sentBefore, lostBefore := segments(c.socket)
 	start := time.Now()
-	for bursts := 0; err == nil && (bursts < fewestBursts || bursts < mostBursts && time.Since(start) < span); bursts++ {
+	for bursts := 1; err == nil && bursts <= mostBursts; bursts++ {
 		err = c.burstIn(packetSize*packetsUnderWay, packetSize)
+		// A loss can cost TCP's timeout, so a link that has shown one gets no extra time.
+		if _, lost = segments(c.socket); time.Since(start) >= span && (bursts >= fewestBursts || lost > lostBefore) {
+			break
+		}
 	}
 	if err == nil {
 		err = c.burst(0) // by now the peer has reported any duplicates
