@@ -60,7 +60,7 @@ func (r *run) start() {
 	job := bootstrap.Job{ID: r.id, Size: p.size, Secret: r.secret, Reducers: len(p.node) - p.size}
 	job.Check, job.Trace, job.Profile = r.job.Check, r.job.Trace != "", r.job.profiled()
 	job.CPUProfile, job.MemProfile = r.job.CPUProfile != "", r.job.MemProfile != ""
-	job.KeepGoing = r.job.KeepGoing
+	job.KeepGoing, job.Debug = r.job.KeepGoing, r.job.Debug
 	if r.job.OutputDir == "" {
 		job.StdoutIsTerminal, job.StderrIsTerminal = isTerminal(r.job.Stdout), isTerminal(r.job.Stderr)
 	}

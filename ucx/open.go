@@ -83,6 +83,13 @@ func open(boot bootstrap.Client, settings *setting.Settings) (_ *worker.Worker, 
 			announceSplitNode(job, book, kindOf[i], l.Address())
 		}
 	}
+	fails, err := verbsFails(book, lanes)
+	if last := len(lanes) - 1; fails && lanes[last].Name() == "verbs" {
+		err, lanes = lanes[last].Close(), lanes[:last]
+	}
+	if err != nil {
+		return nil, err
+	}
 	return worker.New(worker.Config{
 		Job: job, Lanes: lanes, Selector: &selection.Selector{Job: job, Lanes: lanes},
 		Address:         func(l, peer int) []byte { return book.address(peer, kindOf[l]) },

@@ -36,7 +36,8 @@ type kind struct {
 
 // kinds lists the lanes in the order of their published addresses, which is also
 // the order of polling. Those without system calls come first, because a step of
-// progress skips the rest once its caller has what it waits for.
+// progress skips the rest once its caller has what it waits for. Verbs is the last, and
+// can be left out after the others have opened.
 func kinds() []kind {
 	return []kind{
 		{"self", "a rank to itself", func(job *bootstrap.Job, _ *setting.Settings) (lane.Lane, error) {

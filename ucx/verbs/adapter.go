@@ -37,6 +37,8 @@ type adapter struct {
 	// connections has those with a queue pair, by its serial number.
 	connections map[uint64]*connection
 	dialer      dialer
+	// ponged says that a ping has been answered.
+	ponged bool
 	// waiting lists the links whose operations wait for room.
 	waiting []*link
 	// callbacks wait for the next Poll, which alone may make them.
@@ -190,6 +192,10 @@ func (a *adapter) handle(p *port, c *card.Completion) {
 		_ = p.postDatagramReceive(i)
 	case ofDatagramSend:
 		p.idleDatagrams.Put(i)
+		if d := &a.dialer; d.starved && p.idleDatagrams.Len() == datagramBuffers {
+			d.starved = false
+			d.due.Store(true)
+		}
 	}
 }
 
@@ -246,8 +252,12 @@ func (a *adapter) Drained() bool {
 
 func (a *adapter) Drop(peer int, cause error) { a.link(peer).drop(cause) }
 
-// linger is how long Close waits while no peer acknowledges anything.
-const linger = 5 * time.Second
+const (
+	// linger is how long Close waits while no peer acknowledges anything.
+	linger = 5 * time.Second
+	// pollPause lies between the lane's own polls, before a worker has it and while it closes.
+	pollPause = 200 * time.Microsecond
+)
 
 func (a *adapter) Close() (err error) {
 	a.closing, a.armed = true, false
@@ -280,7 +290,7 @@ func (a *adapter) pollWhile(busy func() bool) {
 		if a.Poll() {
 			last = time.Now()
 		} else {
-			time.Sleep(100 * time.Microsecond)
+			time.Sleep(pollPause)
 		}
 	}
 }

@@ -72,6 +72,10 @@ func transfer(j *lanetest.Job, from, to []byte, seed int) bool {
 
 const cachedSize = 256 << 10
 
+func mapAnonymous(flags int) []byte {
+	return must(unix.Mmap(-1, 0, cachedSize, unix.PROT_READ|unix.PROT_WRITE, flags|unix.MAP_ANON))
+}
+
 // remap leaves no moment with a hole, in which Go's runtime could map memory of its own.
 func remap(b []byte) {
 	must(unix.MmapPtr(-1, 0, unsafe.Pointer(&b[0]), uintptr(len(b)), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_FIXED|unix.MAP_PRIVATE|unix.MAP_ANON))
@@ -79,7 +83,7 @@ func remap(b []byte) {
 
 func TestTheCacheFollowsMemoryThatIsFreedAndReusedOnCards(t *testing.T) {
 	j, c := startCounting(t)
-	from, to := must(mapMemory(cachedSize)), must(mapMemory(cachedSize))
+	from, to := mapAnonymous(unix.MAP_PRIVATE), mapAnonymous(unix.MAP_PRIVATE)
 	transfer(j, from, to, 0)
 	if made := c.made; !transfer(j, from[100:], to[100:], 1) || c.made != made {
 		t.Errorf("a second transfer made %d registrations, or moved the wrong bytes", c.made-made)
@@ -134,7 +138,7 @@ func TestABlindCacheMovesStaleBytesOnCards(t *testing.T) {
 	j, c := startCounting(t)
 	cache := &j.Ranks[1].Lane.(*adapter).cache
 	cache.Watcher = blind{cache.Watcher}
-	from, to := must(mapMemory(cachedSize)), make([]byte, cachedSize)
+	from, to := mapAnonymous(unix.MAP_PRIVATE), make([]byte, cachedSize)
 	transfer(j, from, to, 0)
 	remap(from)
 	if made := c.made; transfer(j, from, to, 1) == guest.Inside() || c.made != made {
@@ -144,13 +148,10 @@ func TestABlindCacheMovesStaleBytesOnCards(t *testing.T) {
 
 func TestMemoryThatCannotBeWatchedIsNotKeptOnCards(t *testing.T) {
 	j, c := startCounting(t)
-	shared := func() []byte {
-		return must(unix.Mmap(-1, 0, cachedSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANON))
-	}
-	if live := c.live; !transfer(j, shared(), shared(), 0) || c.live != live {
+	if live := c.live; !transfer(j, mapAnonymous(unix.MAP_SHARED), mapAnonymous(unix.MAP_SHARED), 0) || c.live != live {
 		t.Errorf("%d registrations of shared memory are kept, or the bytes are wrong", c.live-live)
 	}
-	readOnly, got := must(mapMemory(cachedSize)), lanetest.Pattern(1, cachedSize)
+	readOnly, got := mapAnonymous(unix.MAP_PRIVATE), lanetest.Pattern(1, cachedSize)
 	check(unix.Mprotect(readOnly, unix.PROT_READ))
 	check(j.Await(j.Ranks[0].Remote(1).Read(j.Ranks[1].Register(readOnly, lane.RemoteRead), 0, got)))
 	if !bytes.Equal(got, readOnly) {

@@ -26,6 +26,8 @@ const (
 	accept
 	refuse
 	goodbye
+	ping
+	pong
 )
 
 // datagram is followed by its HMAC under the job's secret.
@@ -70,6 +72,10 @@ func (a *adapter) receiveDatagram(p *port, encoded []byte) {
 	var d datagram
 	n, err := binary.Decode(encoded, le, &d)
 	if err != nil || int(d.To) != a.job.Rank || !hmac.Equal(encoded[n:], a.sign(encoded[:n])) {
+		return
+	}
+	if d.Kind == ping || d.Kind == pong || a.sink == nil { // a request that comes before Start will be repeated
+		a.receiveProbe(p, &d)
 		return
 	}
 	k, c := a.link(int(d.From)), a.connections[d.Serial]
@@ -197,6 +203,8 @@ type dialer struct {
 	serial  uint64
 	pending []*connection
 	due     atomic.Bool
+	// starved says that a request waits for a buffer.
+	starved bool
 
 	mu    sync.Mutex
 	timer *time.Timer // nil unless it is running
@@ -221,17 +229,27 @@ func (c *connection) connect() {
 	}
 	a.dialer.serial++
 	const sequences = 1 << 24
-	c.queuePair, c.serial, c.dial = q, a.dialer.serial, dial{sequence: rand.Uint32N(sequences), pause: firstPause}
+	c.queuePair, c.serial, c.dial = q, a.dialer.serial, dial{sequence: rand.Uint32N(sequences)}
 	a.connections[c.serial], a.dialer.pending = c, append(a.dialer.pending, c)
 	c.sendRequest()
 	a.dialer.schedule(a.sink.Wake)
 }
 
+// sendRequest leaves half of the buffers for answers. Without one it is called again as soon as
+// there is one, so a rank that dials thousands of peers at once does not run into its own timeout.
 func (c *connection) sendRequest() {
-	d := datagram{Kind: request, QueuePair: c.queuePair.Number(), Serial: c.serial, Sequence: c.dial.sequence}
-	c.dial.sent = time.Now()
-	if err := c.link.adapter.sendDatagram(c.port, c.link.peer, c.remote.Address, d); err != nil {
-		c.dial.err = err
+	a, d := c.link.adapter, &c.dial
+	if c.port.idleDatagrams.Len() <= datagramBuffers/2 {
+		a.dialer.starved = true
+		return
+	}
+	if !d.sent.IsZero() {
+		d.waited += min(time.Since(d.sent), 2*longestPause)
+	}
+	d.sent, d.pause = time.Now(), min(max(2*d.pause, firstPause), longestPause)
+	request := datagram{Kind: request, QueuePair: c.queuePair.Number(), Serial: c.serial, Sequence: d.sequence}
+	if err := a.sendDatagram(c.port, c.link.peer, c.remote.Address, request); err != nil {
+		d.err = err
 	}
 }
 
@@ -268,12 +286,12 @@ func (a *adapter) redial() {
 		if c.queuePair == nil || a.closing || time.Since(d.sent) < d.pause {
 			continue
 		}
-		if d.waited > a.failureTimeout { // the last request was sent after that
-			c.giveUp(errors.Join(fmt.Errorf("no answer in %v; without this lane (--lanes) the job would use TCP", a.failureTimeout), d.err))
+		// The last request was sent after the timeout. A rank at a breakpoint answers none.
+		if d.waited > a.failureTimeout && !a.job.Debug {
+			const advice = "if the peer is stopped, raise --failure-timeout; if the network is at fault, --lanes shm,tcp does without this lane"
+			c.giveUp(errors.Join(fmt.Errorf("no answer in %v (%s)", a.failureTimeout, advice), d.err))
 			continue
 		}
-		d.waited += min(time.Since(d.sent), 2*longestPause)
-		d.pause = min(2*d.pause, longestPause)
 		c.sendRequest()
 	}
 	if len(a.dialer.pending) > 0 && !a.closing {

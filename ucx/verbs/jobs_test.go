@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gompi/gompi/gpu"
@@ -84,6 +85,17 @@ func TestEncryptionLeavesTheLaneOut(t *testing.T) {
 	run(t, f, 2, func(world *mpi.Comm) { pingPong(world, 8, 8) }, mpitest.Setting("GOMPI_ENCRYPT", "1"))
 	if c := f.Counts(); c.Registrations != 0 {
 		t.Errorf("got %+v", c)
+	}
+}
+
+func TestANetworkThatCarriesNoRoCELeavesTheJobOnTCP(t *testing.T) {
+	f := &simulated.Fabric{LoseDatagram: func(string) bool { return true }}
+	text := warnings(t, func() {
+		run(t, f, 2, func(world *mpi.Comm) { pingPong(world, 8, 8, 1<<20) }, mpitest.Setting("GOMPI_FAILURE_TIMEOUT", "2"))
+	})
+	want := "cannot reach rank 1 on "
+	if c := f.Counts(); strings.Count(text, "\n") != 1 || !strings.Contains(text, want) || c.Work[card.Send] != 0 || c.Pinned != 0 {
+		t.Errorf("the warnings are %q, and the counts %+v", text, c)
 	}
 }
 

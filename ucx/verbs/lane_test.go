@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -168,6 +169,41 @@ func TestAPortThatIsNotReached(t *testing.T) {
 	r.Wait("the timeout", func() bool { return o.Done && r.Broken[0] != nil })
 	if o.Err == nil || !strings.Contains(r.Broken[0].Error(), "to RoCE v2 10.0.0.1: no answer in 30ms") {
 		t.Errorf("the first rail's failure gave %v and %v", o.Err, r.Broken)
+	}
+}
+
+func TestRequestsThatFindNoBufferLeaveAsSoonAsThereIsOne(t *testing.T) {
+	sent := 0
+	j := lanetest.Start(t, on(&simulated.Fabric{LoseDatagram: func(string) bool { sent++; return true }}), 2)
+	a := j.Ranks[0].Lane.(*adapter)
+	k := a.Link(1).(*link)
+	const dials = 3 * datagramBuffers
+	for range dials { // they stand for as many peers
+		c := *k.rails[0]
+		c.connect()
+		defer c.closeQueuePair()
+	}
+	for a.Poll() && slices.ContainsFunc(a.dialer.pending, func(c *connection) bool { return c.dial.sent.IsZero() }) {
+	}
+	if sent < dials {
+		t.Errorf("%d of %d requests have left", sent, dials)
+	}
+}
+
+func TestARankAtABreakpointIsWaitedFor(t *testing.T) {
+	f, s := new(simulated.Fabric), settings("GOMPI_FAILURE_TIMEOUT", "0.001")
+	j := lanetest.Start(t, lanetest.Config{Apart: true, New: func(job *bootstrap.Job) (lane.Lane, error) {
+		debugged := *job
+		debugged.Debug = true
+		return newAdapter(f, &debugged, s)
+	}}, 2)
+	j.Send(0, 1, lane.Header{}, nil)
+	r := j.Ranks[0]
+	dial := &r.Link(1).(*link).rails[0].dial
+	r.Wait("many times the timeout", func() bool { return dial.waited > 3*firstPause || r.Broken[1] != nil })
+	j.Until("the message", func() bool { return len(j.Ranks[1].Messages) > 0 || r.Broken[1] != nil })
+	if err := r.Broken[1]; err != nil {
+		t.Error(err)
 	}
 }
 

@@ -40,6 +40,13 @@ type link struct {
 
 func (k *link) delivers() bool { return k.err == nil || k.left }
 
+func (a *adapter) gids() (gids []card.GID) {
+	for _, p := range a.ports {
+		gids = append(gids, p.config.GID)
+	}
+	return gids
+}
+
 // plan finds the rails. It opens nothing.
 func (k *link) plan() error {
 	if k.rails != nil {
@@ -50,13 +57,9 @@ func (k *link) plan() error {
 	if err != nil {
 		return err
 	}
-	var local []card.GID
-	for _, p := range a.ports {
-		local = append(local, p.config.GID)
-	}
 	var names []string
 	gbits := 0
-	for _, p := range pairPorts(local, remote) {
+	for _, p := range pairPorts(a.gids(), remote) {
 		c := &connection{link: k, port: a.ports[p.local], remote: remote[p.remote], remoteIndex: p.remote}
 		k.rails, names, gbits = append(k.rails, c), append(names, c.port.config.Name()), gbits+c.gbits()
 	}

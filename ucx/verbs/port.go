@@ -135,8 +135,10 @@ func (p *port) postDatagramReceive(i int) error {
 	return p.PostDatagramReceive(uint64(i*idKinds+ofDatagramReceive), p.datagramsIn[i*datagramSize:][:datagramSize], p.key)
 }
 
+// mapMemory's memory is shared, with nobody, so that a fork does not make it copy-on-write. On
+// older kernels that would leave the card with pages that this process no longer sees.
 func mapMemory(size int) ([]byte, error) {
-	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANON)
 	return memory, limits.Explain(os.NewSyscallError("mmap", err))
 }
 

@@ -57,6 +57,8 @@ type Job struct {
 	CPUProfile, MemProfile bool
 	// KeepGoing is true if the job outlives ranks that die.
 	KeepGoing bool
+	// Debug is true if a rank runs under a debugger, and so may be silent for any length of time.
+	Debug bool
 	// StdoutIsTerminal and StderrIsTerminal are true if the launcher shows that
 	// stream of the ranks on a terminal.
 	StdoutIsTerminal, StderrIsTerminal bool

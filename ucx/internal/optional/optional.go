@@ -17,3 +17,11 @@ var Verbs = func(*bootstrap.Job, *setting.Settings) (lane.Lane, error) {
 type Absent string
 
 func (a Absent) Error() string { return string(a) }
+
+// Prober is a lane that can try its network before Start.
+type Prober interface {
+	// Probe returns why a peer does not answer. It is nil too if the lane would have no route to it.
+	Probe(peer int, address []byte) error
+	// AnswerWhile answers the probes of others, as Probe does meanwhile.
+	AnswerWhile(waiting func() bool)
+}

@@ -61,6 +61,9 @@ func steps() []struct{ name, script, want string } {
 		{"ft-across", "across ft", chosen + `rxe0:1;(?s:.*)` + verified},
 		{"ft-rails", "gompirun -np 2 --lanes verbs --show-lanes ft", chosen + `rxe0:1, rxe1:1(?s:.*)` + verified},
 		{"c", "across messages\nacross windows", chosen},
+		{"malloc", "gompirun -np 2 --lanes verbs --show-lanes -x GOMPI_VERBS_PORTS=rxe0 reuse", `above 64 KiB +verbs +rendezvous, read(?s:.*)all right`},
+		{"no-roce", "tc qdisc add dev v0 root netem loss 100%\ntrap 'tc qdisc del dev v0 root' EXIT\nGOMPI_FAILURE_TIMEOUT=8 across ft -class S",
+			`cannot reach rank 2 .* by the verbs lane: rxe0:1 (?s:.*)` + verified},
 		{"faults", "GOMPI_TEST_LANES=verbs faulttest.test -test.v -test.parallel 1 -runs 64 -test.run " + guest.Quote("^TestFaults$/"+*faults), `--- PASS: TestFaults/`},
 		{"little-memory", "limited 64 gompirun -np 2 --virtual-nodes 2 ft -class S", `does without the verbs lane: .*ulimit -l, is 64 KiB(?s:.*)` + verified},
 		{"some-memory", "limited 4096 gompirun -np 2 --lanes verbs -x GOMPI_VERBS_PORTS=rxe0 ft", `cannot register .*ulimit -l, is 4096 KiB(?s:.*)` + verified},
@@ -131,12 +134,13 @@ func build(t *testing.T, prefix, script string) {
 	const testdata = "cabi/internal/installed/testdata"
 	test := []string{"go", "test", "-c", "-vet=off", "-tags=system", withVerbs, "-o", bin}
 	for _, b := range []struct {
-		word    string
+		usedBy  string
 		command []string
 	}{
 		{"-np", []string{"go", "build", "-o", bin, "./cmd/gompirun"}},
 		{"gompi info", []string{"go", "build", "-o", bin, "./cmd/gompi"}},
-		{" messages", []string{"make", "install", "PREFIX=" + prefix, "BUILD=" + work}},
+		{" messages| reuse", []string{"make", "install", "PREFIX=" + prefix, "BUILD=" + work}},
+		{" reuse", []string{bin + "gompicc", "-o", bin + "reuse", "internal/test/system/verbs/testdata/reuse.c"}},
 		{" messages", []string{bin + "gompicc", "-I", testdata, "-o", bin + "messages", testdata + "/programs/messages.c"}},
 		{" windows", []string{bin + "gompicc", "-I", testdata, "-o", bin + "windows", testdata + "/programs/windows.c"}},
 		{" ft", []string{"go", "build", withVerbs, "-o", bin, "./examples/ft"}},
@@ -144,7 +148,7 @@ func build(t *testing.T, prefix, script string) {
 		{"memwatch.test", slices.Concat(test, []string{"./ucx/verbs/internal/memwatch"})},
 		{"faulttest.test", slices.Concat(test, []string{"./internal/test/faulttest"})},
 	} {
-		if !strings.Contains(script, b.word) {
+		if !regexp.MustCompile(b.usedBy).MatchString(script) {
 			continue
 		}
 		c := exec.Command(b.command[0], b.command[1:]...)
