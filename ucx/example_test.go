@@ -23,4 +23,5 @@ func ExampleProbe() {
 	// shm: shared memory within a node
 	// tcp: TCP sockets
 	// rdma: emulated RDMA: the verbs model in software
+	// verbs: InfiniBand and RoCE, through libibverbs
 }
