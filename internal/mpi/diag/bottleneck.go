@@ -53,7 +53,12 @@ const (
 // It first completes the links' speeds with what their receivers have seen.
 func Bottlenecks(ranks []*Activity, hosts []string) []Bottleneck {
 	applyInflows(ranks)
-	return append(slowRanks(ranks, hosts), slowLinks(ranks, hosts)...)
+	found := slowRanks(ranks, hosts)
+	var late []string
+	for _, b := range found {
+		late = append(late, b.Hosts...)
+	}
+	return append(found, slowLinks(ranks, hosts, late)...)
 }
 
 // WriteBottlenecks returns a line for each.

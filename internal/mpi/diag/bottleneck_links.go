@@ -234,8 +234,8 @@ func (f *linkFindings) add(problem Problem, c *culprit, own, others string) {
 }
 
 // slowLinks finds the hosts, and the pairs of them, whose links are much slower than the rest and
-// busy for a good part of the time, or lose many more packets.
-func slowLinks(ranks []*Activity, hosts []string) []Bottleneck {
+// busy for a good part of the time, or lose many more packets. The late hosts have slow ranks.
+func slowLinks(ranks []*Activity, hosts, late []string) []Bottleneck {
 	var elapsed Seconds
 	for _, a := range ranks {
 		if a != nil {
@@ -248,6 +248,10 @@ func slowLinks(ranks []*Activity, hosts []string) []Bottleneck {
 	for _, c := range worstFirst(explain(routes, func(r *route) bool { return r.speed() > 0 }, (*route).slow), (*route).speed) {
 		r := &c.total
 		if r.longest < max(minShare*elapsed, minDelay) || c.scope == Pair && r.speed()*pairFactor > r.usualSpeed {
+			continue
+		}
+		// A rank that comes late serves all its peers at once, so its routes share one wire.
+		if slices.Contains(late, c.hosts()[0]) && r.speed()*float64(len(c.routes))*slowFactor > r.usualSpeed {
 			continue
 		}
 		others := fmt.Sprintf("%.2g%% of the %s of the others", 100*r.speed()/r.usualSpeed, Rate(r.usualSpeed))

@@ -143,3 +143,17 @@ func TestLinksThatCannotBeJudgedAreSaidToBe(t *testing.T) {
 		}
 	}
 }
+
+func TestASlowRankDoesNotMakeItsLinkSlow(t *testing.T) {
+	for speed, want := range map[float64]string{100e6 / 7: "rank [h1]", 5e6 / 7: "rank [h1]; bandwidth sender [h1] eth0"} {
+		ranks, hosts := cluster(8, 1, func(from int, l *Link) {
+			if from == 1 {
+				l.Speed = speed
+			}
+		})
+		ranks[1].Computing = 9
+		if got := culpritsOf(ranks, hosts); got != want {
+			t.Errorf("at %s: got %q, want %q", Rate(speed), got, want)
+		}
+	}
+}

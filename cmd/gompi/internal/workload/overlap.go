@@ -43,10 +43,10 @@ func (c *Case) Nonblocking() bool { return c.start != nil }
 // stepsIn returns how many steps of arithmetic take so long on an idle core.
 func stepsIn(seconds float64) int {
 	const steps = 20_000
-	best := math.Inf(1)
+	best, state := math.Inf(1), 0.0
 	for range 5 {
 		start := time.Now()
-		arithmetic(0, steps)
+		state = arithmetic(state, steps)
 		best = min(best, max(time.Since(start), 1).Seconds())
 	}
 	return int(seconds/best*steps) + 1

@@ -20,7 +20,8 @@ const (
 // Speed returns what a resource sustains over span. So a core that is throttled, or
 // busy with another process, is as slow here as it would be for a job.
 func (n *Node) Speed(r diagnosis.Resource, span time.Duration) float64 {
-	work, amount := func(int) { multiply(1) }, multiplySteps*flopsInStep
+	x := 1.0
+	work, amount := func(int) { x = multiply(x) }, multiplySteps*flopsInStep
 	if r == diagnosis.Memory {
 		if n.memory == nil {
 			n.memory = slices.Repeat([]byte{1}, memorySize)
