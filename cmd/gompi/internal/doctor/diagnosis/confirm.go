@@ -117,6 +117,9 @@ func (e *examiner) confirm(f fault) (bool, error) {
 	controls := filter(f.reference.Links, func(l *Link) bool {
 		return len(l.Trials) > 0 && !l.Dismissed && !f.norm.faulty(l) && (f.reference != f.network || !f.affects(l))
 	})
+	if len(controls) == 0 && f.reference == f.network { // all others have been under suspicion
+		controls = filter(f.network.Links, func(l *Link) bool { return l.Dismissed && !f.affects(l) })
+	}
 	if len(controls) == 0 { // as between two nodes
 		controls = filter(f.reference.Links, func(l *Link) bool { return len(l.Trials) > 0 && !l.Dismissed && !f.norm.faulty(l) })
 	}
@@ -146,14 +149,14 @@ func (e *examiner) confirm(f fault) (bool, error) {
 			controlTrials = append(controlTrials, control.Trials[len(control.Trials)-1])
 		}
 	}
+	if len(controlTrials) == 0 { // loss has not come again, or no link is sound enough to compare with
+		return false, nil
+	}
 	now := f.norm
 	// The suspects' best trial must fall short of what two thirds of the controls reach.
 	now.latency = quantile(collect(controlTrials, func(t Trial) float64 { return t.Latency }), 0.6)
 	now.bandwidth = quantile(collect(controlTrials, func(t Trial) float64 { return t.Bandwidth }), 0.4)
-	switch f.problem {
-	case result.Loss:
-		return false, nil
-	case result.HighLatency:
+	if f.problem == result.HighLatency {
 		return now.late(best(trials)), nil
 	}
 	return now.slow(best(trials)), nil
@@ -196,7 +199,7 @@ func (e *examiner) doubt(f fault, attempts int) error {
 	// A link that is far worse than the rest has a fault of its own, which must not be lost with them.
 	usual := medianBandwidth(left)
 	for _, l := range left {
-		l.Dismissed = f.problem != result.LowBandwidth || l.Best().Bandwidth >= usual/4 && !lossy(l) || attempts > maxAttempts
+		l.Dismissed = f.problem == result.Loss || l.Best().Bandwidth >= usual/4 && !lossy(l) || attempts > maxAttempts
 	}
 	return nil
 }

@@ -121,6 +121,18 @@ func TestASlowPairAndNoiseAreNoSlowNode(t *testing.T) {
 	}
 }
 
+// On very busy hosts every other link may seem late. That suspicion must not take the slow node with it.
+func TestBusyHostsDoNotHideASlowNode(t *testing.T) {
+	for seed := range *seeds {
+		c := newSimulated(t, uint64(seed), 4, 1)
+		c.defects = []defect{
+			{0, func(from, to int) bool { return from == 3 || to == 3 }, result.LowBandwidth, 0.03},
+			{0, func(from, to int) bool { return from != 3 && to != 3 }, result.HighLatency, 50},
+		}
+		expect(t, seed, c, summary(result.LowBandwidth, result.BothWays, "rail0", "h3"))
+	}
+}
+
 func TestSeveralFaultsGetOneEach(t *testing.T) {
 	for seed := range *seeds {
 		c := randomCluster(t, seed, 12)
