@@ -209,18 +209,22 @@ func (e linkEvent) cause(c *testnet.Cluster, p linkPlan) time.Duration {
 
 // overBadLinks is a rank of TestLinks. It runs traffic until all ranks have seen stopFile.
 func overBadLinks(world *mpi.Comm, seed int) error {
-	var resets atomic.Int64
+	// On a busy machine a handshake can take longer than the time between two resets. Without a limit
+	// for each step, the links would then be down for good.
+	const resetsPerStep = 5
+	var resets, allowed atomic.Int64
 	if every := newLinkPlan(uint64(seed)).resetEvery; every > 0 {
 		go func() {
 			for random := rand.New(rand.NewPCG(uint64(seed), uint64(world.Rank()))); ; {
 				time.Sleep(time.Duration(random.Int64N(int64(2 * every))))
-				if resetConnection(random.Uint64(), false) {
+				if resets.Load() < allowed.Load() && resetConnection(random.Uint64(), false) {
 					resets.Add(1)
 				}
 			}
 		}()
 	}
 	for number := uint64(0); ; number++ {
+		allowed.Store(resets.Load() + resetsPerStep)
 		err := step(world, uint64(seed), number)
 		if err == nil && number%8 == 0 {
 			err = []exercise{ring, allreduce}[number/8%2](world, 200_000, int(number)) // longer than a sender copies, and for the reducer
