@@ -47,7 +47,7 @@ type transfer struct {
 // begin checks a transfer and moves its pointer, unless that takes a collective.
 func (f *File) begin(arguments *Transfer) *transfer {
 	t := &transfer{Transfer: *arguments, file: f}
-	size, start := t.Buffer.Size(), 0
+	size := t.Buffer.Size()
 	f.mu.Lock()
 	t.settings, t.closed = f.settings, f.closed
 	t.Err = t.check()
@@ -61,6 +61,7 @@ func (f *File) begin(arguments *Transfer) *transfer {
 		return t
 	}
 	t.memory = NewMemory(f.Comm().Job.Worker, t.Buffer)
+	var start int
 	switch {
 	case t.At == Explicit:
 		start, t.Err = t.view.bytesOf(t.Offset)
