@@ -9,9 +9,9 @@ GO ?= go
 # Recipes read these from the environment, so that any character may appear in a path.
 export PREFIX DESTDIR BUILD
 
-.PHONY: all commands library mpich install generate clean
+.PHONY: all commands library mpich fortran install generate clean
 
-all: commands library mpich
+all: commands library mpich fortran
 
 # gompirun is copied to other hosts, so it must not depend on this host's C library.
 commands:
@@ -45,6 +45,10 @@ mpich:
 			"$$BUILD/lib/gompi/mpich/libgompi_mpich.so" $$CGO_LDFLAGS || exit; \
 	done
 
+# It is left out, with a message, where there is no gfortran. GOMPI_FC names another one, or if empty none.
+fortran: library
+	GO="$(GO)" sh cabi/fortran/build.sh "$$BUILD" $$($(GO) env CC)
+
 install: all
 	install -d "$$DESTDIR$$PREFIX/bin" "$$DESTDIR$$PREFIX/include" "$$DESTDIR$$PREFIX/lib/pkgconfig" \
 		|| { echo 'Name a folder that you may write to: make install PREFIX=$$HOME/gompi' >&2; exit 1; }
@@ -56,6 +60,7 @@ install: all
 	install -D -t "$$DESTDIR$$PREFIX/lib/gompi/mpich" "$$BUILD"/lib/gompi/mpich/*
 	install -D -m 644 cabi/install/valgrind.supp "$$DESTDIR$$PREFIX/share/gompi/valgrind.supp"
 	install -m 644 cabi/install/gompi.pc "$$DESTDIR$$PREFIX/lib/pkgconfig"
+	if [ -d "$$BUILD/fortran" ]; then sh cabi/install/fortran.sh "$$BUILD/fortran" "$$DESTDIR$$PREFIX"; fi
 	sh cabi/install/common-names.sh "$$DESTDIR$$PREFIX"
 
 # Run this after a change to the table in cabi/internal/abi or to a binding in cabi/internal/face.
@@ -64,3 +69,4 @@ generate:
 
 clean:
 	rm -f "$$BUILD/bin/gompirun" "$$BUILD/bin/gompi" "$$BUILD/bin/gompi-pmix" "$$BUILD"/lib/libmpi_abi.* "$$BUILD"/lib/gompi/mpich/* "$$BUILD"/obj/cabi.*
+	rm -rf "$$BUILD/fortran" "$$BUILD/obj/fortran"

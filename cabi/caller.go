@@ -50,8 +50,19 @@ func (p *cProgram) findSite(call diag.CCall) diag.Site {
 	place := p.index.Find(object, uint64(symbol.address))
 	return diag.Site{
 		Call:     strings.TrimSuffix(C.GoString(C.gompi_function_name(C.int(call.Function))), "_c"),
-		Function: cmp.Or(place.Inlined, function, fmt.Sprintf("%s+%#x", path.Base(object), symbol.address)),
+		Function: cmp.Or(place.Inlined, fortranName(function), fmt.Sprintf("%s+%#x", path.Base(object), symbol.address)),
 		File:     place.File,
 		Line:     place.Line,
 	}
+}
+
+// fortranName turns gfortran's symbol for a main program or a module's procedure into words, and leaves any other.
+func fortranName(symbol string) string {
+	if symbol == "MAIN__" {
+		return "main"
+	}
+	if module, procedure, found := strings.Cut(symbol, "_MOD_"); found && strings.HasPrefix(module, "__") {
+		return module[len("__"):] + "::" + procedure
+	}
+	return symbol
 }

@@ -1,11 +1,13 @@
 //go:build cgo && linux
 
+#define _GNU_SOURCE
 #include "native.h"
 #include "tools.h"
 
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 uintptr_t gompi_allocate(size_t size, size_t alignment) {
     void *memory;
@@ -27,6 +29,28 @@ void gompi_flush_streams(void) {
         fflush(NULL);
         funlockfile(stdin);
     }
+}
+
+// This is gfortran's FLUSH, which takes null for all units but those of NEWUNIT=.
+// It is null itself unless the program has Fortran's library.
+void _gfortran_flush_i4(int *unit) __attribute__((weak));
+
+static void *flush_units(void *unused) {
+    _gfortran_flush_i4(NULL);
+    return unused;
+}
+
+// A unit is locked during a statement on it, and that may be the one that has called MPI. So another thread waits for the locks.
+void gompi_flush_units(void) {
+    enum { PATIENCE_SECONDS = 2 };
+    pthread_t thread;
+    if (!_gfortran_flush_i4 || pthread_create(&thread, NULL, flush_units, NULL) != 0)
+        return;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += PATIENCE_SECONDS;
+    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0)
+        pthread_detach(thread);
 }
 
 uintptr_t gompi_thread(void) { return (uintptr_t)pthread_self(); }

@@ -8,6 +8,7 @@ int gompi_call_back(uintptr_t function, int64_t a, int64_t b, int64_t c, int64_t
 uintptr_t gompi_allocate(size_t size, size_t alignment);
 void gompi_free(uintptr_t memory);
 void gompi_flush_streams(void);
+void gompi_flush_units(void);
 uintptr_t gompi_thread(void);
 void gompi_cache_comm(int64_t comm, int rank, int size);
 void gompi_reduce(int64_t op, int64_t datatype, uintptr_t dst, uintptr_t a, uintptr_t b, size_t bytes);

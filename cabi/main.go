@@ -91,7 +91,10 @@ func (host) Getenv(name string) string {
 	return C.GoString(C.getenv(text))
 }
 
-func (host) FlushStreams() { C.gompi_flush_streams() }
+func (host) FlushStreams() {
+	C.gompi_flush_streams()
+	C.gompi_flush_units()
+}
 
 func (host) Thread() uintptr { return uintptr(C.gompi_thread()) }
 

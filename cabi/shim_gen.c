@@ -709,6 +709,13 @@ const char *const gompi_function_names[] = {
     "MPI_Status_f2f08",
     "MPI_Status_f082c",
     "MPI_Status_f082f",
+    "MPI_Comm_get_attr_integer",
+    "MPI_Comm_set_attr_integer",
+    "MPI_Keyval_use_integers",
+    "MPI_Type_get_attr_integer",
+    "MPI_Type_set_attr_integer",
+    "MPI_Win_get_attr_integer",
+    "MPI_Win_set_attr_integer",
     "MPI_Comm_ack_failed",
     "MPI_Comm_agree",
     "MPI_Comm_failure_ack",
@@ -2134,67 +2141,81 @@ int PMPI_Status_f082c(const MPI_F08_status *f08_status, MPI_Status *c_status) { 
 ALIAS(MPI_Status_f082c);
 int PMPI_Status_f082f(const MPI_F08_status *f08_status, MPI_Fint *f_status) { return (PUT(0, f08_status), PUT(1, f_status), gompi_enter(701)); }
 ALIAS(MPI_Status_f082f);
-int PMPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int *num_acked) { return (PUT(0, comm), PUT(1, num_to_ack), PUT(2, num_acked), gompi_enter(702)); }
+int PMPIX_Comm_get_attr_integer(MPI_Comm comm, int comm_keyval, MPI_Aint *attribute_val, int *flag) { return (PUT(0, comm), PUT(1, comm_keyval), PUT(2, attribute_val), PUT(3, flag), gompi_enter(702)); }
+ALIAS(MPIX_Comm_get_attr_integer);
+int PMPIX_Comm_set_attr_integer(MPI_Comm comm, int comm_keyval, MPI_Aint attribute_val) { return (PUT(0, comm), PUT(1, comm_keyval), PUT(2, attribute_val), gompi_enter(703)); }
+ALIAS(MPIX_Comm_set_attr_integer);
+int PMPIX_Keyval_use_integers(int keyval) { return (PUT(0, keyval), gompi_enter(704)); }
+ALIAS(MPIX_Keyval_use_integers);
+int PMPIX_Type_get_attr_integer(MPI_Datatype datatype, int type_keyval, MPI_Aint *attribute_val, int *flag) { return (PUT(0, datatype), PUT(1, type_keyval), PUT(2, attribute_val), PUT(3, flag), gompi_enter(705)); }
+ALIAS(MPIX_Type_get_attr_integer);
+int PMPIX_Type_set_attr_integer(MPI_Datatype datatype, int type_keyval, MPI_Aint attribute_val) { return (PUT(0, datatype), PUT(1, type_keyval), PUT(2, attribute_val), gompi_enter(706)); }
+ALIAS(MPIX_Type_set_attr_integer);
+int PMPIX_Win_get_attr_integer(MPI_Win win, int win_keyval, MPI_Aint *attribute_val, int *flag) { return (PUT(0, win), PUT(1, win_keyval), PUT(2, attribute_val), PUT(3, flag), gompi_enter(707)); }
+ALIAS(MPIX_Win_get_attr_integer);
+int PMPIX_Win_set_attr_integer(MPI_Win win, int win_keyval, MPI_Aint attribute_val) { return (PUT(0, win), PUT(1, win_keyval), PUT(2, attribute_val), gompi_enter(708)); }
+ALIAS(MPIX_Win_set_attr_integer);
+int PMPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int *num_acked) { return (PUT(0, comm), PUT(1, num_to_ack), PUT(2, num_acked), gompi_enter(709)); }
 ALIAS(MPIX_Comm_ack_failed);
-int PMPIX_Comm_agree(MPI_Comm comm, int *flag) { return (PUT(0, comm), PUT(1, flag), gompi_enter(703)); }
+int PMPIX_Comm_agree(MPI_Comm comm, int *flag) { return (PUT(0, comm), PUT(1, flag), gompi_enter(710)); }
 ALIAS(MPIX_Comm_agree);
-int PMPIX_Comm_failure_ack(MPI_Comm comm) { return (PUT(0, comm), gompi_enter(704)); }
+int PMPIX_Comm_failure_ack(MPI_Comm comm) { return (PUT(0, comm), gompi_enter(711)); }
 ALIAS(MPIX_Comm_failure_ack);
-int PMPIX_Comm_failure_get_acked(MPI_Comm comm, MPI_Group *failed_group) { return (PUT(0, comm), PUT(1, failed_group), gompi_enter(705)); }
+int PMPIX_Comm_failure_get_acked(MPI_Comm comm, MPI_Group *failed_group) { return (PUT(0, comm), PUT(1, failed_group), gompi_enter(712)); }
 ALIAS(MPIX_Comm_failure_get_acked);
-int PMPIX_Comm_get_failed(MPI_Comm comm, MPI_Group *failed_group) { return (PUT(0, comm), PUT(1, failed_group), gompi_enter(706)); }
+int PMPIX_Comm_get_failed(MPI_Comm comm, MPI_Group *failed_group) { return (PUT(0, comm), PUT(1, failed_group), gompi_enter(713)); }
 ALIAS(MPIX_Comm_get_failed);
-int PMPIX_Comm_iagree(MPI_Comm comm, int *flag, MPI_Request *request) { return (PUT(0, comm), PUT(1, flag), PUT(2, request), gompi_enter(707)); }
+int PMPIX_Comm_iagree(MPI_Comm comm, int *flag, MPI_Request *request) { return (PUT(0, comm), PUT(1, flag), PUT(2, request), gompi_enter(714)); }
 ALIAS(MPIX_Comm_iagree);
-int PMPIX_Comm_is_revoked(MPI_Comm comm, int *flag) { return (PUT(0, comm), PUT(1, flag), gompi_enter(708)); }
+int PMPIX_Comm_is_revoked(MPI_Comm comm, int *flag) { return (PUT(0, comm), PUT(1, flag), gompi_enter(715)); }
 ALIAS(MPIX_Comm_is_revoked);
-int PMPIX_Comm_revoke(MPI_Comm comm) { return (PUT(0, comm), gompi_enter(709)); }
+int PMPIX_Comm_revoke(MPI_Comm comm) { return (PUT(0, comm), gompi_enter(716)); }
 ALIAS(MPIX_Comm_revoke);
-int PMPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, newcomm), gompi_enter(710)); }
+int PMPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, newcomm), gompi_enter(717)); }
 ALIAS(MPIX_Comm_shrink);
-int PMPIX_Region_begin(const char *name) { return (PUT(0, name), gompi_enter(711)); }
+int PMPIX_Region_begin(const char *name) { return (PUT(0, name), gompi_enter(718)); }
 ALIAS(MPIX_Region_begin);
-int PMPIX_Region_end(const char *name) { return (PUT(0, name), gompi_enter(712)); }
+int PMPIX_Region_end(const char *name) { return (PUT(0, name), gompi_enter(719)); }
 ALIAS(MPIX_Region_end);
-int PMPIX_Allreduce_enqueue(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(713)); }
+int PMPIX_Allreduce_enqueue(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(720)); }
 ALIAS(MPIX_Allreduce_enqueue);
-int PMPIX_Allreduce_enqueue_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(714)); }
+int PMPIX_Allreduce_enqueue_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) { return (PUT(0, sendbuf), PUT(1, recvbuf), PUT(2, count), PUT(3, datatype), PUT(4, op), PUT(5, comm), gompi_enter(721)); }
 ALIAS(MPIX_Allreduce_enqueue_c);
-int PMPIX_Comm_get_stream(MPI_Comm comm, int idx, MPIX_Stream *stream) { return (PUT(0, comm), PUT(1, idx), PUT(2, stream), gompi_enter(715)); }
+int PMPIX_Comm_get_stream(MPI_Comm comm, int idx, MPIX_Stream *stream) { return (PUT(0, comm), PUT(1, idx), PUT(2, stream), gompi_enter(722)); }
 ALIAS(MPIX_Comm_get_stream);
-int PMPIX_Info_set_hex(MPI_Info info, const char *key, const void *value, int value_size) { return (PUT(0, info), PUT(1, key), PUT(2, value), PUT(3, value_size), gompi_enter(716)); }
+int PMPIX_Info_set_hex(MPI_Info info, const char *key, const void *value, int value_size) { return (PUT(0, info), PUT(1, key), PUT(2, value), PUT(3, value_size), gompi_enter(723)); }
 ALIAS(MPIX_Info_set_hex);
-int PMPIX_Irecv_enqueue(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(717)); }
+int PMPIX_Irecv_enqueue(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(724)); }
 ALIAS(MPIX_Irecv_enqueue);
-int PMPIX_Irecv_enqueue_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(718)); }
+int PMPIX_Irecv_enqueue_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(725)); }
 ALIAS(MPIX_Irecv_enqueue_c);
-int PMPIX_Isend_enqueue(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(719)); }
+int PMPIX_Isend_enqueue(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(726)); }
 ALIAS(MPIX_Isend_enqueue);
-int PMPIX_Isend_enqueue_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(720)); }
+int PMPIX_Isend_enqueue_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), PUT(6, request), gompi_enter(727)); }
 ALIAS(MPIX_Isend_enqueue_c);
-int PMPIX_Recv_enqueue(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, status), gompi_enter(721)); }
+int PMPIX_Recv_enqueue(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, status), gompi_enter(728)); }
 ALIAS(MPIX_Recv_enqueue);
-int PMPIX_Recv_enqueue_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, status), gompi_enter(722)); }
+int PMPIX_Recv_enqueue_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, source), PUT(4, tag), PUT(5, comm), PUT(6, status), gompi_enter(729)); }
 ALIAS(MPIX_Recv_enqueue_c);
-int PMPIX_Send_enqueue(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(723)); }
+int PMPIX_Send_enqueue(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(730)); }
 ALIAS(MPIX_Send_enqueue);
-int PMPIX_Send_enqueue_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(724)); }
+int PMPIX_Send_enqueue_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) { return (PUT(0, buf), PUT(1, count), PUT(2, datatype), PUT(3, dest), PUT(4, tag), PUT(5, comm), gompi_enter(731)); }
 ALIAS(MPIX_Send_enqueue_c);
-int PMPIX_Start_progress_thread(MPIX_Stream stream) { return (PUT(0, stream), gompi_enter(725)); }
+int PMPIX_Start_progress_thread(MPIX_Stream stream) { return (PUT(0, stream), gompi_enter(732)); }
 ALIAS(MPIX_Start_progress_thread);
-int PMPIX_Stop_progress_thread(MPIX_Stream stream) { return (PUT(0, stream), gompi_enter(726)); }
+int PMPIX_Stop_progress_thread(MPIX_Stream stream) { return (PUT(0, stream), gompi_enter(733)); }
 ALIAS(MPIX_Stop_progress_thread);
-int PMPIX_Stream_comm_create(MPI_Comm comm, MPIX_Stream stream, MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, stream), PUT(2, newcomm), gompi_enter(727)); }
+int PMPIX_Stream_comm_create(MPI_Comm comm, MPIX_Stream stream, MPI_Comm *newcomm) { return (PUT(0, comm), PUT(1, stream), PUT(2, newcomm), gompi_enter(734)); }
 ALIAS(MPIX_Stream_comm_create);
-int PMPIX_Stream_create(MPI_Info info, MPIX_Stream *stream) { return (PUT(0, info), PUT(1, stream), gompi_enter(728)); }
+int PMPIX_Stream_create(MPI_Info info, MPIX_Stream *stream) { return (PUT(0, info), PUT(1, stream), gompi_enter(735)); }
 ALIAS(MPIX_Stream_create);
-int PMPIX_Stream_free(MPIX_Stream *stream) { return (PUT(0, stream), gompi_enter(729)); }
+int PMPIX_Stream_free(MPIX_Stream *stream) { return (PUT(0, stream), gompi_enter(736)); }
 ALIAS(MPIX_Stream_free);
-int PMPIX_Stream_progress(MPIX_Stream stream) { return (PUT(0, stream), gompi_enter(730)); }
+int PMPIX_Stream_progress(MPIX_Stream stream) { return (PUT(0, stream), gompi_enter(737)); }
 ALIAS(MPIX_Stream_progress);
-int PMPIX_Wait_enqueue(MPI_Request *request, MPI_Status *status) { return (PUT(0, request), PUT(1, status), gompi_enter(731)); }
+int PMPIX_Wait_enqueue(MPI_Request *request, MPI_Status *status) { return (PUT(0, request), PUT(1, status), gompi_enter(738)); }
 ALIAS(MPIX_Wait_enqueue);
-int PMPIX_Waitall_enqueue(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses) { return (PUT(0, count), PUT(1, array_of_requests), PUT(2, array_of_statuses), gompi_enter(732)); }
+int PMPIX_Waitall_enqueue(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses) { return (PUT(0, count), PUT(1, array_of_requests), PUT(2, array_of_statuses), gompi_enter(739)); }
 ALIAS(MPIX_Waitall_enqueue);
 MPI_Fint *MPI_F_STATUS_IGNORE = (MPI_Fint *)0;
 MPI_Fint *MPI_F_STATUSES_IGNORE = (MPI_Fint *)0;

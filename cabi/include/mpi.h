@@ -1231,6 +1231,15 @@ int MPI_Status_f2f08(const MPI_Fint *f_status, MPI_F08_status *f08_status);
 int MPI_Status_f082c(const MPI_F08_status *f08_status, MPI_Status *c_status);
 int MPI_Status_f082f(const MPI_F08_status *f08_status, MPI_Fint *f_status);
 
+/* Attributes of Fortran */
+int MPIX_Comm_get_attr_integer(MPI_Comm comm, int comm_keyval, MPI_Aint *attribute_val, int *flag);
+int MPIX_Comm_set_attr_integer(MPI_Comm comm, int comm_keyval, MPI_Aint attribute_val);
+int MPIX_Keyval_use_integers(int keyval);
+int MPIX_Type_get_attr_integer(MPI_Datatype datatype, int type_keyval, MPI_Aint *attribute_val, int *flag);
+int MPIX_Type_set_attr_integer(MPI_Datatype datatype, int type_keyval, MPI_Aint attribute_val);
+int MPIX_Win_get_attr_integer(MPI_Win win, int win_keyval, MPI_Aint *attribute_val, int *flag);
+int MPIX_Win_set_attr_integer(MPI_Win win, int win_keyval, MPI_Aint attribute_val);
+
 /* Fault tolerance */
 int MPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int *num_acked);
 int MPIX_Comm_agree(MPI_Comm comm, int *flag);
@@ -2009,6 +2018,15 @@ int PMPI_Status_f2c(const MPI_Fint *f_status, MPI_Status *c_status);
 int PMPI_Status_f2f08(const MPI_Fint *f_status, MPI_F08_status *f08_status);
 int PMPI_Status_f082c(const MPI_F08_status *f08_status, MPI_Status *c_status);
 int PMPI_Status_f082f(const MPI_F08_status *f08_status, MPI_Fint *f_status);
+
+/* Attributes of Fortran */
+int PMPIX_Comm_get_attr_integer(MPI_Comm comm, int comm_keyval, MPI_Aint *attribute_val, int *flag);
+int PMPIX_Comm_set_attr_integer(MPI_Comm comm, int comm_keyval, MPI_Aint attribute_val);
+int PMPIX_Keyval_use_integers(int keyval);
+int PMPIX_Type_get_attr_integer(MPI_Datatype datatype, int type_keyval, MPI_Aint *attribute_val, int *flag);
+int PMPIX_Type_set_attr_integer(MPI_Datatype datatype, int type_keyval, MPI_Aint attribute_val);
+int PMPIX_Win_get_attr_integer(MPI_Win win, int win_keyval, MPI_Aint *attribute_val, int *flag);
+int PMPIX_Win_set_attr_integer(MPI_Win win, int win_keyval, MPI_Aint attribute_val);
 
 /* Fault tolerance */
 int PMPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int *num_acked);

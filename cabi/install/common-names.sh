@@ -25,8 +25,23 @@ link include mpi.h mpi.h
 link include mpi-ext.h mpi-ext.h
 link lib libmpi_abi.so.1 libmpi_abi.so.1 libmpi_abi.so libmpi.so libmpich.so
 
-# These lie two folders deeper than gompi.pc, which finds the prefix from its own place.
-for name in gompi mpi mpi-c mpi-cxx mpich ompi ompi-c ompi-cxx; do
-	sed '/^prefix=/s|$|/../..|' ../pkgconfig/gompi.pc >"lib/pkgconfig/$name.pc"
-	chmod 644 "lib/pkgconfig/$name.pc"
-done
+# package FILE NAME... does that for pkg-config. The copies lie two folders deeper than the file, which finds the prefix from its own place.
+package() {
+	file=$1
+	shift
+	for name do
+		sed '/^prefix=/s|$|/../..|' "../pkgconfig/$file.pc" >"lib/pkgconfig/$name.pc"
+		chmod 644 "lib/pkgconfig/$name.pc"
+	done
+}
+
+package gompi gompi mpi mpi-c mpi-cxx mpich ompi ompi-c ompi-cxx
+
+if [ -e ../../bin/gompifort ]; then
+	link bin gompifort gompifort mpifort mpif90 mpif77
+	link lib libgompifort.so.1 libgompifort.so.1 libgompifort.so libmpifort.so
+	for file in mpif.h mpi.mod mpi_f08.mod; do
+		link include $file $file
+	done
+	package gompi-fort gompi-fort mpi-fort ompi-fort
+fi

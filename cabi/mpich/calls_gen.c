@@ -1548,6 +1548,13 @@ const char *const function_names[] = {
     "PMPI_Status_f2f08",
     "PMPI_Status_f082c",
     "PMPI_Status_f082f",
+    "PMPIX_Comm_get_attr_integer",
+    "PMPIX_Comm_set_attr_integer",
+    "PMPIX_Keyval_use_integers",
+    "PMPIX_Type_get_attr_integer",
+    "PMPIX_Type_set_attr_integer",
+    "PMPIX_Win_get_attr_integer",
+    "PMPIX_Win_set_attr_integer",
     "PMPIX_Comm_ack_failed",
     "PMPIX_Comm_agree",
     "PMPIX_Comm_failure_ack",
@@ -1559,6 +1566,26 @@ const char *const function_names[] = {
     "PMPIX_Comm_shrink",
     "PMPIX_Region_begin",
     "PMPIX_Region_end",
+    "PMPIX_Allreduce_enqueue",
+    "PMPIX_Allreduce_enqueue_c",
+    "PMPIX_Comm_get_stream",
+    "PMPIX_Info_set_hex",
+    "PMPIX_Irecv_enqueue",
+    "PMPIX_Irecv_enqueue_c",
+    "PMPIX_Isend_enqueue",
+    "PMPIX_Isend_enqueue_c",
+    "PMPIX_Recv_enqueue",
+    "PMPIX_Recv_enqueue_c",
+    "PMPIX_Send_enqueue",
+    "PMPIX_Send_enqueue_c",
+    "PMPIX_Start_progress_thread",
+    "PMPIX_Stop_progress_thread",
+    "PMPIX_Stream_comm_create",
+    "PMPIX_Stream_create",
+    "PMPIX_Stream_free",
+    "PMPIX_Stream_progress",
+    "PMPIX_Wait_enqueue",
+    "PMPIX_Waitall_enqueue",
 };
 
 EXPORT(int, MPI_Abi_get_fortran_booleans, int logical_size, void *logical_true, void *logical_false, int *is_set) {
@@ -5113,33 +5140,110 @@ EXPORT(int, MPIX_Region_end, const char *name) {
     int returned = gompi()->Region_end(name);
     return finish(returned);
 }
-EXPORT(int, MPIX_Allreduce_enqueue, void) { return unsupported("MPIX_Allreduce_enqueue"); }
-EXPORT(int, MPIX_Allreduce_enqueue_c, void) { return unsupported("MPIX_Allreduce_enqueue_c"); }
-EXPORT(int, MPIX_Irecv_enqueue, void) { return unsupported("MPIX_Irecv_enqueue"); }
-EXPORT(int, MPIX_Irecv_enqueue_c, void) { return unsupported("MPIX_Irecv_enqueue_c"); }
-EXPORT(int, MPIX_Isend_enqueue, void) { return unsupported("MPIX_Isend_enqueue"); }
-EXPORT(int, MPIX_Isend_enqueue_c, void) { return unsupported("MPIX_Isend_enqueue_c"); }
-EXPORT(int, MPIX_Recv_enqueue, void) { return unsupported("MPIX_Recv_enqueue"); }
-EXPORT(int, MPIX_Recv_enqueue_c, void) { return unsupported("MPIX_Recv_enqueue_c"); }
-EXPORT(int, MPIX_Send_enqueue, void) { return unsupported("MPIX_Send_enqueue"); }
-EXPORT(int, MPIX_Send_enqueue_c, void) { return unsupported("MPIX_Send_enqueue_c"); }
-EXPORT(int, MPIX_Wait_enqueue, void) { return unsupported("MPIX_Wait_enqueue"); }
-EXPORT(int, MPIX_Waitall_enqueue, void) { return unsupported("MPIX_Waitall_enqueue"); }
-EXPORT(int, MPIX_Stream_comm_create, void) { return unsupported("MPIX_Stream_comm_create"); }
+EXPORT(int, MPIX_Allreduce_enqueue, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int comm) {
+    int returned = gompi()->Allreduce_enqueue(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    return finish(returned);
+}
+EXPORT(int, MPIX_Allreduce_enqueue_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int comm) {
+    int returned = gompi()->Allreduce_enqueue_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    return finish(returned);
+}
+EXPORT(int, MPIX_Comm_get_stream, int comm, int idx, MPIX_Stream *stream) {
+    int returned = gompi()->Comm_get_stream(Comm_in(comm), idx, stream);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Info_set_hex, int info, const char *key, const void *value, int value_size) {
+    int returned = gompi()->Info_set_hex(Info_in(info), key, value, value_size);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Irecv_enqueue, void *buf, int count, int datatype, int source, int tag, int comm, int *request) {
+    OUT(MPI_Request, Request, request);
+    int returned = gompi()->Irecv_enqueue(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
+    STORE(Request, request);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Irecv_enqueue_c, void *buf, MPI_Count count, int datatype, int source, int tag, int comm, int *request) {
+    OUT(MPI_Request, Request, request);
+    int returned = gompi()->Irecv_enqueue_c(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
+    STORE(Request, request);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Isend_enqueue, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
+    OUT(MPI_Request, Request, request);
+    int returned = gompi()->Isend_enqueue(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    STORE(Request, request);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Isend_enqueue_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
+    OUT(MPI_Request, Request, request);
+    int returned = gompi()->Isend_enqueue_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    STORE(Request, request);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Recv_enqueue, void *buf, int count, int datatype, int source, int tag, int comm, struct mpich_status *status) {
+    STATUS_OUT(status);
+    int returned = gompi()->Recv_enqueue(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
+    STORE_STATUS(status);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Recv_enqueue_c, void *buf, MPI_Count count, int datatype, int source, int tag, int comm, struct mpich_status *status) {
+    STATUS_OUT(status);
+    int returned = gompi()->Recv_enqueue_c(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
+    STORE_STATUS(status);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Send_enqueue, const void *buf, int count, int datatype, int dest, int tag, int comm) {
+    int returned = gompi()->Send_enqueue(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    return finish(returned);
+}
+EXPORT(int, MPIX_Send_enqueue_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm) {
+    int returned = gompi()->Send_enqueue_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    return finish(returned);
+}
+EXPORT(int, MPIX_Stream_comm_create, int comm, MPIX_Stream stream, int *newcomm) {
+    OUT(MPI_Comm, Comm, newcomm);
+    int returned = gompi()->Stream_comm_create(Comm_in(comm), stream, newcomm_);
+    STORE(Comm, newcomm);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Stream_create, int info, MPIX_Stream *stream) {
+    int returned = gompi()->Stream_create(Info_in(info), stream);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Stream_free, MPIX_Stream *stream) {
+    int returned = gompi()->Stream_free(stream);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Stream_progress, MPIX_Stream stream) {
+    int returned = gompi()->Stream_progress(stream);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Wait_enqueue, int *request, struct mpich_status *status) {
+    INOUT(MPI_Request, Request, request);
+    STATUS_OUT(status);
+    int returned = gompi()->Wait_enqueue(request_, (void *)status_);
+    STORE(Request, request);
+    STORE_STATUS(status);
+    return finish(returned);
+}
+EXPORT(int, MPIX_Waitall_enqueue, int count, int array_of_requests[], struct mpich_status *array_of_statuses) {
+    ARRAY_IN(MPI_Request, Request, array_of_requests, count);
+    STATUS_OUT(array_of_statuses);
+    int returned = gompi()->Waitall_enqueue(count, array_of_requests_, (void *)array_of_statuses_);
+    STORE_ARRAY(Request, array_of_requests);
+    FREE_ARRAY(array_of_requests);
+    STORE_STATUS(array_of_statuses);
+    return finish(returned);
+}
 EXPORT(int, MPIX_Stream_comm_create_multiplex, void) { return unsupported("MPIX_Stream_comm_create_multiplex"); }
-EXPORT(int, MPIX_Stream_create, void) { return unsupported("MPIX_Stream_create"); }
-EXPORT(int, MPIX_Stream_free, void) { return unsupported("MPIX_Stream_free"); }
 EXPORT(int, MPIX_Stream_irecv, void) { return unsupported("MPIX_Stream_irecv"); }
 EXPORT(int, MPIX_Stream_irecv_c, void) { return unsupported("MPIX_Stream_irecv_c"); }
 EXPORT(int, MPIX_Stream_isend, void) { return unsupported("MPIX_Stream_isend"); }
 EXPORT(int, MPIX_Stream_isend_c, void) { return unsupported("MPIX_Stream_isend_c"); }
-EXPORT(int, MPIX_Stream_progress, void) { return unsupported("MPIX_Stream_progress"); }
 EXPORT(int, MPIX_Stream_recv, void) { return unsupported("MPIX_Stream_recv"); }
 EXPORT(int, MPIX_Stream_recv_c, void) { return unsupported("MPIX_Stream_recv_c"); }
 EXPORT(int, MPIX_Stream_send, void) { return unsupported("MPIX_Stream_send"); }
 EXPORT(int, MPIX_Stream_send_c, void) { return unsupported("MPIX_Stream_send_c"); }
-EXPORT(int, MPIX_Comm_get_stream, void) { return unsupported("MPIX_Comm_get_stream"); }
-EXPORT(int, MPIX_Info_set_hex, void) { return unsupported("MPIX_Info_set_hex"); }
 EXPORT(int, MPIX_Async_spawn, void) { return unsupported("MPIX_Async_spawn"); }
 EXPORT(int, MPIX_Async_start, void) { return unsupported("MPIX_Async_start"); }
 EXPORT(int, MPIX_Async_get_state, void) { return unsupported("MPIX_Async_get_state"); }

@@ -1428,6 +1428,13 @@ struct functions {
     __typeof__(MPI_Status_f2f08) *Status_f2f08;
     __typeof__(MPI_Status_f082c) *Status_f082c;
     __typeof__(MPI_Status_f082f) *Status_f082f;
+    __typeof__(MPIX_Comm_get_attr_integer) *Comm_get_attr_integer;
+    __typeof__(MPIX_Comm_set_attr_integer) *Comm_set_attr_integer;
+    __typeof__(MPIX_Keyval_use_integers) *Keyval_use_integers;
+    __typeof__(MPIX_Type_get_attr_integer) *Type_get_attr_integer;
+    __typeof__(MPIX_Type_set_attr_integer) *Type_set_attr_integer;
+    __typeof__(MPIX_Win_get_attr_integer) *Win_get_attr_integer;
+    __typeof__(MPIX_Win_set_attr_integer) *Win_set_attr_integer;
     __typeof__(MPIX_Comm_ack_failed) *Comm_ack_failed;
     __typeof__(MPIX_Comm_agree) *Comm_agree;
     __typeof__(MPIX_Comm_failure_ack) *Comm_failure_ack;
@@ -1439,6 +1446,26 @@ struct functions {
     __typeof__(MPIX_Comm_shrink) *Comm_shrink;
     __typeof__(MPIX_Region_begin) *Region_begin;
     __typeof__(MPIX_Region_end) *Region_end;
+    __typeof__(MPIX_Allreduce_enqueue) *Allreduce_enqueue;
+    __typeof__(MPIX_Allreduce_enqueue_c) *Allreduce_enqueue_c;
+    __typeof__(MPIX_Comm_get_stream) *Comm_get_stream;
+    __typeof__(MPIX_Info_set_hex) *Info_set_hex;
+    __typeof__(MPIX_Irecv_enqueue) *Irecv_enqueue;
+    __typeof__(MPIX_Irecv_enqueue_c) *Irecv_enqueue_c;
+    __typeof__(MPIX_Isend_enqueue) *Isend_enqueue;
+    __typeof__(MPIX_Isend_enqueue_c) *Isend_enqueue_c;
+    __typeof__(MPIX_Recv_enqueue) *Recv_enqueue;
+    __typeof__(MPIX_Recv_enqueue_c) *Recv_enqueue_c;
+    __typeof__(MPIX_Send_enqueue) *Send_enqueue;
+    __typeof__(MPIX_Send_enqueue_c) *Send_enqueue_c;
+    __typeof__(MPIX_Start_progress_thread) *Start_progress_thread;
+    __typeof__(MPIX_Stop_progress_thread) *Stop_progress_thread;
+    __typeof__(MPIX_Stream_comm_create) *Stream_comm_create;
+    __typeof__(MPIX_Stream_create) *Stream_create;
+    __typeof__(MPIX_Stream_free) *Stream_free;
+    __typeof__(MPIX_Stream_progress) *Stream_progress;
+    __typeof__(MPIX_Wait_enqueue) *Wait_enqueue;
+    __typeof__(MPIX_Waitall_enqueue) *Waitall_enqueue;
 };
 
 // The translations that a function written by hand builds on.

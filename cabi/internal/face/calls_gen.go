@@ -655,37 +655,44 @@ var functions = [...]function{
 	699: {"MPI_Status_f2f08", callStatusC2f, onSelf, 0},
 	700: {"MPI_Status_f082c", callStatusC2f, onSelf, 0},
 	701: {"MPI_Status_f082f", callStatusC2f, onSelf, 0},
-	702: {"MPIX_Comm_ack_failed", callCommAckFailed, onObject, 0},
-	703: {"MPIX_Comm_agree", callCommAgree, onObject, 0},
-	704: {"MPIX_Comm_failure_ack", callCommFailureAck, onObject, 0},
-	705: {"MPIX_Comm_failure_get_acked", callCommFailureGetAcked, onObject, 0},
-	706: {"MPIX_Comm_get_failed", callCommGetFailed, onObject, 0},
-	707: {"MPIX_Comm_iagree", callCommIagree, onObject, 0},
-	708: {"MPIX_Comm_is_revoked", callCommIsRevoked, onObject, 0},
-	709: {"MPIX_Comm_revoke", callCommRevoke, onObject, 0},
-	710: {"MPIX_Comm_shrink", callCommShrink, onObject, 0},
-	711: {"MPIX_Region_begin", callRegionBegin, onSelf, 0},
-	712: {"MPIX_Region_end", callRegionEnd, onSelf, 0},
-	713: {"MPIX_Allreduce_enqueue", callAllreduceEnqueue, onObject, 5},
-	714: {"MPIX_Allreduce_enqueue_c", callAllreduceEnqueue, onObject, 5},
-	715: {"MPIX_Comm_get_stream", callCommGetStream, onObject, 0},
-	716: {"MPIX_Info_set_hex", callInfoSetHex, onSelf, 0},
-	717: {"MPIX_Irecv_enqueue", callIrecvEnqueue, onObject, 5},
-	718: {"MPIX_Irecv_enqueue_c", callIrecvEnqueue, onObject, 5},
-	719: {"MPIX_Isend_enqueue", callIsendEnqueue, onObject, 5},
-	720: {"MPIX_Isend_enqueue_c", callIsendEnqueue, onObject, 5},
-	721: {"MPIX_Recv_enqueue", callRecvEnqueue, onObject, 5},
-	722: {"MPIX_Recv_enqueue_c", callRecvEnqueue, onObject, 5},
-	723: {"MPIX_Send_enqueue", callSendEnqueue, onObject, 5},
-	724: {"MPIX_Send_enqueue_c", callSendEnqueue, onObject, 5},
-	725: {"MPIX_Start_progress_thread", callStartProgressThread, onSelf, 0},
-	726: {"MPIX_Stop_progress_thread", callStartProgressThread, onSelf, 0},
-	727: {"MPIX_Stream_comm_create", callStreamCommCreate, onObject, 0},
-	728: {"MPIX_Stream_create", callStreamCreate, onSelf, 0},
-	729: {"MPIX_Stream_free", callStreamFree, onSelf, 0},
-	730: {"MPIX_Stream_progress", callStartProgressThread, onSelf, 0},
-	731: {"MPIX_Wait_enqueue", callWaitEnqueue, onSelf, 0},
-	732: {"MPIX_Waitall_enqueue", callWaitallEnqueue, onSelf, 0},
+	702: {"MPIX_Comm_get_attr_integer", callCommGetAttrInteger, onObject, 0},
+	703: {"MPIX_Comm_set_attr_integer", callCommSetAttrInteger, onObject, 0},
+	704: {"MPIX_Keyval_use_integers", callKeyvalUseIntegers, onSelf, 0},
+	705: {"MPIX_Type_get_attr_integer", callTypeGetAttrInteger, onSelf, 0},
+	706: {"MPIX_Type_set_attr_integer", callTypeSetAttrInteger, onSelf, 0},
+	707: {"MPIX_Win_get_attr_integer", callWinGetAttrInteger, onObject, 0},
+	708: {"MPIX_Win_set_attr_integer", callWinSetAttrInteger, onObject, 0},
+	709: {"MPIX_Comm_ack_failed", callCommAckFailed, onObject, 0},
+	710: {"MPIX_Comm_agree", callCommAgree, onObject, 0},
+	711: {"MPIX_Comm_failure_ack", callCommFailureAck, onObject, 0},
+	712: {"MPIX_Comm_failure_get_acked", callCommFailureGetAcked, onObject, 0},
+	713: {"MPIX_Comm_get_failed", callCommGetFailed, onObject, 0},
+	714: {"MPIX_Comm_iagree", callCommIagree, onObject, 0},
+	715: {"MPIX_Comm_is_revoked", callCommIsRevoked, onObject, 0},
+	716: {"MPIX_Comm_revoke", callCommRevoke, onObject, 0},
+	717: {"MPIX_Comm_shrink", callCommShrink, onObject, 0},
+	718: {"MPIX_Region_begin", callRegionBegin, onSelf, 0},
+	719: {"MPIX_Region_end", callRegionEnd, onSelf, 0},
+	720: {"MPIX_Allreduce_enqueue", callAllreduceEnqueue, onObject, 5},
+	721: {"MPIX_Allreduce_enqueue_c", callAllreduceEnqueue, onObject, 5},
+	722: {"MPIX_Comm_get_stream", callCommGetStream, onObject, 0},
+	723: {"MPIX_Info_set_hex", callInfoSetHex, onSelf, 0},
+	724: {"MPIX_Irecv_enqueue", callIrecvEnqueue, onObject, 5},
+	725: {"MPIX_Irecv_enqueue_c", callIrecvEnqueue, onObject, 5},
+	726: {"MPIX_Isend_enqueue", callIsendEnqueue, onObject, 5},
+	727: {"MPIX_Isend_enqueue_c", callIsendEnqueue, onObject, 5},
+	728: {"MPIX_Recv_enqueue", callRecvEnqueue, onObject, 5},
+	729: {"MPIX_Recv_enqueue_c", callRecvEnqueue, onObject, 5},
+	730: {"MPIX_Send_enqueue", callSendEnqueue, onObject, 5},
+	731: {"MPIX_Send_enqueue_c", callSendEnqueue, onObject, 5},
+	732: {"MPIX_Start_progress_thread", callStartProgressThread, onSelf, 0},
+	733: {"MPIX_Stop_progress_thread", callStartProgressThread, onSelf, 0},
+	734: {"MPIX_Stream_comm_create", callStreamCommCreate, onObject, 0},
+	735: {"MPIX_Stream_create", callStreamCreate, onSelf, 0},
+	736: {"MPIX_Stream_free", callStreamFree, onSelf, 0},
+	737: {"MPIX_Stream_progress", callStartProgressThread, onSelf, 0},
+	738: {"MPIX_Wait_enqueue", callWaitEnqueue, onSelf, 0},
+	739: {"MPIX_Waitall_enqueue", callWaitallEnqueue, onSelf, 0},
 }
 
 // receiveCounts has the index of each receive's count among its arguments.
@@ -4930,7 +4937,7 @@ func callAttrGet(l *Library, a *frame) error {
 	if d.err != nil {
 		return d.err
 	}
-	r0, err := l.getAttribute(p0, p1, p2)
+	r0, err := l.getPointerAttribute(p0, p1, p2)
 	ints{address(a[3]), 4}.set(0, boolToInt(r0))
 	return err
 }
@@ -4943,7 +4950,7 @@ func callAttrPut(l *Library, a *frame) error {
 	if d.err != nil {
 		return d.err
 	}
-	return l.setAttribute(p0, p1, p2)
+	return l.setPointerAttribute(p0, p1, p2)
 }
 
 func callCommCreateKeyval(l *Library, a *frame) error {
@@ -5058,7 +5065,7 @@ func callTypeGetAttr(l *Library, a *frame) error {
 	if d.err != nil {
 		return d.err
 	}
-	r0, err := l.getAttribute(p0, p1, p2)
+	r0, err := l.getPointerAttribute(p0, p1, p2)
 	ints{address(a[3]), 4}.set(0, boolToInt(r0))
 	return err
 }
@@ -5084,7 +5091,7 @@ func callTypeSetAttr(l *Library, a *frame) error {
 	if d.err != nil {
 		return d.err
 	}
-	return l.setAttribute(p0, p1, p2)
+	return l.setPointerAttribute(p0, p1, p2)
 }
 
 func callTypeSetName(l *Library, a *frame) error {
@@ -5140,7 +5147,7 @@ func callWinGetAttr(l *Library, a *frame) error {
 	if d.err != nil {
 		return d.err
 	}
-	r0, err := l.getAttribute(p0, p1, p2)
+	r0, err := l.getPointerAttribute(p0, p1, p2)
 	ints{address(a[3]), 4}.set(0, boolToInt(r0))
 	return err
 }
@@ -5166,7 +5173,7 @@ func callWinSetAttr(l *Library, a *frame) error {
 	if d.err != nil {
 		return d.err
 	}
-	return l.setAttribute(p0, p1, p2)
+	return l.setPointerAttribute(p0, p1, p2)
 }
 
 func callWinSetName(l *Library, a *frame) error {
@@ -6255,6 +6262,86 @@ func callStatusC2f(l *Library, a *frame) error {
 		return d.err
 	}
 	return l.convertStatus(p0, p1)
+}
+
+func callCommGetAttrInteger(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.commObject(a[0])
+	p1 := int(a[1])
+	p2 := intRef{ints{address(d.output(a[2], "attribute_val")), 8}}
+	d.output(a[3], "flag")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.getIntegerAttribute(p0, p1, p2)
+	ints{address(a[3]), 4}.set(0, boolToInt(r0))
+	return err
+}
+
+func callCommSetAttrInteger(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.commObject(a[0])
+	p1 := int(a[1])
+	p2 := int(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.setIntegerAttribute(p0, p1, p2)
+}
+
+func callKeyvalUseIntegers(l *Library, a *frame) error {
+	p0 := int(a[0])
+	return l.useIntegers(p0)
+}
+
+func callTypeGetAttrInteger(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.dtypeObject(a[0])
+	p1 := int(a[1])
+	p2 := intRef{ints{address(d.output(a[2], "attribute_val")), 8}}
+	d.output(a[3], "flag")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.getIntegerAttribute(p0, p1, p2)
+	ints{address(a[3]), 4}.set(0, boolToInt(r0))
+	return err
+}
+
+func callTypeSetAttrInteger(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.dtypeObject(a[0])
+	p1 := int(a[1])
+	p2 := int(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.setIntegerAttribute(p0, p1, p2)
+}
+
+func callWinGetAttrInteger(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.winObject(a[0])
+	p1 := int(a[1])
+	p2 := intRef{ints{address(d.output(a[2], "attribute_val")), 8}}
+	d.output(a[3], "flag")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.getIntegerAttribute(p0, p1, p2)
+	ints{address(a[3]), 4}.set(0, boolToInt(r0))
+	return err
+}
+
+func callWinSetAttrInteger(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.winObject(a[0])
+	p1 := int(a[1])
+	p2 := int(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.setIntegerAttribute(p0, p1, p2)
 }
 
 func callCommAckFailed(l *Library, a *frame) error {

@@ -16,14 +16,14 @@ type environment struct {
 	tagBound, io, host, globalTime, app, lastUsedCode, universeSize, faultTolerant int32
 }
 
-func (e *environment) attribute(key int) (address, bool) {
+func (e *environment) attribute(key int) (attributeValue, bool) {
 	if key == mpiFt {
-		return addressOf(&e.faultTolerant), true
+		return predefinedAttribute(&e.faultTolerant), true
 	}
 	if key < mpiTagUb || key > mpiUniverseSize {
-		return 0, false
+		return attributeValue{}, false
 	}
-	return addressOf([...]*int32{
+	return predefinedAttribute([...]*int32{
 		0: &e.tagBound, mpiIo - mpiTagUb: &e.io, mpiHost - mpiTagUb: &e.host,
 		mpiWtimeIsGlobal - mpiTagUb: &e.globalTime, mpiAppnum - mpiTagUb: &e.app,
 		mpiLastusedcode - mpiTagUb: &e.lastUsedCode, mpiUniverseSize - mpiTagUb: &e.universeSize,

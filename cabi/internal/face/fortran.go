@@ -5,8 +5,8 @@ import (
 	"strconv"
 )
 
-// gompi has no Fortran bindings. These are the C functions through which a
-// layer that adds them learns and declares the properties of its compiler.
+// These are the C functions through which bindings for Fortran, such as those in cabi/fortran,
+// learn and declare the properties of their compiler.
 
 type fortran struct {
 	hints    hints             // nil until set

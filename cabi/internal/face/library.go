@@ -33,7 +33,7 @@ type Host interface {
 	Free(memory uintptr)
 	// Getenv reads C's environment, which the program may have changed since Go copied it.
 	Getenv(name string) string
-	// FlushStreams flushes C's stdio.
+	// FlushStreams flushes C's stdio, and the units of gfortran's library.
 	FlushStreams()
 	// Thread identifies the calling thread.
 	Thread() uintptr

@@ -20,6 +20,7 @@ type keyval struct {
 	kind         kind
 	copy, delete address
 	state        address
+	integers     bool // its functions take and give attributes as Fortran sees them
 	freed        bool
 	uses         int // attributes that have it; it outlives its handle until the last is gone
 }
@@ -72,6 +73,16 @@ func (l *Library) createKeyval(k kind, copyFunction, deleteFunction, state addre
 	return int(key.handle)
 }
 
+//mpi:bind Keyval_use_integers
+func (l *Library) useIntegers(number int) error {
+	key := l.keyvals.get(handle(number))
+	if key == nil {
+		return fail(mpiErrKeyval, "%d is not a key that the program made", number)
+	}
+	key.integers = true
+	return nil
+}
+
 func (l *Library) keyval(k kind, number int) (*keyval, error) {
 	switch key := l.keyvals.get(handle(number)); {
 	case key == nil:
@@ -104,17 +115,17 @@ func (l *Library) releaseKeyval(key *keyval) {
 	}
 }
 
-func (l *Library) lookUpAttribute(o *object, key *keyval) (address, bool) {
+func (l *Library) lookUpAttribute(o *object, key *keyval) (attributeValue, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if a := o.attributes.byKey[key]; a != nil {
 		return a.value, true
 	}
-	return 0, false
+	return attributeValue{}, false
 }
 
 // storeAttribute adds or replaces an attribute, and calls nothing.
-func (l *Library) storeAttribute(o *object, key *keyval, value address) {
+func (l *Library) storeAttribute(o *object, key *keyval, value attributeValue) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if a := o.attributes.byKey[key]; a != nil {
@@ -131,11 +142,20 @@ func (l *Library) callDelete(o *object, key *keyval) error {
 	if !found || key.delete == mpiNullDeleteFn {
 		return nil
 	}
-	return fromCallback(l.host.Call(uintptr(key.delete), [6]int64{int64(o.handle), int64(key.handle), int64(value), int64(key.state)}), "attribute's delete")
+	return fromCallback(l.host.Call(uintptr(key.delete), [6]int64{int64(o.handle), int64(key.handle), value.seenBy(key), int64(key.state)}), "attribute's delete")
 }
 
 //mpi:bind Comm_set_attr Attr_put Type_set_attr Win_set_attr
-func (l *Library) setAttribute(o *object, number int, value address) error {
+func (l *Library) setPointerAttribute(o *object, number int, value address) error {
+	return l.setAttribute(o, number, pointerAttribute(value))
+}
+
+//mpi:bind Comm_set_attr_integer Type_set_attr_integer Win_set_attr_integer
+func (l *Library) setIntegerAttribute(o *object, number, value int) error {
+	return l.setAttribute(o, number, integerAttribute(value))
+}
+
+func (l *Library) setAttribute(o *object, number int, value attributeValue) error {
 	key, err := l.keyval(o.kind, number)
 	if err == nil {
 		err = l.callDelete(o, key)
@@ -147,26 +167,39 @@ func (l *Library) setAttribute(o *object, number int, value address) error {
 }
 
 //mpi:bind Comm_get_attr Attr_get Type_get_attr Win_get_attr
-func (l *Library) getAttribute(o *object, number int, dst output) (bool, error) {
-	var value address
-	var found bool
+func (l *Library) getPointerAttribute(o *object, number int, dst output) (bool, error) {
+	value, found, err := l.getAttribute(o, number)
+	if found {
+		dst.putAddress(value.pointer)
+	}
+	return found, err
+}
+
+//mpi:bind Comm_get_attr_integer Type_get_attr_integer Win_get_attr_integer
+func (l *Library) getIntegerAttribute(o *object, number int, dst intRef) (bool, error) {
+	value, found, err := l.getAttribute(o, number)
+	if found {
+		dst.store(value.number)
+	}
+	return found, err
+}
+
+func (l *Library) getAttribute(o *object, number int) (value attributeValue, found bool, err error) {
 	switch o.kind {
 	case kindComm:
 		value, found = l.environment.attribute(number)
 	case kindWin:
 		value, found = l.wins.get(o.handle).attribute(number)
 	}
-	if !found {
-		key, err := l.keyval(o.kind, number)
-		if err != nil {
-			return false, err
-		}
-		value, found = l.lookUpAttribute(o, key)
-	}
 	if found {
-		dst.putAddress(value)
+		return value, true, nil
 	}
-	return found, nil
+	key, err := l.keyval(o.kind, number)
+	if err != nil {
+		return value, false, err
+	}
+	value, found = l.lookUpAttribute(o, key)
+	return value, found, nil
 }
 
 //mpi:bind Comm_delete_attr Attr_delete Type_delete_attr Win_delete_attr
@@ -223,14 +256,20 @@ func (l *Library) copyAttributes(dst, src *object) error {
 		default:
 			value, keep := onHeap(address(0)), onHeap(int32(0))
 			code := l.host.Call(uintptr(a.key.copy), [6]int64{
-				int64(src.handle), int64(a.key.handle), int64(a.key.state), int64(a.value), int64(addressOf(value)), int64(addressOf(keep)),
+				int64(src.handle), int64(a.key.handle), int64(a.key.state), a.value.seenBy(a.key), int64(addressOf(value)), int64(addressOf(keep)),
 			})
 			if code != mpiSuccess {
 				_ = l.deleteAttributes(dst) // The first error is the one to report.
 				return fromCallback(code, "attribute's copy")
 			}
-			if *keep != 0 {
-				l.storeAttribute(dst, a.key, *value)
+			switch {
+			case *keep == 0:
+			case int64(*value) == a.value.seenBy(a.key):
+				l.storeAttribute(dst, a.key, a.value) // It stays a pointer or an integer, and that stays alive.
+			case a.key.integers:
+				l.storeAttribute(dst, a.key, integerAttribute(int(*value)))
+			default:
+				l.storeAttribute(dst, a.key, pointerAttribute(*value))
 			}
 		}
 	}

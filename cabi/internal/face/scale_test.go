@@ -94,7 +94,7 @@ func testManyAttributes(t *testing.T, l *Library) {
 	keys, original, duplicate := make([]int, testenv.Scale(200_000)), &object{kind: kindComm}, &object{kind: kindComm}
 	for i := range keys {
 		keys[i] = l.createKeyval(kindComm, mpiDupFn, mpiNullDeleteFn, 0)
-		succeed(t, l.setAttribute(original, keys[i], address(i)))
+		succeed(t, l.setPointerAttribute(original, keys[i], address(i)))
 	}
 	for i := 0; i < len(keys); i += 2 {
 		succeed(t, l.deleteAttribute(original, keys[i]))
@@ -106,8 +106,8 @@ func testManyAttributes(t *testing.T, l *Library) {
 		t.Fatalf("%d attributes were copied, and %d not deleted", len(copies), len(original.attributes.byKey))
 	}
 	for i, a := range copies {
-		if want := 2*i + 1; a.value != address(want) || int(a.key.handle) != keys[want] || a.key.uses != 1 {
-			t.Fatalf("attribute %d has the value %d, and its key %d uses", i, a.value, a.key.uses)
+		if want := 2*i + 1; a.value.pointer != address(want) || int(a.key.handle) != keys[want] || a.key.uses != 1 {
+			t.Fatalf("attribute %d has the value %d, and its key %d uses", i, a.value.pointer, a.key.uses)
 		}
 	}
 }

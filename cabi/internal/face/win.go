@@ -17,20 +17,20 @@ type win struct {
 	unit, flavor, model int32
 }
 
-func (w *win) attribute(key int) (address, bool) {
+func (w *win) attribute(key int) (attributeValue, bool) {
 	switch key {
 	case mpiWinBase:
-		return w.base, true
+		return pointerAttribute(w.base), true
 	case mpiWinSize:
-		return addressOf(&w.size), true
+		return predefinedAttribute(&w.size), true
 	case mpiWinDispUnit:
-		return addressOf(&w.unit), true
+		return predefinedAttribute(&w.unit), true
 	case mpiWinCreateFlavor:
-		return addressOf(&w.flavor), true
+		return predefinedAttribute(&w.flavor), true
 	case mpiWinModel:
-		return addressOf(&w.model), true
+		return predefinedAttribute(&w.model), true
 	}
-	return 0, false
+	return attributeValue{}, false
 }
 
 func (l *Library) win(h handle) (*win, error) {

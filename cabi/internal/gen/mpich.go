@@ -75,7 +75,7 @@ type translation struct {
 func (m *mpich) function(f abi.Function, header, source *text) error {
 	byHand, builtOn := m.byHand[f.CName()], m.byHand["translated_"+f.Name]
 	switch {
-	case byHand && !builtOn:
+	case byHand && !builtOn, f.Area == "Attributes of Fortran": // MPICH's bindings have their own calls for those.
 		return nil
 	case isConversion(f): // Fortran's handles are C's.
 		source.line("EXPORT(%s, %s, %s handle) { return (intptr_t)handle; }", integerFor(f.Result), f.CName(), integerFor(f.Params[0].Type))

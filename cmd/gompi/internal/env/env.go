@@ -22,7 +22,7 @@ func Command() *cli.Command {
 	return &cli.Command{
 		Name:        "env",
 		Usage:       "print the shell commands that make gompi the shell's MPI library",
-		Description: `After eval "$(gompi env)", mpicc, mpicxx, mpirun and mpiexec are gompi's, and so is what pkg-config, -lmpi and <mpi.h> find.`,
+		Description: `After eval "$(gompi env)", mpicc, mpicxx, mpifort, mpirun and mpiexec are gompi's, and so is what pkg-config, -lmpi and <mpi.h> find.`,
 		Action:      run,
 	}
 }
