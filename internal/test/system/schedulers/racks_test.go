@@ -21,7 +21,9 @@ func TestRacksOverSSH(t *testing.T) {
 	t.Parallel()
 	c := testnet.Start(t, testnet.Options{Hosts: 4, SSH: true})
 	dir := t.TempDir()
-	run := func(command string) result { return shell(t, c.Hosts[0], "cd "+dir+" && "+command+" "+bin+"/rank racks") }
+	run := func(command string) result {
+		return shell(t, c.Hosts[0], "cd "+dir+" && "+command+" "+bin+"/rank racks")
+	}
 	script(dir, "hosts", "node1 rack=a\nnode2 rack=b\nnode3 rack=a\nnode4 rack=b")
 	script(dir, "ranks", "rank 0=node4 slot=0\nrank 1=node1 slot=0\nrank 2=node3 slot=0")
 	// The agents form a tree, and the hostfile overrides the variable.
