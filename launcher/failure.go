@@ -3,6 +3,7 @@ package launcher
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"syscall"
 
 	"github.com/gompi/gompi/launcher/internal/control"
@@ -15,8 +16,12 @@ func (r *run) handleFailure(failure *peerFailure) {
 	if failure == nil || r.terminating && r.state.rootCause == nil {
 		return // after a successful job, only reducers are left to fail
 	}
+	if !r.terminating && r.interrupt == 0 && r.failSpawn(failure) {
+		return
+	}
 	if !r.terminating && r.interrupt == 0 && r.tolerate(failure) {
 		r.broadcastFailure(failure)
+		r.advanceRepairs()
 		return
 	}
 	if r.interrupt == 0 && r.state.mayBeSecondary(failure) {
@@ -90,13 +95,15 @@ func (r *run) agentFailed(h *host, code int, cause string) {
 
 // failRanksOf fails the peers that were still running on a lost host.
 func (r *run) failRanksOf(h *host, code int, cause string) {
-	for _, rank := range h.ranks {
+	r.markLost(h, cause)
+	defer r.advanceRepairs()
+	for _, rank := range slices.Clone(h.ranks) {
 		if r.state.peers[rank.Rank].exited {
 			continue
 		}
 		failure := r.state.markFailed(rank.Rank, code, "was lost with its host: "+cause)
 		r.state.exited(rank.Rank, &control.Exit{Terminating: true})
-		if failure == nil && r.job.KeepGoing { // its failure has been handled
+		if failure == nil && (r.job.KeepGoing || rank.Rank >= len(r.plan.node)) || failure != nil && r.failSpawn(failure) { // its failure has been handled
 			r.peerChanged(rank.Rank)
 			continue
 		}
@@ -109,7 +116,7 @@ func (r *run) failRanksOf(h *host, code int, cause string) {
 			continue
 		}
 		r.queries.rankEnded(rank.Rank)
-		if rank.Rank >= r.plan.size {
+		if r.state.isReducer(rank.Rank) {
 			r.failJob(&Error{Code: code, Rank: -1, Host: h.Name, Cause: fmt.Sprintf("lost reducer %d with its host: %s", rank.Rank-r.plan.size, cause)})
 			continue
 		}

@@ -23,12 +23,13 @@ type host struct {
 	process *child  // the local agent, or the ssh or srun that runs the remote one
 	link    *control.Link
 	hello   *control.Hello
-	pids    []int // of its ranks, once they run
+	pids    map[int]int // of its ranks, once they run
 
 	interrupt *Error // names the terminating signal that its agent has got
 
 	treePlace
 	healing
+	growth
 	loginByParent loginByParent
 	// connected is closed once link and hello are set, and disconnected once the link has been closed.
 	connected, disconnected chan struct{}
@@ -38,6 +39,7 @@ type host struct {
 // init prepares a host for the start of its agent.
 func (h *host) init() {
 	h.healing.init()
+	h.pids, h.copied = map[int]int{}, map[string]bool{}
 	h.connected, h.disconnected, h.loginByParent.agentEnded = make(chan struct{}), make(chan struct{}), make(chan struct{})
 }
 
@@ -76,26 +78,32 @@ func (h *host) wait() {
 // its agent is done or lost.
 func (r *run) serve(h *host) {
 	var collectors sync.WaitGroup
-	accepted := make(chan struct{}, 2*len(h.ranks)) // a token for each stream
-	go func() {
+	accepted := make(chan *control.Stream)
+	go func(accepted chan<- *control.Stream) {
 		defer close(accepted)
-		for range cap(accepted) {
+		for {
 			s, err := h.link.Accept()
 			if err != nil {
 				return
 			}
-			collectors.Go(func() { r.out.collect(s, func(err *Error) { r.post(func() { r.failJob(err) }) }) })
-			accepted <- struct{}{}
+			accepted <- s
 		}
-	}()
+	}(accepted)
 	done := make(chan int, 1)
 	go r.receive(h, done)
-	streams, finished := <-done
-	if !finished {
-		streams = cap(accepted)
-	}
-	for range min(streams, cap(accepted)) {
-		<-accepted
+	finished, streams := false, 0
+	for collected := 0; done != nil || accepted != nil && (!finished || collected < streams); {
+		select {
+		case s, ok := <-accepted:
+			if !ok {
+				accepted = nil
+				break
+			}
+			collected++
+			collectors.Go(func() { r.out.collect(s, func(err *Error) { r.post(func() { r.failJob(err) }) }) })
+		case streams, finished = <-done:
+			done = nil
+		}
 	}
 	collectors.Wait()
 	for _, child := range h.children {

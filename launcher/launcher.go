@@ -116,6 +116,12 @@ type Job struct {
 	// then succeeds if any rank does. Abort still ends it, and so does an exit
 	// code other than 0 after Finalize.
 	KeepGoing bool
+	// SpareHosts, in the form of Hosts, get the replacements of ranks whose host is lost. Their
+	// agents start with the job. It needs KeepGoing.
+	SpareHosts string
+	// MaxRespawns bounds the replacements that the job starts in all. Zero means no limit, and a
+	// negative number that none is started.
+	MaxRespawns int
 	// KeepDetached lets those descendants of the ranks outlive the job that have started a session
 	// of their own, as daemons do.
 	KeepDetached bool

@@ -16,7 +16,7 @@ func (r *run) explainMemoryCrash(rootCause *Error) {
 	if rootCause.Rank < 0 || !slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(crash, sign) }) {
 		return
 	}
-	if limit := r.plan.hostOf[rootCause.Rank].hello.MemoryLimit; limit != "" {
+	if limit := r.plan.hostOf[r.state.shown[rootCause.Rank]].hello.MemoryLimit; limit != "" {
 		rootCause.Cause += " (for that host's agent " + limit + ")"
 	}
 }

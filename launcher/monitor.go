@@ -83,7 +83,7 @@ func (r *run) executeMonitored(ctx context.Context) error {
 		return err
 	}
 	defer m.profile.file.Close()
-	r.onStart, r.onReport = m.start, m.handleReport
+	r.onStart, r.onNewRank, r.onReport = m.start, m.addRank, m.handleReport
 	r.onTimeout = func(endJob func()) {
 		if r.terminating {
 			endJob()
@@ -103,6 +103,16 @@ func (m *diagnosis) start() {
 	m.port = port
 }
 
+// addRank implements run.onNewRank.
+func (m *diagnosis) addRank(shown int, host string) {
+	if m.monitor.SetHost(shown, host) && m.timeline != nil {
+		m.timeline.AddRank(shown, host)
+	}
+	for m.pprof.wanted() && len(m.pprof.last) <= shown {
+		m.pprof.last = append(m.pprof.last, nil)
+	}
+}
+
 // logInOrder prints a message in the background, after the earlier ones, so that
 // a slow reader does not block the event loop.
 func (m *diagnosis) logInOrder(format string, args ...any) {
@@ -116,13 +126,13 @@ func (m *diagnosis) logInOrder(format string, args ...any) {
 }
 
 // handleReport takes what a rank passed to Client.Report.
-func (m *diagnosis) handleReport(rank int, topic string, body []byte) {
-	switch {
-	case rank >= m.plan.size:
+func (m *diagnosis) handleReport(process int, topic string, body []byte) {
+	switch rank := m.state.peers[process].shown; {
+	case m.state.isReducer(process):
 	case topic == diag.ReportFinding:
 		m.addFindings(m.buffering.Explain(string(body)))
 	case topic == diag.ReportSession:
-		m.state.peers[rank].session = string(body)
+		m.state.peers[process].session = string(body)
 	case topic == diag.ReportRequests:
 		if left, err := diag.Decode[diag.RequestsLeft](body); err == nil {
 			m.left.Add(rank, left)
@@ -133,9 +143,9 @@ func (m *diagnosis) handleReport(rank int, topic string, body []byte) {
 		if a, err := diag.Decode[diag.Activity](body); err == nil {
 			m.activities[rank] = a
 		}
-	case topic == diag.ReportPprof:
+	case topic == diag.ReportPprof && m.pprof.wanted():
 		if p, err := diag.Decode[diag.Pprof](body); err == nil {
-			m.pprof.add(rank, m.plan.hostOf[rank].Name, p)
+			m.pprof.add(rank, m.plan.hostOf[process].Name, p)
 		}
 	case topic == diag.ReportTrace && m.timeline != nil:
 		if batch, err := diag.Decode[diag.Batch](body); err == nil {
@@ -193,7 +203,7 @@ func (m *diagnosis) finish(err error) error {
 	}
 	var profile *diag.JobProfile
 	if m.job.profiled() && m.started {
-		profile = m.profile.merge(m.id, m.monitor.Command, m.monitor.Hosts)
+		profile = m.profile.merge(m.id, m.monitor.Command, m.monitor.AllHosts())
 		if failed := m.profile.save(profile); failed != nil && err != nil {
 			m.logInOrder("warning: %v", failed)
 		} else if failed != nil {
@@ -235,11 +245,11 @@ func (m *diagnosis) summary(profile *diag.JobProfile) (messages []string) {
 	if profile != nil && m.job.Profile {
 		return []string{"profile:\n" + profile.String()}
 	}
-	ranks := make([]*diag.Activity, len(m.monitor.Hosts))
+	ranks := make([]*diag.Activity, len(m.monitor.AllHosts()))
 	for rank := range ranks {
 		ranks[rank] = m.activities[rank]
 	}
-	for _, b := range diag.Bottlenecks(ranks, m.monitor.Hosts) {
+	for _, b := range diag.Bottlenecks(ranks, m.monitor.AllHosts()) {
 		messages = append(messages, "bottleneck: "+b.Text)
 	}
 	return messages

@@ -20,6 +20,8 @@ type placer struct {
 	surveyed map[string]*locality.Topology
 	// assumed lists the hosts whose topologies mattered, and were taken to be like this one's.
 	assumed []hosts.Host
+	// available are the hosts that the job may use, whether or not they get ranks.
+	available []hosts.Host
 	// surveying makes place put one rank on each of those instead.
 	surveying bool
 }
@@ -51,7 +53,13 @@ func (pl *placer) place(job *Job, allocation *hosts.Allocation, self string) (*h
 		return nil, err
 	}
 	var own *locality.Topology
-	pl.assumed = nil
+	pl.assumed, pl.available = nil, slices.Clone(r.Hosts)
+	if r.Slots == placement.FromCPUs && job.Hosts == "" && pl.policy.NoLocal {
+		pl.available = nil
+	}
+	for i := 0; job.PerNode > 0 && i < len(pl.available); i++ {
+		pl.available[i].Slots = job.PerNode
+	}
 	r.Topology = func(h hosts.Host) *locality.Topology {
 		if t := pl.surveyed[strings.ToLower(h.Name)]; t != nil {
 			return t

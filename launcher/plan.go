@@ -20,7 +20,10 @@ type plan struct {
 	policy *placement.Policy
 	size   int
 	hosts  []*host
-	hostOf []*host // by peer
+	hostOf []*host // by peer, including those of later worlds
+	// available are the hosts whose slots spawned ranks take, and spares those for replacements.
+	available []hosts.Host
+	spares    []candidate
 	// node gives each peer's node, and nodeNames each node's host name. A node is
 	// normally a host, but --virtual-nodes splits a host into several, and each
 	// reducer is a node of its own.
@@ -67,6 +70,12 @@ func newPlan(job *Job, pl *placer) (*plan, error) {
 	if err := p.addReducers(job.Reducers, len(job.Programs)); err != nil {
 		return nil, err
 	}
+	if p.available = pl.available; len(p.available) == 0 {
+		p.available = p.placed.Hosts
+	}
+	if err := p.addSpares(job.SpareHosts); err != nil {
+		return nil, err
+	}
 	p.chooseStart(job, self)
 	return p, p.checkDebug(job)
 }
@@ -88,6 +97,8 @@ func (job *Job) check() error {
 	switch {
 	case job.PerNode < 0, job.VirtualNodes < 0:
 		return errors.New("a count of ranks or nodes is negative")
+	case !job.KeepGoing && (job.SpareHosts != "" || job.MaxRespawns != 0):
+		return errors.New("--spare-hosts and --max-respawns need --keep-going: without it, the first death ends the job")
 	case job.Timeout < 0, job.ConnectTimeout < 0, job.KillAfter < 0:
 		return errors.New("a time limit is negative")
 	}
@@ -130,16 +141,44 @@ func (p *plan) addReducers(list string, app int) error {
 		return fmt.Errorf("reducers: %w", err)
 	}
 	for _, h := range listed {
-		i := slices.IndexFunc(p.hosts, func(known *host) bool { return strings.EqualFold(known.Name, h.Name) })
-		if i < 0 {
-			i, p.hosts = len(p.hosts), append(p.hosts, &host{Host: h})
-		}
+		on := p.include(h)
 		for range h.Slots {
-			p.add(p.hosts[i], app, len(p.nodeNames))
+			p.add(on, app, len(p.nodeNames))
 			p.nodeNames = append(p.nodeNames, h.Name)
 		}
 	}
 	return nil
+}
+
+// include returns the job's record of a host, which it adds if there is none.
+func (p *plan) include(h hosts.Host) *host {
+	i := slices.IndexFunc(p.hosts, func(known *host) bool { return strings.EqualFold(known.Name, h.Name) })
+	if i < 0 {
+		i, p.hosts = len(p.hosts), append(p.hosts, &host{Host: h})
+	}
+	return p.hosts[i]
+}
+
+func (p *plan) addSpares(list string) error {
+	if list == "" {
+		return nil
+	}
+	listed, err := hosts.ParseList(list)
+	if err != nil {
+		return fmt.Errorf("spare hosts: %w", err)
+	}
+	for _, h := range listed {
+		p.spares = append(p.spares, candidate{host: p.include(h), slots: max(h.Slots, 1)})
+	}
+	return nil
+}
+
+// slots returns how many ranks the job's hosts take.
+func (p *plan) slots() (n int) {
+	for _, h := range p.available {
+		n += h.Slots
+	}
+	return max(n, p.size)
 }
 
 func (p *plan) String() string {
@@ -154,6 +193,9 @@ func (p *plan) String() string {
 	}
 	for i, h := range p.hostOf[p.size:] {
 		fmt.Fprintf(&text, "reducer %d: %s\n", i, h.Name)
+	}
+	for _, spare := range p.spares {
+		fmt.Fprintf(&text, "spare host: %s\n", spare.host.Name)
 	}
 	return text.String()
 }

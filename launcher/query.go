@@ -31,7 +31,7 @@ type queryTable struct {
 // pendingQuery is a query that some ranks have not answered yet.
 type pendingQuery struct {
 	answers []answer
-	waiting map[int]bool
+	waiting map[int]int // the index of each peer's answer
 	result  chan<- []answer
 }
 
@@ -58,8 +58,15 @@ func (r *run) query(ctx context.Context, topic string, body []byte) []answer {
 // startQuery sends the query to the ranks that can answer, and returns its
 // sequence number.
 func (r *run) startQuery(topic string, body []byte, result chan<- []answer) uint64 {
-	q := &pendingQuery{answers: make([]answer, r.plan.size), waiting: map[int]bool{}, result: result}
-	for rank, p := range r.state.peers[:r.plan.size] {
+	q := &pendingQuery{answers: make([]answer, len(r.state.shown)), waiting: map[int]int{}, result: result}
+	if len(r.state.shown) == len(r.plan.node) { // no rank follows the reducers
+		q.answers = q.answers[:r.plan.size]
+	}
+	for rank, process := range r.state.shown[:len(q.answers)] {
+		p := &peer{exited: true}
+		if process >= 0 {
+			p = &r.state.peers[process]
+		}
 		switch {
 		case p.state == peerFinalized:
 			q.answers[rank].err = errFinalized
@@ -68,7 +75,7 @@ func (r *run) startQuery(topic string, body []byte, result chan<- []answer) uint
 		case p.state == peerLaunched:
 			q.answers[rank].err = errNotJoined
 		default:
-			q.answers[rank].err, q.waiting[rank] = errNoAnswer, true
+			q.answers[rank].err, q.waiting[process] = errNoAnswer, rank
 		}
 	}
 	t := &r.queries
@@ -101,8 +108,12 @@ func (t *queryTable) rankEnded(rank int) {
 }
 
 func (t *queryTable) record(seq uint64, rank int, a answer) {
-	if q := t.pending[seq]; q != nil && q.waiting[rank] {
-		q.answers[rank] = a
+	q := t.pending[seq]
+	if q == nil {
+		return
+	}
+	if i, waits := q.waiting[rank]; waits {
+		q.answers[i] = a
 		delete(q.waiting, rank)
 		if len(q.waiting) == 0 {
 			t.finish(seq)

@@ -6,11 +6,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/gompi/gompi/internal/base/setting"
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
+	"github.com/gompi/gompi/internal/launcher/port"
 	"github.com/gompi/gompi/internal/launcher/resume"
 	"github.com/gompi/gompi/launcher/internal/control"
 )
@@ -43,14 +46,25 @@ type run struct {
 	settings setting.Settings
 	secret   [32]byte
 	party    *resume.Party // dials the agents' ports
+	starting sync.Mutex    // held while starters are added
 	starters []starter
 	tree     agentTree
+
+	// These are for the worlds that start later. Lifetime ends with the event loop, and the launcher
+	// then waits for the work in the background.
+	lifetime   context.Context
+	background sync.WaitGroup
+	building   sync.Mutex // guards built
+	built      *builds
+	names      port.Names
+	// unconnected are hosts that a request has named or considered, and late those that it has led to.
+	unconnected, late []*host
+	nodesOn           map[string]int // by machine
 
 	events chan func()
 	done   chan struct{} // closed when the event loop has ended
 
 	state           *jobState
-	fence           fence
 	faults          faultTolerance
 	queries         queryTable
 	outstanding     int            // connected hosts and unprinted messages that the event loop waits for
@@ -67,6 +81,8 @@ type run struct {
 	onConnected func() error
 	// onStart runs once the agents have been told to start the ranks.
 	onStart func()
+	// onNewRank runs before a later world's rank starts, with the number by which it is shown.
+	onNewRank func(shown int, host string)
 	// onReport receives what a rank passes to Client.Report.
 	onReport func(rank int, topic string, body []byte)
 	// onTimeout runs when Job.Timeout has passed, and must call endJob, from any
@@ -86,7 +102,9 @@ func newRun(job *Job, p *plan) (r *run, err error) {
 		job: job, plan: p, id: hex.EncodeToString(id[:]),
 		events: make(chan func(), 256), done: make(chan struct{}),
 		state: newJobState(p), outstanding: len(p.hosts),
+		nodesOn:    map[string]int{},
 		onStart:    func() {},
+		onNewRank:  func(int, string) {},
 		onReport:   func(int, string, []byte) {},
 		onTimeout:  func(endJob func()) { endJob() },
 		beforeKill: func(kill func()) { kill() },
@@ -99,7 +117,7 @@ func newRun(job *Job, p *plan) (r *run, err error) {
 	rand.Read(r.secret[:])
 	r.party = (&control.Setup{Secret: r.secret, Timeout: r.settings.FailureTimeout}).Party(control.LauncherID)
 	r.initFaultTolerance()
-	r.out, err = newStreams(job, p.size)
+	r.out, err = newStreams(job, p.size, len(p.hostOf))
 	return r, err
 }
 
@@ -132,11 +150,14 @@ func (r *run) execute(ctx context.Context) error {
 		built.flags = append([]string{debugBuildFlag}, built.flags...) // the last -gcflags for a package counts
 	}
 	defer built.close()
+	defer r.names.Close()
 	defer func() {
-		for _, h := range r.plan.hosts {
+		r.background.Wait()
+		all := slices.Concat(r.plan.hosts, slices.DeleteFunc(r.late, func(h *host) bool { return h.ready }))
+		for _, h := range all {
 			h.disconnect()
 		}
-		for _, h := range r.plan.hosts {
+		for _, h := range all {
 			h.wait()
 		}
 		for _, s := range r.starters {
@@ -144,6 +165,9 @@ func (r *run) execute(ctx context.Context) error {
 		}
 	}()
 	defer close(r.done)
+	lifetime, end := context.WithCancel(ctx)
+	defer end()
+	r.lifetime, r.built = lifetime, built
 	if err := r.prepare(ctx, built); err != nil {
 		return err
 	}
@@ -220,7 +244,11 @@ func cancelled(ctx context.Context) *Error {
 func (r *run) handleAgentMessage(h *host, m *control.Message) {
 	switch m.Kind {
 	case control.KindStarted:
-		h.pids = m.Pids
+		for i, pid := range m.Pids {
+			if i < len(m.Ranks) {
+				h.pids[m.Ranks[i]] = pid
+			}
+		}
 		return
 	case control.KindFailed:
 		r.agentFailed(h, bootstrap.FailureCode(m.Count), m.Text)
@@ -274,6 +302,11 @@ func (r *run) handlePeerMessage(rank int, m *bootstrap.Message) {
 	case bootstrap.KindNotify:
 		if m.Notice != nil {
 			r.faults.coordinator.Handle(rank, m.Notice)
+			r.advanceRepairs()
+		}
+	case bootstrap.KindRequest:
+		if m.Request != nil && r.state.peers[rank].state == peerJoined {
+			r.handleRequest(caller{rank, m.Seq}, m.Request)
 		}
 	case bootstrap.KindReport:
 		r.onReport(rank, m.Topic, m.Body)
@@ -287,7 +320,8 @@ func (r *run) handlePeerMessage(rank int, m *bootstrap.Message) {
 func (r *run) peerChanged(rank int) {
 	if p := r.state.peers[rank]; p.state != peerJoined || p.exited {
 		r.queries.rankEnded(rank)
-		r.checkFence()
+		r.checkFence(p.world)
+		r.forget(rank)
 	}
 	if r.state.running == 0 {
 		r.state.recordJobFailure(r.deferredCause)

@@ -53,53 +53,79 @@ func (r *run) resolveApps(ctx context.Context, built *builds) error {
 	return r.findReplacement()
 }
 
-// start tells every agent to start its ranks.
-func (r *run) start() {
-	p := r.plan
-	r.broadcast(&control.Message{Kind: control.KindPlacement, Start: &control.Start{Job: bootstrap.Job{Node: p.node, Hosts: p.nodeNames}}})
-	job := bootstrap.Job{ID: r.id, Size: p.size, Secret: r.secret, Reducers: len(p.node) - p.size}
+// describeJob returns what all the job's worlds are told alike.
+func (r *run) describeJob() bootstrap.Job {
+	job := bootstrap.Job{ID: r.id, Launcher: r.id, Secret: r.secret, Slots: r.plan.slots()}
 	job.Check, job.Trace, job.Profile = r.job.Check, r.job.Trace != "", r.job.profiled()
 	job.CPUProfile, job.MemProfile = r.job.CPUProfile != "", r.job.MemProfile != ""
 	job.KeepGoing, job.Debug = r.job.KeepGoing, r.job.Debug
 	if r.job.OutputDir == "" {
 		job.StdoutIsTerminal, job.StderrIsTerminal = isTerminal(r.job.Stdout), isTerminal(r.job.Stderr)
 	}
-	job.OneMachine = len(p.hosts) == 1 || !slices.ContainsFunc(p.hosts, func(h *host) bool { return !h.local })
+	return job
+}
+
+// start tells every agent to start its ranks.
+func (r *run) start() {
+	p := r.plan
+	r.broadcast(&control.Message{Kind: control.KindPlacement, Start: &control.Start{Job: bootstrap.Job{Node: p.node, Hosts: p.nodeNames, OnMachine: r.describeFirstWorld()}}})
+	job := r.describeJob()
+	job.Size, job.Reducers = p.size, len(p.node)-p.size
+	job.OneMachine = !slices.ContainsFunc(p.hostOf, func(h *host) bool { return h != p.hostOf[0] }) || !slices.ContainsFunc(p.hostOf, func(h *host) bool { return !h.local })
 	for _, h := range p.hosts {
-		go r.serve(h)
-		start := &control.Start{Job: job, Apps: slices.Clone(r.apps), Ranks: h.ranks, Stdin: -1}
-		start.KillAfter, start.KeepDetached = r.killAfter(), r.job.KeepDetached
-		start.Cover, start.Debug = r.job.CoverDir != "", r.debugOn(h)
-		for i := 0; h.Rack != "" && i < len(start.Apps); i++ {
-			start.Apps[i].Env = append(slices.Clip(start.Apps[i].Env), "GOMPI_RACK="+h.Rack)
-		}
-		start.Job.MachineRanks, start.Job.RanksBefore, start.Job.Oversubscribed = h.machineRanks, h.ranksBefore, h.oversubscribed
-		if r.job.Stdin != nil && p.hostOf[r.job.StdinRank] == h {
-			start.Stdin = r.job.StdinRank
-		}
-		files, err := openPreloaded(h, start.Apps)
-		if err == nil {
-			files, err = r.openReplacement(h, start, files)
-		}
-		if err == nil {
-			err = r.tree.send([]*host{h}, control.Message{Kind: control.KindStart, Start: start})
-		}
-		if err != nil {
-			r.failJob(&Error{Code: 1, Rank: -1, Host: h.Name, Cause: limits.Explain(err).Error()})
-		}
-		go r.sendInputs(h, files, start.Stdin)
+		r.startAgent(h, job)
 	}
 }
 
+// startAgent tells an agent about the job, and to start its ranks of the first world, if it has any.
+func (r *run) startAgent(h *host, job bootstrap.Job) {
+	go r.serve(h)
+	start := &control.Start{Job: job, Apps: r.apps, Ranks: h.ranks, Stdin: -1}
+	start.KillAfter, start.KeepDetached = r.killAfter(), r.job.KeepDetached
+	start.Cover, start.Debug = r.job.CoverDir != "", r.debugOn(h)
+	start.Job.MachineRanks, start.Job.RanksBefore, start.Job.Oversubscribed = h.machineRanks, h.ranksBefore, h.oversubscribed
+	if r.job.Stdin != nil && r.plan.hostOf[r.job.StdinRank] == h {
+		start.Stdin = r.job.StdinRank
+	}
+	h.ready = true
+	r.sendStart(h, control.KindStart, start)
+}
+
+// sendStart sends a host an order to start ranks, and then the files that it needs for that.
+func (r *run) sendStart(h *host, kind control.Kind, start *control.Start) {
+	start.Apps = slices.Clone(start.Apps)
+	for i := 0; h.Rack != "" && i < len(start.Apps); i++ {
+		start.Apps[i].Env = append(slices.Clip(start.Apps[i].Env), "GOMPI_RACK="+h.Rack)
+	}
+	files, err := openPreloaded(h, start)
+	if err == nil && kind == control.KindStart {
+		files, err = r.openReplacement(h, start, files)
+	}
+	if err == nil {
+		err = r.tree.send([]*host{h}, control.Message{Kind: kind, Start: start})
+	}
+	if err != nil {
+		r.failJob(&Error{Code: 1, Rank: -1, Host: h.Name, Cause: limits.Explain(err).Error()})
+	}
+	before, sent := h.sent, make(chan struct{})
+	h.sent = sent
+	go func() {
+		if before != nil {
+			<-before // the agent takes the files in the order of the starts
+		}
+		r.sendInputs(h, files, start.Stdin, sent)
+	}()
+}
+
 // needsCopy reports whether h, if it is remote, is sent the executable of an App.
-func (h *host) needsCopy(apps []control.App, app int) bool {
-	return apps[app].Path != "" && slices.ContainsFunc(h.ranks, func(r control.Rank) bool { return r.App == app })
+func (h *host) needsCopy(apps []control.App, ranks []control.Rank, app int) bool {
+	return apps[app].Path != "" && !h.copied[apps[app].Path] && slices.ContainsFunc(ranks, func(r control.Rank) bool { return r.App == app })
 }
 
 // preloadedSize returns the bytes of the executables that a remote host is sent.
 func (r *run) preloadedSize(h *host) (size int64) {
 	for i, app := range r.apps {
-		if !h.needsCopy(r.apps, i) {
+		if !h.needsCopy(r.apps, h.ranks, i) {
 			continue
 		}
 		if info, err := os.Stat(app.Path); err == nil { // openPreloaded reports an error
@@ -110,17 +136,19 @@ func (r *run) preloadedSize(h *host) (size int64) {
 }
 
 // openPreloaded opens, by App, the executables that h needs a copy of.
-func openPreloaded(h *host, apps []control.App) ([]*os.File, error) {
+func openPreloaded(h *host, start *control.Start) ([]*os.File, error) {
+	apps := start.Apps
 	files := make([]*os.File, len(apps))
 	for i := range apps {
 		app := &apps[i]
-		if h.local || !h.needsCopy(apps, i) {
+		if h.local || !h.needsCopy(apps, start.Ranks, i) {
 			continue
 		}
 		var err error
 		if files[i], app.PreloadSize, err = openSized(app.Path); err != nil {
 			return files, err
 		}
+		h.copied[app.Path] = true
 	}
 	return files, nil
 }
@@ -139,7 +167,7 @@ func openSized(path string) (*os.File, int64, error) {
 
 // sendInputs sends a host its preloaded executables and then the job's standard
 // input. It ignores errors, because the agent and serve report a broken link.
-func (r *run) sendInputs(h *host, files []*os.File, stdin int) {
+func (r *run) sendInputs(h *host, files []*os.File, stdin int, filesSent chan<- struct{}) {
 	send := func(kind control.StreamKind, index int, from io.Reader) {
 		if s, err := h.link.Open(kind, index); err == nil {
 			_, _ = io.Copy(s, from)
@@ -152,6 +180,7 @@ func (r *run) sendInputs(h *host, files []*os.File, stdin int) {
 			f.Close()
 		}
 	}
+	close(filesSent)
 	if stdin >= 0 {
 		send(control.Stdin, stdin, r.job.Stdin)
 	}

@@ -84,9 +84,12 @@ func inStep() bool {
 // startAgents begins to start agents on those of the hosts that are not local,
 // and sets their starter.
 func (r *run) startAgents(ctx context.Context, all []*host) error {
+	r.starting.Lock()
+	defer r.starting.Unlock()
 	for _, warning := range r.plan.warnings {
 		r.out.logf("warning: %s", warning)
 	}
+	r.plan.warnings = nil
 	remote := slices.DeleteFunc(slices.Clone(all), func(h *host) bool { return h.local })
 	if len(remote) > 0 && r.plan.via == hosts.Slurm {
 		return r.startSteps(ctx, remote)

@@ -24,8 +24,11 @@ const (
 // no timers. Each event method returns the failure that the event implies, or
 // nil.
 type jobState struct {
-	size    int // the number of ranks; higher peers are reducers
-	peers   []peer
+	// The first world has size ranks, and then reducers.
+	size, reducers int
+	peers          []peer
+	// shown gives the peer that people know by each number, or -1 for that of a reducer.
+	shown   []int
 	running int // ranks that have not exited
 
 	// rootCause is the failure that Run returns, or nil.
@@ -42,6 +45,13 @@ type peer struct {
 	exited bool
 	// session describes a session that keeps the rank in the job, or is empty.
 	session string
+
+	world *world
+	shown int
+	// These are for a replacement, and for the peer's own Spawn.
+	place, appNumber int
+	app              *control.App
+	binding          control.Rank
 }
 
 // omission says what a peer that ended while in the job has failed to do.
@@ -53,12 +63,28 @@ func (p *peer) omission() string {
 }
 
 func newJobState(p *plan) *jobState {
-	s := &jobState{size: p.size, running: p.size, peers: make([]peer, len(p.hostOf))}
+	s := &jobState{size: p.size, reducers: len(p.hostOf) - p.size}
+	first := &world{size: len(p.hostOf)}
 	for i, h := range p.hostOf {
-		s.peers[i].host = h.Name
+		s.add(peer{host: h.Name, world: first, shown: i})
 	}
 	return s
 }
+
+// add records the next peer.
+func (s *jobState) add(p peer) {
+	number := len(s.peers)
+	s.peers = append(s.peers, p)
+	if p.shown == len(s.shown) {
+		s.shown = append(s.shown, -1)
+	}
+	if !s.isReducer(number) {
+		s.shown[p.shown] = number
+		s.running++
+	}
+}
+
+func (s *jobState) isReducer(peer int) bool { return peer >= s.size && peer < s.size+s.reducers }
 
 // peerFailure describes how one peer failed.
 type peerFailure struct {
@@ -81,8 +107,8 @@ func (s *jobState) markFailed(rank, code int, cause string) *peerFailure {
 	if p.state == peerFailed {
 		return nil
 	}
-	failure := &peerFailure{Error: &Error{Code: code, Rank: rank, Host: p.host, Cause: cause}, peer: rank, afterFinalize: p.state == peerFinalized, disconnected: p.state == peerDisconnected}
-	if rank >= s.size {
+	failure := &peerFailure{Error: &Error{Code: code, Rank: p.shown, Host: p.host, Cause: cause}, peer: rank, afterFinalize: p.state == peerFinalized, disconnected: p.state == peerDisconnected}
+	if s.isReducer(rank) {
 		failure.Rank, failure.Cause = -1, fmt.Sprintf("lost reducer %d, which %s", rank-s.size, cause)
 	}
 	p.state = peerFailed
@@ -127,13 +153,15 @@ func (s *jobState) aborted(rank, code int, cause string) *peerFailure {
 // exited records the exit status of a peer's process.
 func (s *jobState) exited(rank int, exit *control.Exit) *peerFailure {
 	p := &s.peers[rank]
-	if !p.exited && rank < s.size {
+	if !p.exited && !s.isReducer(rank) {
 		s.running--
 	}
 	p.exited = true
 	switch {
 	case exit.Terminating:
 		return nil
+	case exit.NotStarted != "":
+		return s.markFailed(rank, exit.Code, "could not be started: "+exit.NotStarted)
 	case exit.Signal != "":
 		failure := s.markFailed(rank, exit.Code, "was killed by "+exit.Signal)
 		if failure != nil {
@@ -144,6 +172,8 @@ func (s *jobState) exited(rank int, exit *control.Exit) *peerFailure {
 		return s.markFailed(rank, exit.Code, fmt.Sprintf("exited with code %d", exit.Code))
 	case p.state == peerJoined || p.state == peerDisconnected:
 		return s.markFailed(rank, 1, "exited "+p.omission())
+	case p.world.spawn != nil || p.world.repair != nil:
+		return s.markFailed(rank, 1, "exited without calling Init")
 	}
 	return nil
 }
@@ -151,6 +181,7 @@ func (s *jobState) exited(rank int, exit *control.Exit) *peerFailure {
 // missedFence fails a peer that has exited without entering the fence in which
 // rank waiter is blocked.
 func (s *jobState) missedFence(rank, waiter int) *peerFailure {
+	waiter = s.peers[waiter].shown
 	if s.peers[rank].state == peerFinalized {
 		return s.markFailed(rank, 1, fmt.Sprintf("has finalized and exited, but rank %d still waits for it in Init", waiter))
 	}

@@ -21,40 +21,48 @@ import (
 
 // streams writes the ranks' output to the job's writers and files.
 type streams struct {
-	job            *Job
-	size           int
+	job *Job
+	// The ranks from size up to peers are reducers, which have no files.
+	size, peers    int
 	stdout, stderr *output.Sink
 	panics         sync.Map // by rank, the first line of a Go panic or fatal error
 }
 
-func newStreams(job *Job, size int) (*streams, error) {
+func newStreams(job *Job, size, peers int) (*streams, error) {
 	sink := func(w io.Writer) *output.Sink {
 		if w == nil {
 			w = io.Discard
 		}
 		return output.NewSink(w, isTerminal(w))
 	}
-	s := &streams{job: job, size: size, stdout: sink(job.Stdout), stderr: sink(job.Stderr)}
+	s := &streams{job: job, size: size, peers: peers, stdout: sink(job.Stdout), stderr: sink(job.Stderr)}
 	if sameDestination(job.Stdout, job.Stderr) {
 		s.stderr = s.stdout
 	}
-	if job.OutputDir == "" {
-		return s, nil
-	}
-	// Create or truncate every file, so that none holds an earlier job's output.
 	for rank := range size {
-		for _, kind := range []control.StreamKind{control.Stdout, control.Stderr} {
-			path := s.path(rank, kind)
-			err := os.MkdirAll(filepath.Dir(path), 0o777)
-			if err == nil {
-				err = os.WriteFile(path, nil, 0o666)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("cannot make the output files: %w", limits.Explain(err))
-			}
+		if err := s.createFiles(rank); err != nil {
+			return nil, err
 		}
 	}
 	return s, nil
+}
+
+// createFiles creates or truncates a rank's files, so that none holds an earlier job's output.
+func (s *streams) createFiles(rank int) error {
+	if s.job.OutputDir == "" {
+		return nil
+	}
+	for _, kind := range []control.StreamKind{control.Stdout, control.Stderr} {
+		path := s.path(rank, kind)
+		err := os.MkdirAll(filepath.Dir(path), 0o777)
+		if err == nil {
+			err = os.WriteFile(path, nil, 0o666)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot make the output files: %w", limits.Explain(err))
+		}
+	}
+	return nil
 }
 
 // isTerminal reports whether w is a character device. Those that are no terminal,
@@ -123,9 +131,13 @@ func (s *streams) collect(from *control.Stream, fail func(*Error)) {
 		source = s.stderr.Source(rank, prefix)
 		scanner := &panicScanner{}
 		copies = append(copies, scanner)
-		defer func() { s.panics.Store(rank, scanner.found) }()
+		defer func() {
+			if scanner.found != "" {
+				s.panics.Store(rank, scanner.found)
+			}
+		}()
 	}
-	if s.job.OutputDir != "" && rank < s.size {
+	if s.job.OutputDir != "" && (rank < s.size || rank >= s.peers) {
 		file, err := os.OpenFile(s.path(rank, from.Kind), os.O_WRONLY|os.O_APPEND, 0)
 		check(err)
 		if err == nil {

@@ -33,6 +33,7 @@ func planWithSurvey(ctx context.Context, job *Job) (*plan, error) {
 func (pl *placer) survey(ctx context.Context, job Job) error {
 	job.Programs = []Program{{Args: []string{os.DevNull}, Env: job.Programs[0].Env}}
 	job.BuildFlags, job.CoverDir, job.OutputDir, job.Reducers = nil, "", "", ""
+	job.SpareHosts = ""
 	job.VirtualNodes, job.Stdin, job.Preload, job.ReplaceMPI, job.Debug = 0, nil, false, false, false
 	p, err := newPlan(&job, &placer{assumed: pl.assumed, surveying: true})
 	if err != nil {

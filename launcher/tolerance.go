@@ -15,6 +15,11 @@ type faultTolerance struct {
 	// firstFailure is the first tolerated failure. It becomes the root cause if no
 	// rank survives.
 	firstFailure *Error
+	// tolerated holds the notice of each failure that the job continued after.
+	tolerated []*bootstrap.Message
+	// repairs are those under way, by key. Respawns counts the replacements so far.
+	repairs  map[string]*repair
+	respawns int
 }
 
 func (r *run) initFaultTolerance() {
@@ -25,6 +30,7 @@ func (r *run) initFaultTolerance() {
 		}
 		r.order(to, &control.Message{Kind: control.KindDeliver, Ranks: ranks, Payload: &bootstrap.Message{Kind: bootstrap.KindNotice, Notice: n}})
 	})
+	r.faults.repairs = map[string]*repair{}
 	if r.job.KeepGoing {
 		r.tolerate = r.keepGoing
 	}
@@ -35,7 +41,7 @@ func (r *run) initFaultTolerance() {
 // nonzero exit code after Finalize, by which the program says that it has
 // failed, nor after the loss of a reducer, which nothing can replace.
 func (r *run) keepGoing(failure *peerFailure) bool {
-	if failure.aborted || failure.afterFinalize && !failure.killed || failure.peer >= r.plan.size || r.state.rootCause != nil {
+	if failure.aborted || failure.afterFinalize && !failure.killed || r.state.isReducer(failure.peer) || r.state.rootCause != nil {
 		return false
 	}
 	r.faults.firstFailure = cmp.Or(r.faults.firstFailure, failure.Error)
@@ -49,5 +55,8 @@ func (r *run) keepGoing(failure *peerFailure) bool {
 
 // anyAlive reports whether some rank is still running or has succeeded.
 func (r *run) anyAlive() bool {
-	return slices.ContainsFunc(r.state.peers[:r.plan.size], func(p peer) bool { return p.state != peerFailed })
+	return slices.ContainsFunc(r.state.shown, func(process int) bool {
+		// A replacement is nothing without the survivors that it has yet to meet.
+		return process >= 0 && r.state.peers[process].state != peerFailed && r.state.peers[process].world.repair == nil
+	})
 }

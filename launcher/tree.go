@@ -157,3 +157,10 @@ func (t *agentTree) awaitDelivery(limit time.Duration) {
 		time.Sleep(time.Millisecond)
 	}
 }
+
+// track begins to route orders to a host that has been added with untracked set.
+func (t *agentTree) track(h *host) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h.untracked = false
+}

@@ -58,6 +58,8 @@ var (
 	// ErrIO means that a file could not be used. Such an error also wraps the
 	// system's cause, if there is one, so it may match [io/fs.ErrNotExist] and its like.
 	ErrIO error = errs.IO
+	// ErrSpawn means that [Comm.Spawn] or [Comm.Respawn] could not start the ranks.
+	ErrSpawn error = errs.Spawn
 	// ErrOther is the class of the library's failures that fit no other. It does
 	// not match the errors of other classes.
 	ErrOther error = errs.Other

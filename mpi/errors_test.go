@@ -14,7 +14,7 @@ import (
 var sentinels = []error{
 	mpi.ErrOther, mpi.ErrArg, mpi.ErrBuffer, mpi.ErrCount, mpi.ErrType, mpi.ErrTag, mpi.ErrComm, mpi.ErrRank,
 	mpi.ErrRoot, mpi.ErrRequest, mpi.ErrGroup, mpi.ErrOp, mpi.ErrTopology, mpi.ErrDims, mpi.ErrTruncate, mpi.ErrRange,
-	mpi.ErrSync, mpi.ErrNoMemory, mpi.ErrUnsupported, mpi.ErrProcFailed, mpi.ErrRevoked, mpi.ErrFinalized, mpi.ErrIO,
+	mpi.ErrSync, mpi.ErrNoMemory, mpi.ErrUnsupported, mpi.ErrProcFailed, mpi.ErrRevoked, mpi.ErrFinalized, mpi.ErrIO, mpi.ErrSpawn,
 }
 
 func TestEveryErrorClassHasASentinel(t *testing.T) {

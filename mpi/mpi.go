@@ -102,14 +102,15 @@ func Init(opts ...Option) (*Comm, error) {
 }
 
 // Finalize, called on the world, ends this rank's use of MPI. It returns once
-// every living rank has called it. While a [Session] is open, it only ends what
+// every living rank has called it, and so has every process that is still connected (see
+// [Comm.Spawn]). While a [Session] is open, it only ends what
 // [Init] began and returns at once; the last [Session.Close] does the rest.
 //
 // If a rank has died and no call has told this one of a failure, Finalize
 // completes and returns [ErrProcFailed].
 func (c *Comm) Finalize() error {
 	in := c.core()
-	if in.Null() || in.Context != in.Job.World.Context {
+	if !in.IsWorld() {
 		return in.Fail("Finalize", errs.New(errs.Comm, "only the world can be finalized"))
 	}
 	return in.Fail("Finalize", in.Job.Finalize())

@@ -81,6 +81,8 @@ func flags() []cli.Flag {
 
 		value(lifetime, "end the job with code 110 after `SECONDS`", "timeout"),
 		toggle(lifetime, "go on when a rank dies or a host is lost", "keep-going"),
+		value(lifetime, "keep `HOSTS` ready for the ranks that Respawn replaces after their host is lost", "spare-hosts"),
+		value(lifetime, "let Respawn replace at most `N` ranks in all (default: no limit)", "max-respawns"),
 		toggle(lifetime, "let the ranks' children outlive the job if they have a session of their own", "keep-detached"),
 		value(lifetime, "give ranks `SECONDS` to handle a signal that ends the job (default: 1.5)", "kill-after"),
 

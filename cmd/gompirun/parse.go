@@ -112,6 +112,14 @@ func (c *command) readJob(flags *cli.Context) {
 	job.Preload = flags.Bool("preload-binary")
 	job.ReplaceMPI = flags.Bool("replace-mpi")
 	job.KeepGoing = flags.Bool("keep-going")
+	job.SpareHosts = c.text(flags, "spare-hosts")
+	if flags.IsSet("max-respawns") {
+		n, err := strconv.Atoi(flags.String("max-respawns"))
+		if err != nil || n < 0 {
+			c.failf("--max-respawns takes a whole number from 0 up, not %q", flags.String("max-respawns"))
+		}
+		job.MaxRespawns = cmp.Or(n, -1) // zero would mean no limit
+	}
 	job.KeepDetached = flags.Bool("keep-detached")
 	job.Timeout = c.seconds(flags, "timeout")
 	job.ConnectTimeout = c.seconds(flags, "connect-timeout")

@@ -140,11 +140,6 @@ func (l *Library) commFree(disconnect bool, h *handle) error {
 	return err
 }
 
-// Spawning is not implemented, so no job has a parent.
-//
-//mpi:bind Comm_get_parent
-func (l *Library) commParent() handle { return mpiCommNull }
-
 // The core shows the name in its reports.
 //
 //mpi:bind Comm_set_name

@@ -78,7 +78,7 @@ func (l *Library) commSplitType(c *comm, how, key int, infoHandle handle) (handl
 	}
 	color := mpiUndefined
 	if byNode && d.err == nil {
-		color = l.job.Info.Node[l.job.Info.Rank]
+		color = c.core.NodeColor()
 	}
 	made, err := c.core.Split(color, key)
 	d.record(err)

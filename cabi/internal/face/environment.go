@@ -81,9 +81,10 @@ func (l *Library) initThread(_ ints, _ address, level int) (int, error) {
 	}
 	e := &l.environment
 	e.tagBound, e.io, e.host = core.MaxTag, mpiAnySource, mpiProcNull
-	e.app, e.universeSize = int32(job.Info.App), int32(job.Info.Size)
+	e.app, e.universeSize = int32(job.Info.App), int32(max(job.Info.Slots, job.World.Size()))
 	e.faultTolerant = int32(boolToInt(job.Info.KeepGoing))
 	l.world, l.self = l.predefinedComm(mpiCommWorld, job.World), l.predefinedComm(mpiCommSelf, job.Self)
+	l.adoptParent()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.phase.Store(running)

@@ -34,7 +34,7 @@ var coreClasses = [...]int{
 	errs.Request: mpiErrRequest, errs.Group: mpiErrGroup, errs.Op: mpiErrOp, errs.Topology: mpiErrTopology,
 	errs.Dims: mpiErrDims, errs.Truncate: mpiErrTruncate, errs.Range: mpiErrRmaRange, errs.Sync: mpiErrRmaSync,
 	errs.NoMemory: mpiErrNoMem, errs.Unsupported: mpiErrUnsupportedOperation, errs.ProcFailed: mpiErrProcFailed,
-	errs.Revoked: mpiErrRevoked,
+	errs.Revoked: mpiErrRevoked, errs.Spawn: mpiErrSpawn,
 }
 
 // codeOf returns the code that C sees for err. The library's own codes are classes.

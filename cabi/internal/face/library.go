@@ -59,6 +59,7 @@ type Library struct {
 	phase         atomic.Int32 // uninitialized, running or finalized
 	job           *core.Job
 	world, self   *comm
+	parent        *comm // nil unless the job was spawned
 	threadLevel   int
 	mainThread    uintptr
 	checked       bool        // the job runs under gompirun --check

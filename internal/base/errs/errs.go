@@ -34,6 +34,7 @@ const (
 	Revoked
 	Finalized
 	IO
+	Spawn
 
 	// NumClasses is the number of classes, and not one itself.
 	NumClasses
@@ -63,6 +64,7 @@ var texts = [NumClasses]string{
 	Revoked:     "communicator revoked",
 	Finalized:   "already finalized",
 	IO:          "file error",
+	Spawn:       "cannot start ranks",
 }
 
 func (c Class) Error() string {

@@ -83,6 +83,8 @@ func Variables() []Variable {
 			func(s *Settings, v string) error { s.Tuning = v; return nil }},
 		{"GOMPI_RACK", "", "this host's rack, as NAME or ROW/NAME (default from the hostfile, Slurm or the tuning file)",
 			func(s *Settings, v string) error { s.Rack = v; return CheckRack(v) }},
+		{"GOMPI_NAME_DIR", "", "folder of the names that MPI_Publish_name publishes (default ~/.gompi/names)",
+			func(*Settings, string) error { return nil }}, // read by the process that keeps the names
 		{"GOMPI_REPRODUCIBLE", "0", "make the floating-point sums of collectives exact, and round them once",
 			func(s *Settings, v string) (err error) { s.Reproducible, err = parseSwitch(v); return }},
 		{"GOMPI_JOIN_TIMEOUT", "600", "seconds that ranks without a launcher wait for each other",

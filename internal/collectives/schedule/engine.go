@@ -81,6 +81,8 @@ type Communicator struct {
 	World   []int
 	Rank    int
 	Context uint64
+	// SpansJobs is set if some of those numbers are only this rank's own for processes of other jobs.
+	SpansJobs bool
 	// Layout has the nodes in the order of their first ranks. InRacks, unless it is nil, has them
 	// rack by rack.
 	Layout, InRacks *Layout

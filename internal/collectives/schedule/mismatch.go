@@ -96,7 +96,7 @@ func (q *Queue) retire() {
 	}
 	rest := &Queue{closed: true}
 	rest.engine, rest.tag, rest.err, rest.history, rest.passedOn = e, q.tag, q.err, q.history, q.passedOn
-	rest.comm = &Communicator{World: c.World, Rank: c.Rank, Context: c.Context, Revoke: c.Revoke}
+	rest.comm = &Communicator{World: c.World, Rank: c.Rank, Context: c.Context, SpansJobs: c.SpansJobs, Revoke: c.Revoke}
 	e.queues[q.key()], e.closed = rest, append(e.closed, rest)
 	if len(e.closed) > maxClosedQueues {
 		if oldest := e.closed[0]; e.queues[oldest.key()] == oldest {
@@ -115,7 +115,7 @@ func (a *arguments) hearsFromAll() bool {
 // ask sends a report to a rank of the world, which will answer.
 func (x *executor) ask(process int, why purpose, last uint64) {
 	x.engine.unanswered[process]++
-	x.engine.SendReport(process, x.report(why, last, process).encode())
+	x.engine.SendReport(process, x.report(why, last, x.comm.numberOfPeer(process)).encode())
 }
 
 func (x *executor) askNextRank(why purpose, last uint64) {
@@ -214,7 +214,7 @@ func (e *Engine) Deliver(from int, encoded []byte) error {
 	}
 	answer := &report{reportHeader: reportHeader{Key: r.Key, Purpose: r.Purpose, Peer: -1}}
 	if q != nil {
-		answer = q.report(r.Purpose, r.Serial, from)
+		answer = q.report(r.Purpose, r.Serial, q.comm.numberOfPeer(from))
 	}
 	answer.Answer = true
 	e.SendReport(from, answer.encode())

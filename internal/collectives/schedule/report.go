@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gompi/gompi/internal/base/errs"
 )
@@ -85,12 +86,28 @@ func decodeReport(b []byte) (r *report, rest []byte, err error) {
 	return r, b[n+m+k:], err
 }
 
-// report describes the queue's collectives up to a number, for a rank of the world.
+// numberOf returns what reports call a rank. That is its rank in the world, if all have the same world.
+func (c *Communicator) numberOf(rank int) int {
+	if c.SpansJobs {
+		return rank
+	}
+	return c.World[rank]
+}
+
+// numberOfPeer is numberOf for an element of World.
+func (c *Communicator) numberOfPeer(peer int) int {
+	if c.SpansJobs {
+		return slices.Index(c.World, peer)
+	}
+	return peer
+}
+
+// report describes the queue's collectives up to a number, for the rank that numberOf calls addressee.
 func (x *executor) report(why purpose, last uint64, addressee int) *report {
 	h := &x.history
 	r := &report{reportHeader: reportHeader{
 		Key: x.key(), Purpose: why, Failed: x.err != nil && !x.unexplained,
-		Process: int32(x.comm.World[x.comm.Rank]), Serial: min(last, h.serial), EndsSerial: h.endsSerial, Peer: -1,
+		Process: int32(x.comm.numberOf(x.comm.Rank)), Serial: min(last, h.serial), EndsSerial: h.endsSerial, Peer: -1,
 	}}
 	if r.Serial == h.serial {
 		r.Digest = h.digest
@@ -105,8 +122,8 @@ func (x *executor) report(why purpose, last uint64, addressee int) *report {
 		}
 		return r
 	}
-	for rank, process := range x.comm.World {
-		if process == addressee {
+	for rank := range x.comm.World {
+		if process := x.comm.numberOf(rank); process == addressee {
 			r.Peer, r.Out, r.In = int32(process), int64(in[rank+1]-in[rank]), int64(out[rank+1]-out[rank])
 		}
 	}

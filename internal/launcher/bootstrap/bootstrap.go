@@ -22,9 +22,12 @@ type Job struct {
 	// First is the launcher's number for rank 0. It numbers the processes of all its jobs in the
 	// order of their starts, so First is 0 unless the job was spawned.
 	First int
-	// Replaces is set in a job of one rank that takes the place of a dead one, whose number is Replaced.
+	// FirstShown is the number by which output and reports call rank 0.
+	FirstShown int
+	// Replaces is set in a job of one rank that takes the place of a dead one, and is shown as that.
 	Replaces bool
-	Replaced int
+	// Slots is how many ranks the launcher's hosts take, or 0 if it does not say.
+	Slots int
 	// Rank and Size place this process in the world.
 	Rank, Size int
 	// App is the index of this rank's program in "a : b".
@@ -71,12 +74,7 @@ type Job struct {
 func (j *Job) Process(rank int) int { return j.First + rank }
 
 // ShownAs returns the number by which output and reports call a rank of this job.
-func (j *Job) ShownAs(rank int) int {
-	if j.Replaces {
-		return j.Replaced
-	}
-	return j.Process(rank)
-}
+func (j *Job) ShownAs(rank int) int { return j.FirstShown + rank }
 
 // PlaceOnMachine tells this rank's node from others on the same machine. Processes of different
 // jobs share memory if they have the same machine and place.

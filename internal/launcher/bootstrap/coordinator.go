@@ -77,6 +77,16 @@ func NewCoordinator(size int, send func(ranks []int, n *Notice)) *Coordinator {
 	return &Coordinator{send, make([]bool, size), make([]bool, size), map[string]*agreement{}, map[string]bool{}}
 }
 
+// Grow adds n processes, from the number first on. Those that it skips are no ranks.
+func (c *Coordinator) Grow(first, n int) {
+	for len(c.dead) < first+n {
+		c.dead, c.left = append(c.dead, len(c.dead) < first), append(c.left, false)
+	}
+}
+
+// Left reports whether a rank has begun to finalize.
+func (c *Coordinator) Left(rank int) bool { return c.alive(rank) && c.left[rank] }
+
 func (c *Coordinator) alive(rank int) bool { return rank >= 0 && rank < len(c.dead) && !c.dead[rank] }
 
 func (c *Coordinator) present(rank int) bool { return c.alive(rank) && !c.left[rank] }

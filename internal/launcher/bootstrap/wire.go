@@ -63,6 +63,7 @@ const (
 	KindQuery                      // Seq, Topic, Body
 	KindPeerFailed                 // Code is the peer, Text the cause
 	KindNotice                     // Notice
+	KindReply                      // Seq, and a Reply in Table or the error in Text
 )
 
 // From a rank to the launcher. The agent closes the connection once it has
@@ -75,6 +76,7 @@ const (
 	KindAbort                     // Code, Text
 	KindFinalize                  // no fields
 	KindNotify                    // Notice
+	KindRequest                   // Seq, Request
 )
 
 // The forms of KindTable. A program or gompirun of the first release knows only the first.
@@ -88,15 +90,16 @@ const (
 // encoded by name, here and in Job and Notice, and a program may be older than
 // its gompirun. So a field that is renamed needs a tag with its old name.
 type Message struct {
-	Kind   Kind
-	Seq    uint64
-	Code   int
-	Topic  string
-	Text   string
-	Body   []byte
-	Table  [][]byte
-	Job    *Job
-	Notice *Notice `msgpack:"Note"`
+	Kind    Kind
+	Seq     uint64
+	Code    int
+	Topic   string
+	Text    string
+	Body    []byte
+	Table   [][]byte
+	Job     *Job
+	Notice  *Notice `msgpack:"Note"`
+	Request *Request
 }
 
 // EncodePuts packs what one rank put between two fences.

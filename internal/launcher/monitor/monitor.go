@@ -10,6 +10,8 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/gompi/gompi/internal/launcher/jobport"
@@ -50,7 +52,7 @@ type Answer struct {
 
 // Monitor watches one job. Its fields do not change once it has started.
 type Monitor struct {
-	// ID and Command describe the job, and Hosts gives each rank's host.
+	// ID and Command describe the job, and Hosts gives the host of each rank that it starts with.
 	ID             string
 	Command, Hosts []string
 	// Query asks every rank, and returns the answers by rank once all have come or ctx is done. It
@@ -68,6 +70,37 @@ type Monitor struct {
 	Advice string
 
 	started time.Time
+
+	mu sync.Mutex
+	// hosts is nil until SetHost. Its elements never change, so it may be read without mu.
+	hosts []string
+}
+
+// SetHost records the host of a rank that starts later, and reports whether its number is new.
+func (m *Monitor) SetHost(rank int, host string) (isNew bool) {
+	hosts := m.AllHosts()
+	isNew = rank >= len(hosts)
+	if !isNew {
+		hosts = slices.Clone(hosts)
+		hosts[rank] = host
+	}
+	for len(hosts) <= rank {
+		hosts = append(hosts, host)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.hosts = hosts
+	return isNew
+}
+
+// AllHosts returns the host of every rank so far. The caller must not change them.
+func (m *Monitor) AllHosts() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.hosts == nil {
+		return m.Hosts
+	}
+	return m.hosts
 }
 
 // Start watches the job until done is closed, and answers gompi status until the port is. The
@@ -136,7 +169,7 @@ func (m *Monitor) Snapshots(topic string, limit time.Duration) (ranks []diag.Sna
 	for rank, a := range m.Ask(topic, limit) {
 		s, err := diag.Decode[diag.Snapshot](a.Body)
 		if err != nil {
-			s = &diag.Snapshot{Rank: rank, Host: m.Hosts[rank], Silence: cmp.Or(a.Silence, err.Error()), Ended: a.Ended}
+			s = &diag.Snapshot{Rank: rank, Host: m.AllHosts()[rank], Silence: cmp.Or(a.Silence, err.Error()), Ended: a.Ended}
 		}
 		ranks = append(ranks, *s)
 	}
@@ -169,7 +202,9 @@ func (m *Monitor) status(_ context.Context, detail jobport.Detail) *diag.Status 
 	go func() { activities <- m.activities() }()
 	s.Ranks = m.PromptSnapshots(topic)
 	s.Lags = diag.Lags(s.Ranks)
-	s.AddActivity(<-activities, m.Hosts)
+	s.AddActivity(<-activities, m.AllHosts())
+	// Spawned ranks come and go, and are listed only while they are there.
+	s.Ranks = slices.DeleteFunc(s.Ranks, func(r diag.Snapshot) bool { return r.Ended && r.Rank >= len(m.Hosts) })
 	return s
 }
 

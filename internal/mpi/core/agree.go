@@ -21,7 +21,7 @@ import (
 //
 // The caller passes the errors of these calls to Fail.
 
-// A vote is a value followed by a list of world ranks. That of a member who has
+// A vote is a value followed by a list of indices into the members. That of a member who has
 // died or finalized is empty.
 type vote = Ints
 
@@ -75,7 +75,7 @@ func (c *Comm) Iagree(call string, value int, store func(int), r *Request) {
 		switch number := c.faults.agreements; {
 		case c.w.Halted() != nil || len(c.members()) == 1:
 			finish([]vote{mine}, c.w.Halted())
-		case c.Job.faults.coordinator != nil:
+		case c.coordinated():
 			c.submitVote(c.agreementKey(), agreement{makeVote: func() vote { return mine }}, func(votes []vote) { finish(votes, nil) })
 		default:
 			go func() {
@@ -89,7 +89,11 @@ func (c *Comm) Iagree(call string, value int, store func(int), r *Request) {
 // voteFor returns the value followed by the failures that this rank has
 // acknowledged. It needs the worker's lock.
 func (c *Comm) voteFor(value int) vote {
-	return vote(nil).Append(value).Append(c.faults.acknowledged...)
+	v, members := vote(nil).Append(value), NewGroup(c.members())
+	for _, peer := range c.faults.acknowledged {
+		v = v.Append(members.RankOf(peer))
+	}
+	return v
 }
 
 // countVotes returns the results of AgreeBits. It needs the worker's lock.
@@ -105,15 +109,20 @@ func (c *Comm) countVotes(votes []vote) (int, error) {
 		}
 	}
 	for i, rank := range c.members() {
-		if absent(votes[i]) && acknowledgements[rank] < voters {
-			return agreed, cmp.Or(c.w.Failure(rank), errs.New(errs.ProcFailed, "rank %d on %s has called Finalize", rank, c.Job.hostOf(rank)))
+		if absent(votes[i]) && acknowledgements[i] < voters {
+			return agreed, cmp.Or(c.w.Failure(rank), errs.New(errs.ProcFailed, "%s has called Finalize", c.w.Name(rank)))
 		}
 	}
 	return agreed, nil
 }
 
 // agreementKey names the communicator's latest agreement to the coordinator.
-func (c *Comm) agreementKey() string { return fmt.Sprintf("%x.%d", c.Context, c.faults.agreements) }
+func (c *Comm) agreementKey() string {
+	return fmt.Sprintf("%s.%d", c.Job.contextKey(c.Context), c.faults.agreements)
+}
+
+// coordinated reports whether one coordinator knows all members.
+func (c *Comm) coordinated() bool { return c.Job.faults.coordinator != nil && c.oneLauncher() }
 
 // Shrink returns the communicator of the living members. Of two living ranks
 // that cannot reach each other one is excluded, and gets nil. A vote is a
@@ -124,11 +133,7 @@ func (c *Comm) Shrink() (*Comm, error) {
 	previous := 0
 	votes, err := c.agreeOn(agreement{
 		makeVote: func() vote {
-			v, members := vote(nil).Append(c.proposeContext()), c.members()
-			for _, i := range c.Job.failedPositions(members) {
-				v = v.Append(members[i])
-			}
-			return v
+			return vote(nil).Append(c.proposeContext()).Append(c.Job.failedPositions(c.members())...)
 		},
 		// If one voter lists another as failed, that one may have died since it
 		// voted, and will then be absent from the next round. If it lives, it will
@@ -144,6 +149,7 @@ func (c *Comm) Shrink() (*Comm, error) {
 		},
 		onCancel: func(votes []vote) {
 			if d := c.survivors(votes); d != nil {
+				defer d.releaseExternals(d.externals)
 				d.RevokeLocked(errs.New(errs.Other, "Shrink was cancelled: %v", c.ctx.Err()))
 			}
 		},
@@ -157,13 +163,13 @@ func (c *Comm) Shrink() (*Comm, error) {
 	return c.survivors(votes), nil
 }
 
-// unreachableVoters maps the world rank of each voter to the other voters that
+// unreachableVoters maps the index of each voter among the members to the other voters that
 // it lists as failed. No voter's list is nil.
 func (c *Comm) unreachableVoters(votes []vote) map[int][]int {
 	unreachable := map[int][]int{}
-	for i, rank := range c.members() {
+	for i := range votes {
 		if !absent(votes[i]) {
-			unreachable[rank] = votes[i].From(1)
+			unreachable[i] = votes[i].From(1)
 		}
 	}
 	for rank, failed := range unreachable {
@@ -175,10 +181,10 @@ func (c *Comm) unreachableVoters(votes []vote) map[int][]int {
 // survivors returns the communicator that Shrink's votes describe, or nil if
 // this rank is not in it. The first voter's proposal is its context id.
 func (c *Comm) survivors(votes []vote) *Comm {
-	kept := c.unreachableVoters(votes)
+	kept, members := c.unreachableVoters(votes), NewGroup(c.members())
 	excludeUnreachable(kept)
 	remaining := func(g *Group) *Group {
-		return NewGroup(slices.DeleteFunc(slices.Clone(g.world), func(rank int) bool { return kept[rank] == nil }))
+		return NewGroup(slices.DeleteFunc(slices.Clone(g.world), func(rank int) bool { return kept[members.RankOf(rank)] == nil }))
 	}
 	group, remote := remaining(c.Group), c.Remote
 	if remote != nil {
@@ -252,7 +258,7 @@ func (c *Comm) collectVotes(m agreement) (votes []vote, err error) {
 	c.faults.agreeing = true
 	defer func() { c.faults.agreeing = false }()
 	c.faults.agreements++
-	if c.Job.faults.coordinator == nil {
+	if !c.coordinated() {
 		mine, number := m.makeVote(), c.faults.agreements
 		w.Unlocked(func() { votes, err = c.agreeByMessages(mine, number) })
 		if err != nil && c.ctx != nil && errors.Is(err, c.ctx.Err()) {
@@ -291,16 +297,16 @@ func (c *Comm) submitVote(key string, m agreement, done func([]vote)) {
 			done(votes)
 		}
 	}
-	c.Job.notifyLauncher(&bootstrap.Notice{Kind: bootstrap.Vote, To: c.members(), Key: key, Body: m.makeVote()})
+	c.Job.notifyLauncher(&bootstrap.Notice{Kind: bootstrap.Vote, To: c.Job.processesOf(c.members()), Key: key, Body: m.makeVote()})
 }
 
-// agreeByMessages is the agreement for launchers without a coordinator. They end
-// the job when a rank dies, so it need not survive failures: the first member
+// agreeByMessages is the agreement where no one coordinator knows all members. Other launchers end
+// the job when a rank dies, so it does not survive failures: the first member
 // gathers the votes and sends them to the others. The agreement's number is the
 // tag, since several may be under way.
 func (c *Comm) agreeByMessages(mine vote, number int) ([]vote, error) {
 	tag := number & MaxTag
-	all := c.Job.NewComm(c.Context+worker.Agreement, NewGroup(c.members()), nil).Untimed().WithContext(c.ctx)
+	all := c.Job.borrowComm(c.Context+worker.Agreement, NewGroup(c.members()), nil).Untimed().WithContext(c.ctx)
 	send := func(w Ints, to int) error {
 		return all.Send(&Transfer{Call: "Agree", Buffer: w.Buffer(), Peer: to, Tag: tag})
 	}
@@ -327,7 +333,7 @@ func (c *Comm) agreeByMessages(mine vote, number int) ([]vote, error) {
 		}
 	} else if err = send(mine, 0); err == nil {
 		if packed, err = recv(0); err == nil && len(packed) == 0 {
-			err = errs.New(errs.ProcFailed, "rank %d could not collect all votes", all.peers[0])
+			err = errs.New(errs.ProcFailed, "rank %d could not collect all votes", c.Job.shown(all.peers[0]))
 		}
 	}
 	var votes []vote

@@ -102,7 +102,7 @@ func (k *checker) track(c *worker.Comm, r *Request, kind diag.Kind, t *Transfer)
 	u := &trackedOp{site: k.site(), order: k.count}
 	if kind != "" {
 		u.buffer = t.Buffer
-		u.op = diag.Op{Kind: kind, Call: t.Call, Comm: k.job.commOf(c.Context), Peer: t.Process, Tag: max(t.Tag, -1), Bytes: t.Buffer.Size()}
+		u.op = diag.Op{Kind: kind, Call: t.Call, Comm: k.job.commOf(c.Context), Peer: k.job.shown(t.Process), Tag: max(t.Tag, -1), Bytes: t.Buffer.Size()}
 	}
 	k.tracked[r] = u
 	return u
@@ -199,7 +199,7 @@ func (k *checker) checkRecvOverlap(u *trackedOp) {
 			u.regions = append(u.regions, lo)
 		} else if owner != u {
 			runs = maxRuns
-			k.report("rank %d has two receives pending into the same memory:\n  %v\n  %v", k.job.Info.Rank, owner, u)
+			k.report("rank %d has two receives pending into the same memory:\n  %v\n  %v", k.job.ShownRank(), owner, u)
 		}
 	})
 }
@@ -258,7 +258,7 @@ func checksum(b datatype.Buffer) (sum uint32) {
 func (k *checker) checkCompleted(r *Request) {
 	if u := k.tracked[r]; u != nil && u.handle && u.op.Kind == diag.Send && checksum(u.buffer) != u.sum {
 		site := k.site()
-		k.report("rank %d changed a send buffer in flight:\n  after %v\n  before %s%s", k.job.Info.Rank, u, cmp.Or(site.Call, "the wait for it"), site.At())
+		k.report("rank %d changed a send buffer in flight:\n  after %v\n  before %s%s", k.job.ShownRank(), u, cmp.Or(site.Call, "the wait for it"), site.At())
 	}
 	k.forget(r)
 }
@@ -283,7 +283,7 @@ func (k *checker) checkPendingRequests() {
 	w.Do(func() {
 		for _, r := range slices.SortedFunc(maps.Keys(k.tracked), func(a, b *Request) int { return k.tracked[a].order - k.tracked[b].order }) {
 			if u := k.tracked[r]; u.handle && (r.Err() == nil || isMistake(r.Err())) && !r.Status().Cancelled {
-				k.report("rank %d called Finalize without having waited for its %v", k.job.Info.Rank, u)
+				k.report("rank %d called Finalize without having waited for its %v", k.job.ShownRank(), u)
 			}
 		}
 	})
@@ -300,7 +300,7 @@ func (k *checker) checkUnreceived() {
 		for w.Progress() {
 		}
 		for _, m := range k.job.unreceived() {
-			k.report("%s", diag.Unreceived(k.job.Info.Rank, &m))
+			k.report("%s", diag.Unreceived(k.job.ShownRank(), &m))
 		}
 	})
 }

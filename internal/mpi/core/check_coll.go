@@ -66,7 +66,7 @@ func (s *schedBuilder) compareCalls(own argsPair, receives bool) {
 		theirs := make([]byte, len(ours))
 		s.exchangeLeaders(datatype.Of(ours), datatype.Of(theirs))
 		s.bcast(datatype.Of(theirs))
-		if s.Group.world[0] < s.Remote.world[0] {
+		if s.localFirst() {
 			s.callback(func() { mergeArgsPairs(ours, ours, theirs) })
 		} else {
 			s.callback(func() { mergeArgsPairs(ours, theirs, ours) })
@@ -83,7 +83,7 @@ func (s *schedBuilder) compareCalls(own argsPair, receives bool) {
 func (s *schedBuilder) compareBlocks(mine collArgs, call *schedule.Call, o *collective) {
 	var sent []byte
 	theirs, expected := make([]byte, len(s.peers)*argsSize), make([]collArgs, len(s.peers))
-	for peer, world := range s.peers {
+	for peer, world := range s.Job.shownAll(s.peers) {
 		out, in := o.Blocks(s.rank, peer)
 		outType, inType := blockTypes(call, peer)
 		block := mine.sending(out, blockSig(call, outType, out), world)
@@ -103,11 +103,11 @@ func (s *schedBuilder) compareMessages(mine collArgs, call *schedule.Call, steps
 		sig := blockSig(call, step.Buffer.Type, size)
 		switch step.Do {
 		case schedule.StepSend:
-			block := mine.sending(size, sig, step.Peer)
+			block := mine.sending(size, sig, s.Job.shown(step.Peer))
 			step.Buffer = datatype.Of(block[:])
 		case schedule.StepRecv:
 			step.Buffer = datatype.Of(theirs[len(expected)*argsSize:][:argsSize])
-			expected = append(expected, mine.receiving(size, sig, step.Peer))
+			expected = append(expected, mine.receiving(size, sig, s.Job.shown(step.Peer)))
 		default:
 			continue
 		}

@@ -153,7 +153,7 @@ func mergeArgsPairs(dst, a, b []byte) {
 // an inter-communicator need not agree on roots, nor on most counts.
 func (c *Comm) collArgs(text string, call *schedule.Call, o *collective) (m collArgs) {
 	copy(m.text(), text)
-	m.set(argRank, c.Job.Info.Rank)
+	m.set(argRank, c.Job.ShownRank())
 	m.set(argElemSize, call.ElemSize)
 	kind := int(call.Kind)
 	for _, step := range call.Steps { // a built schedule is identified by its nested collectives

@@ -39,7 +39,7 @@ func (k *checker) checkRecvType(u *trackedOp, m worker.Match) {
 		return // the latter cannot be compared, and the receive fails as truncated
 	}
 	if own := u.buffer.Type.Sig(min(m.Size, room)); !datatype.Matches(m.Sig, own) {
-		k.report("rank %d received %s from rank %d as %s:\n  %v", k.job.Info.Rank, k.sigName(m.Sig), m.Peer, k.sigName(own), u)
+		k.report("rank %d received %s from rank %d as %s:\n  %v", k.job.ShownRank(), k.sigName(m.Sig), k.job.shown(m.Peer), k.sigName(own), u)
 	}
 }
 
@@ -49,9 +49,9 @@ func (k *checker) checkWritten(call string, site diag.Site, buffers ...datatype.
 	switch {
 	case !datatype.Overlap(buffers...):
 	case len(buffers) == 1:
-		k.report("rank %d receives into a datatype that overlaps itself:\n  %s%s", k.job.Info.Rank, call, site.At())
+		k.report("rank %d receives into a datatype that overlaps itself:\n  %s%s", k.job.ShownRank(), call, site.At())
 	default:
-		k.report("rank %d receives into blocks that overlap:\n  %s%s", k.job.Info.Rank, call, site.At())
+		k.report("rank %d receives into blocks that overlap:\n  %s%s", k.job.ShownRank(), call, site.At())
 	}
 }
 
@@ -63,7 +63,7 @@ func (j *Job) CheckAccess(call string, from, to datatype.Buffer) {
 		k.checkWritten(call, k.site(), to)
 		size := min(from.Size(), to.Size())
 		if a, b := from.Type.Sig(size), to.Type.Sig(size); !datatype.Matches(a, b) {
-			k.report("rank %d moved %s into %s:\n  %s%s", j.Info.Rank, k.sigName(a), k.sigName(b), call, k.site().At())
+			k.report("rank %d moved %s into %s:\n  %s%s", j.ShownRank(), k.sigName(a), k.sigName(b), call, k.site().At())
 		}
 	})
 }

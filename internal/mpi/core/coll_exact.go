@@ -65,6 +65,6 @@ func (j *Job) WarnIfRounded(k *reduce.Kernel) {
 		return
 	}
 	j.collectives.roundingWarning.Do(func() {
-		fmt.Fprintf(os.Stderr, "gompi: rank %d: warning: --reproducible does not cover one-sided accumulates, whose floating-point sums are rounded in the order in which they arrive\n", j.Info.Rank)
+		fmt.Fprintf(os.Stderr, "gompi: rank %d: warning: --reproducible does not cover one-sided accumulates, whose floating-point sums are rounded in the order in which they arrive\n", j.ShownRank())
 	})
 }

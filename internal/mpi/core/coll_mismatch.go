@@ -81,7 +81,7 @@ func (j *Job) flushReports() {
 func (c *Comm) revoker() func(cause error, evidence []byte) error {
 	job, context, group, remote := c.Job, c.Context, c.Group, c.Remote
 	return func(cause error, evidence []byte) error {
-		job.NewComm(context, group, remote).RevokeLocked(&worker.CauseWithEvidence{Cause: cause, Evidence: evidence})
+		job.borrowComm(context, group, remote).RevokeLocked(&worker.CauseWithEvidence{Cause: cause, Evidence: evidence})
 		return job.Worker.Revoked(context)
 	}
 }
@@ -104,7 +104,7 @@ func (j *Job) compareLastCollectives() {
 func (j *Job) unreportedMismatch() (err error) {
 	j.Worker.Do(func() { err = cmp.Or(j.collectives.engine.Unreported(), j.unexpectedBlock()) })
 	if err != nil && j.Info.InProcess == nil {
-		fmt.Fprintf(os.Stderr, "gompi: rank %d: %v\n", j.Info.Rank, err)
+		fmt.Fprintf(os.Stderr, "gompi: rank %d: %v\n", j.ShownRank(), err)
 	}
 	return err
 }
@@ -118,7 +118,7 @@ func (j *Job) unexpectedBlock() error {
 	j.Worker.Progress()
 	for _, m := range j.Worker.Unexpected() {
 		if m.Context%worker.SubContexts == collectiveContext && m.Tag&0xff == 0 && m.Size > 0 {
-			return errs.New(errs.Count, "rank %d sent %d bytes in a collective on %s, and this rank expected none", m.Peer(), m.Size, j.commOf(m.Context).Name)
+			return errs.New(errs.Count, "rank %d sent %d bytes in a collective on %s, and this rank expected none", j.shown(m.Peer()), m.Size, j.commOf(m.Context).Name)
 		}
 	}
 	return nil

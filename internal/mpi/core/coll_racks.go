@@ -83,7 +83,7 @@ func (j *Job) Racks() []string { return j.collectives.racks }
 func (t *commCollectives) arrangeRacks() {
 	job := t.comm.Job
 	t.InRacks, t.topology.Racks = nil, collectives.Topology{}.Racks
-	if t.Layout.Nodes() == 1 || job.collectives.racks == nil && len(t.tuning.Racks) == 0 {
+	if t.Layout.Nodes() == 1 || t.SpansJobs || job.collectives.racks == nil && len(t.tuning.Racks) == 0 {
 		return
 	}
 	t.InRacks = t.Layout.InRacks(func(rank int) string {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"os"
 	"runtime"
@@ -29,6 +30,8 @@ type jobCollectives struct {
 	tuning *collectives.Tuning
 	idle   freelist.List[*collective]
 	queues map[*queue]struct{}
+	// terms is a digest of the settings that the ranks of a communicator must have in common.
+	terms int
 	// hasDevices is set in all ranks if rank 0 can use devices.
 	hasDevices bool
 	// racks has each node's rack. It is nil if the ranks' settings name none.
@@ -95,6 +98,7 @@ func (j *Job) readTuning() (digest []byte, err error) {
 func (j *Job) publishCollectiveSettings() ([]byte, error) {
 	digest, err := j.readTuning()
 	ours := append([]byte{0}, digest...)
+	j.collectives.terms = int(crc32.ChecksumIEEE(fmt.Append(nil, digest, j.mayShare(), j.Settings.Reproducible)))
 	if len(j.Info.Hosts) > 1 && j.mayShare() { // on a single node, each rank sees directly whether all share memory
 		ours[0] |= sharesMemory
 	}
@@ -209,16 +213,21 @@ func (c *Comm) newCollectiveState() *commCollectives {
 	world, job := c.Group.world, &c.Job.collectives
 	l := schedule.NewLayout(len(world), func(rank int) int { return c.w.Node(world[rank]) })
 	shared, sharingFailed := c.sharing(l)
+	// What the ranks of a job have agreed on at its start does not hold for another job's.
+	spansJobs, reducers := c.spansJobs(), c.Job.Info.Reducers
+	if spansJobs {
+		reducers = 0
+	}
 	t := &commCollectives{comm: &Comm{state: c.state}, topology: collectives.Topology{
 		Ranks: l.Size(), Nodes: l.Nodes(), PerNode: l.MaxPerNode(), Interleaved: !l.Consecutive(),
-		NoSharedMemory: !shared, Reducers: c.Job.Info.Reducers,
+		NoSharedMemory: !shared, Reducers: reducers,
 	}}
 	t.Communicator = schedule.Communicator{
 		World: world, Rank: c.rank, Context: c.Context + collectiveContext, Layout: l, SharingFailed: sharingFailed, Choose: t.choose,
-		Revoke: c.revoker(), CacheSize: job.cacheSize,
+		SpansJobs: spansJobs, Revoke: c.revoker(), CacheSize: job.cacheSize,
 		Cluster: schedule.Cluster{
 			Ranks: l.Size(), Nodes: l.Nodes(), MaxPerNode: l.MaxPerNode(), Consecutive: l.Consecutive(),
-			Shared: shared, Reducers: c.Job.Info.Reducers,
+			Shared: shared, Reducers: reducers,
 		},
 	}
 	if shared && !sharingFailed {
@@ -236,7 +245,7 @@ func (c *Comm) newCollectiveState() *commCollectives {
 func (c *Comm) sharing(l *schedule.Layout) (shared, sharingFailed bool) {
 	memory, info := c.w.Shared(), c.Job.Info
 	works := memory != nil && !slices.ContainsFunc(c.Group.world, func(peer int) bool {
-		return info.Node[peer] == info.Node[info.Rank] && !memory.Reaches(peer)
+		return c.w.Node(peer) == info.Node[info.Rank] && !memory.Reaches(peer)
 	})
 	if l.Nodes() == 1 {
 		return works, false
@@ -255,7 +264,7 @@ func (t *commCollectives) newQueue(number int) *queue {
 
 func (t *commCollectives) tune(tuning *collectives.Tuning) {
 	t.tuning, t.Cluster.Links = tuning, tuning.Links
-	if t.comm.Job.collectives.hasDevices {
+	if t.comm.Job.collectives.hasDevices && !t.SpansJobs {
 		t.Cluster.Links = max(tuning.Links, leadersWithDevices)
 	}
 	t.arrangeRacks()

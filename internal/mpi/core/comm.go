@@ -60,6 +60,9 @@ type state struct {
 	topology     Topology
 	neighborhood *schedule.Neighborhood // of topology
 	userName     atomic.Pointer[string]
+	// externals are the members outside the job, on which it has a hold until Free.
+	externals []int
+	repaired  bool // it has come from Respawn
 }
 
 // Opaque is a Comm with nothing exported. Package mpi defines its Comm as an
@@ -86,6 +89,13 @@ func (f *Opaque) Comm() *Comm {
 // NewComm makes this rank's Comm for a context id that the members have agreed
 // on. It is local. The rank must be in group.
 func (j *Job) NewComm(context uint64, group, remote *Group) *Comm {
+	c := j.borrowComm(context, group, remote)
+	c.externals = c.holdExternals()
+	return c
+}
+
+// borrowComm is NewComm for one that is never freed, and is used only while another with its members exists.
+func (j *Job) borrowComm(context uint64, group, remote *Group) *Comm {
 	s := &state{Job: j, Context: context, Group: group, Remote: remote, w: j.Worker, rank: group.RankOf(j.Info.Rank), peers: group.world}
 	if remote != nil {
 		s.peers = remote.world
@@ -167,7 +177,7 @@ func (c *Comm) Free() error {
 	switch {
 	case c.Null():
 		return c.unusable()
-	case c.Context == worldContext || c.Context == selfContext:
+	case c.Context == c.Job.World.Context || c.Context == selfContext:
 		return errs.New(errs.Comm, "a predefined communicator cannot be freed")
 	case c.freed.Swap(true):
 		return c.unusable()
@@ -177,6 +187,7 @@ func (c *Comm) Free() error {
 			f()
 		}
 		c.atFree = nil
+		c.releaseExternals(c.externals)
 	})
 	return nil
 }
@@ -195,7 +206,7 @@ func (c *Comm) Place() Place {
 	p := Place{Host: info.Hosts[here]}
 	seen := map[int]bool{}
 	for rank, world := range c.Group.world {
-		node := info.Node[world]
+		node := c.w.Node(world)
 		if node == here {
 			if p.LocalSize == 0 {
 				p.Node = len(seen)

@@ -2,6 +2,7 @@ package core
 
 import (
 	"math/bits"
+	"math/rand/v2"
 
 	"github.com/gompi/gompi/internal/ucx/worker"
 )
@@ -11,6 +12,15 @@ import (
 // proposals. The count has the bits that the job's size leaves: 48 for 1,024 ranks. The predefined
 // communicators have 0 for the rank.
 const numbersPerJob = 1 << 63 / worker.SubContexts
+
+// Jobs know nothing of each other's numbers. So a process that has met another job proposes *shared* numbers,
+// which have the top bit set, and count on from a random one. Two processes that make a million communicators
+// each then have one chance in 10^11 of proposing the same.
+
+func firstSharedNumber() uint64 { return numbersPerJob + rand.Uint64N(numbersPerJob-1<<48) }
+
+// isShared reports whether a context id means the same in every job.
+func isShared(context uint64) bool { return context/worker.SubContexts >= numbersPerJob }
 
 // countBits returns the width of the count in the numbers that this job proposes.
 func (j *Job) countBits() int { return bits.Len64(numbersPerJob-1) - bits.Len(uint(j.Info.Size+1)) }
@@ -24,6 +34,9 @@ func (j *Job) NewContext() uint64 {
 	count := j.contexts.Add(1)
 	if count>>j.countBits() != 0 {
 		go j.Abort(1, "rank %d has made %d communicators, which is the limit in a job of %d ranks", j.Info.Rank, count-1, j.Info.Size)
+	}
+	if j.dynamic.introduced.Load() {
+		return (j.dynamic.firstShared + count) * worker.SubContexts
 	}
 	return (j.firstNumber() | count) * worker.SubContexts
 }

@@ -2,7 +2,9 @@ package core
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"hash/fnv"
 	"math/bits"
 	"slices"
 
@@ -147,7 +149,22 @@ func (c *Comm) SplitNode(key int) (*Comm, error) {
 	if err := c.CheckCollective(); err != nil {
 		return nil, err
 	}
-	return c.SplitAs("SplitNode", c.w.Node(c.Job.Info.Rank), key)
+	return c.SplitAs("SplitNode", c.NodeColor(), key)
+}
+
+// NodeColor returns a color for Split that the members of one node have in common.
+func (c *Comm) NodeColor() int {
+	if !c.spansJobs() {
+		return c.w.Node(c.Job.Info.Rank)
+	}
+	// Each process has its own numbers for the nodes of other jobs.
+	a, err := c.Job.address()
+	if err != nil {
+		return Undefined // the worker has halted, which Split reports
+	}
+	hash := fnv.New64()
+	hash.Write([]byte(a.Node))
+	return int(hash.Sum64() >> 1)
 }
 
 func (c *Comm) checkSubgroup(g *Group) error {
@@ -170,7 +187,7 @@ func (c *Comm) Create(g *Group) (*Comm, error) {
 	if rank == Undefined {
 		color = Undefined
 	} else if c.Remote == nil {
-		color = g.world[0]
+		color = c.Group.RankOf(g.world[0])
 	}
 	d, err := c.SplitAs("Create", color, rank)
 	if d != nil && d.Group.Compare(g) != Ident {
@@ -265,6 +282,11 @@ func (c *Comm) CreateInter(leader int, bridge *Comm, remoteLeader, tag int) (*Co
 	if length.At(0) == 0 {
 		return nil, errs.New(errs.Other, "the leader, rank %d, could not reach the other group", leader)
 	}
+	if length.At(0) == 1 {
+		return c.introduceHeld("CreateInter", leader, func(_ context.Context, ours []byte) ([]byte, error) {
+			return c.trade(bridge, remoteLeader, tag, ours)
+		})
+	}
 	if c.rank != leader {
 		remoteInfo = MakeInts(length.At(0))
 	}
@@ -279,7 +301,8 @@ func (c *Comm) CreateInter(leader int, bridge *Comm, remoteLeader, tag int) (*Co
 }
 
 // exchangeWithLeader trades groups with the other leader. It returns the lower
-// of the two proposed context ids, followed by the remote group's world ranks.
+// of the two proposed context ids, followed by the remote group's world ranks. If the
+// groups are not all of one job, those would mean nothing, and it returns only the id.
 func (c *Comm) exchangeWithLeader(bridge *Comm, other, tag int) (Ints, error) {
 	if err := bridge.Usable(); err != nil {
 		return nil, err
@@ -287,23 +310,34 @@ func (c *Comm) exchangeWithLeader(bridge *Comm, other, tag int) (Ints, error) {
 	if err := CheckRank(other, bridge.Peers()); err != nil {
 		return nil, err
 	}
-	var theirs Ints
-	ours := Ints(nil).Append(c.proposeContext()).Append(c.Group.world...)
-	out := Transfer{Call: "CreateInter", Buffer: ours.Buffer(), Peer: other, Tag: tag}
-	in := out
-	in.Hooks = &Hooks{Allocate: func(size int) datatype.Buffer {
-		theirs = make(Ints, size)
-		return theirs.Buffer()
-	}}
-	if _, err := bridge.Untimed().InSubContext(bridgeSubContext).WithContext(c.ctx).Sendrecv(&out, &in); err != nil {
-		return nil, err
+	ours, spansJobs := Ints(nil).Append(c.proposeContext()), c.spansJobs() || c.w.IsExternal(bridge.peers[other])
+	if !spansJobs {
+		ours = ours.Append(c.Group.world...)
 	}
-	theirs[:0].Append(min(ours.At(0), theirs.At(0)))
+	theirs, err := c.trade(bridge, other, tag, ours)
+	if err != nil {
+		return nil, err
+	} else if spansJobs {
+		return ours, nil
+	}
+	Ints(theirs[:0]).Append(min(ours.At(0), Ints(theirs).At(0)))
 	return theirs, nil
 }
 
+// trade sends the other leader a message, and returns that leader's.
+func (c *Comm) trade(bridge *Comm, other, tag int, ours []byte) (theirs []byte, err error) {
+	out := Transfer{Call: "CreateInter", Buffer: datatype.Of(ours), Peer: other, Tag: tag}
+	in := out
+	in.Hooks = &Hooks{Allocate: func(size int) datatype.Buffer {
+		theirs = make([]byte, size)
+		return datatype.Of(theirs)
+	}}
+	_, err = bridge.Untimed().InSubContext(bridgeSubContext).WithContext(c.ctx).Sendrecv(&out, &in)
+	return theirs, err
+}
+
 // Merge returns the intra-communicator of both groups. The group that gives
-// high comes second; if both agree, the one whose first member comes later in the world.
+// high comes second; if both agree, the one whose first member comes later in the world, or was started later.
 func (c *Comm) Merge(high bool) (*Comm, error) {
 	if err := c.CheckCollective(); err != nil {
 		return nil, err
@@ -311,13 +345,20 @@ func (c *Comm) Merge(high bool) (*Comm, error) {
 	if c.Remote == nil {
 		return nil, errs.New(errs.Comm, "it is not an inter-communicator")
 	}
-	key := c.Group.world[0]
-	if high {
-		key += c.Job.Info.Size
+	key := 1
+	if c.localFirst() {
+		key = 0
 	}
-	local, remote, err := c.gatherEntries("Merge", 0, key)
+	if high {
+		key += 2
+	}
+	local, remote, err := c.gatherEntries("Merge", c.Job.collectives.terms, key)
 	if err != nil {
 		return nil, err
+	}
+	if c.spansJobs() && local.At(entryColor) != remote.At(entryColor) {
+		return nil, errs.New(errs.Other, "the two jobs would choose different algorithms for collectives: "+
+			"give both the same GOMPI_ALGORITHM, GOMPI_TUNING and GOMPI_REPRODUCIBLE, and let both or neither use shared memory")
 	}
 	first, second, entries := c.Group, c.Remote, local
 	if remote.At(entryKey) < local.At(entryKey) {

@@ -73,7 +73,7 @@ func (c *Comm) name(call, with string, err error) error {
 	e := &callError{call: call, rank: Undefined, with: with, err: err}
 	e.stack.Capture()
 	if !c.Null() {
-		e.rank = c.Job.Info.Rank
+		e.rank = c.Job.ShownRank()
 		c.Job.failures.record(e)
 		if errors.Is(err, errs.ProcFailed) {
 			c.Job.faults.reported.Store(true)

@@ -39,7 +39,7 @@ type jobFaults struct {
 
 // A brokenLink is two living ranks that have marked each other as failed.
 type brokenLink struct {
-	a, b  int
+	a, b  worker.ProcessID
 	cause error
 }
 
@@ -79,8 +79,8 @@ func (j *Job) initFaults() {
 	w.Do(func() {
 		j.faults.coordinator, _ = j.Boot.(bootstrap.Coordinated)
 		j.faults.agreements = map[string]func([][]byte){}
-		w.OnLost = func(rank int, cause error) {
-			j.relay([]int{rank}, "", relayUnreachable, 0, []byte(cause.Error()))
+		w.OnLost = func(peer int, cause error) {
+			j.relay([]int{peer}, "", relayUnreachable, 0, []byte(cause.Error()))
 		}
 		// Whoever hears of a revocation over a lane relays it too, since the revoker's
 		// own notice may have been lost with its host.
@@ -97,19 +97,36 @@ func (j *Job) notifyLauncher(n *bootstrap.Notice) {
 	}
 }
 
-// relay sends a notice to the given world ranks, or for nil to all. Of notices
+// relay sends a notice to those of the given peers that the coordinator knows, or for nil to all. Of notices
 // with the same key, unless that is empty, the coordinator forwards the first.
 func (j *Job) relay(to []int, key string, kind, arg int, payload []byte) {
+	if to != nil {
+		if to = j.processesOf(to); len(to) == 0 {
+			return
+		}
+	}
 	j.notifyLauncher(&bootstrap.Notice{Kind: bootstrap.Relay, To: to, Key: key, Body: append(Ints(nil).Append(kind, arg), payload...)})
 }
 
 func (j *Job) relayRevocation(to []int, context uint64, r worker.Revocation) {
-	j.relay(to, strconv.FormatUint(context/worker.SubContexts, 16), relayRevoked, int(context), r)
+	j.relay(to, j.contextKey(context-context%worker.SubContexts), relayRevoked, int(context), r)
+}
+
+// contextKey names a context to the coordinator, which may have several jobs.
+func (j *Job) contextKey(context uint64) string {
+	if isShared(context) {
+		return strconv.FormatUint(context, 16)
+	}
+	return fmt.Sprintf("%x@%d", context, j.Info.First)
 }
 
 // PeerFailed implements bootstrap.Listener.
-func (l *listener) PeerFailed(rank int, cause string) {
+func (l *listener) PeerFailed(process int, cause string) {
 	l.Worker.Do(func() {
+		rank, known := (*Job)(l).peerOf(process)
+		if !known {
+			return
+		}
 		err := errs.New(errs.ProcFailed, "%s", cause)
 		if l.faults.firstDeath == nil {
 			l.faults.firstDeath = err
@@ -122,8 +139,8 @@ func (l *listener) PeerFailed(rank int, cause string) {
 // nil. Unlike Worker.Failure it needs no lock, so it works while the worker is
 // blocked.
 func (j *Job) Death(rank int) error {
-	if m := j.faults.coordinator; m != nil {
-		if cause, dead := m.Death(rank); dead {
+	if process, known := j.processOf(rank); known && j.faults.coordinator != nil {
+		if cause, dead := j.faults.coordinator.Death(process); dead {
 			return errs.New(errs.ProcFailed, "%s", cause)
 		}
 	}
@@ -171,32 +188,43 @@ func (l *listener) Notice(n *bootstrap.Notice) {
 			return
 		}
 		arg, payload := Ints(n.Body).At(1), n.Body[2*intSize:]
-		switch Ints(n.Body).At(0) {
-		case relayRevoked:
+		from, known := j.peerOf(n.From)
+		switch kind := Ints(n.Body).At(0); {
+		case kind == relayRevoked && (isShared(uint64(arg)) || known && !w.IsExternal(from)):
 			w.Revoke(uint64(arg), worker.Revocation(payload).Err())
-		case relayUnreachable:
-			l.failPeer(n.From, errs.New(errs.ProcFailed, "lost rank %d on %s, which says: %s", n.From, j.hostOf(n.From), payload))
-			j.relay(nil, fmt.Sprint("cut ", min(n.From, l.Info.Rank), max(n.From, l.Info.Rank)), relayBrokenLink, n.From, payload)
-		case relayBrokenLink:
-			a, b := min(arg, n.From), max(arg, n.From)
-			cause := errs.New(errs.ProcFailed, "rank %d on %s and rank %d on %s have lost each other: %s", a, j.hostOf(a), b, j.hostOf(b), payload)
-			l.faults.brokenLinks = append(l.faults.brokenLinks, brokenLink{a, b, cause})
-			w.NoteFault()
+		case kind == relayUnreachable && known:
+			l.failPeer(from, errs.New(errs.ProcFailed, "lost %s, which says: %s", w.Name(from), payload))
+			own := l.Info.Process(l.Info.Rank)
+			j.relay(nil, fmt.Sprint("cut ", min(n.From, own), max(n.From, own)), relayBrokenLink, n.From, payload)
+		case kind == relayBrokenLink:
+			a, knowsA := j.peerOf(min(arg, n.From))
+			b, knowsB := j.peerOf(max(arg, n.From))
+			if knowsA && knowsB {
+				cause := errs.New(errs.ProcFailed, "%s and %s have lost each other: %s", w.Name(a), w.Name(b), payload)
+				l.faults.brokenLinks = append(l.faults.brokenLinks, brokenLink{w.Process(a), w.Process(b), cause})
+				w.NoteFault()
+			}
 		}
 	})
 }
 
-func (j *Job) hostOf(rank int) string { return j.Info.Hosts[j.Info.Node[rank]] }
-
-// members returns the world ranks of both groups. The caller must not change them.
+// members returns the peers of both groups, in the same order on all. The caller must not change them.
 func (s *state) members() []int {
 	if s.Remote == nil {
 		return s.Group.world
 	}
-	return slices.Sorted(slices.Values(slices.Concat(s.Group.world, s.Remote.world)))
+	both := slices.Concat(s.Group.world, s.Remote.world)
+	if !slices.ContainsFunc(both, s.w.IsExternal) {
+		slices.Sort(both)
+	} else if !s.localFirst() {
+		both = slices.Concat(s.Remote.world, s.Group.world)
+	}
+	return both
 }
 
-func (s *state) has(rank int) bool { return s.Group.has(rank) || s.Remote != nil && s.Remote.has(rank) }
+func (s *state) has(id worker.ProcessID) bool {
+	return slices.ContainsFunc(s.members(), func(peer int) bool { return s.w.Process(peer) == id })
+}
 
 // Fault returns why no collective on c can complete, or nil: c is revoked, a
 // member has failed, or the link between two is broken. It needs the worker's
@@ -323,7 +351,7 @@ func (c *Comm) RevokeLocked(cause error) {
 	if c.w.Revoked(c.Context) != nil {
 		return
 	}
-	r, members := worker.NewRevocation(c.Job.Info.Rank, cause), c.members()
+	r, members := worker.NewRevocation(c.Job.ShownRank(), cause), c.members()
 	c.w.Revoke(c.Context, r.Err())
 	if len(members) > 1 {
 		// The coordinator is sure to reach all. The lanes are quicker, and keep the

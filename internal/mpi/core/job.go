@@ -46,7 +46,8 @@ type Job struct {
 	collectives jobCollectives
 	exchanges   freelist.List[*exchange] // guarded by the worker's lock
 	diagnostics
-	faults jobFaults
+	faults  jobFaults
+	dynamic jobDynamic
 
 	contexts atomic.Uint64
 	holds    holds
@@ -58,6 +59,7 @@ type Job struct {
 // Open starts a rank, with the program's hold. It returns once every rank has called it.
 func Open(boot bootstrap.Client, settings setting.Settings) (*Job, error) {
 	j := &Job{Boot: boot, Info: boot.Job(), Settings: settings}
+	j.dynamic.firstShared = firstSharedNumber()
 	j.holds.program, j.holds.left = afterInit, make(chan struct{})
 	terms, err := j.publishCollectiveSettings()
 	if err != nil {
@@ -119,6 +121,7 @@ func (j *Job) finalize(caller *diag.Stack) (err error) {
 	for _, f := range slices.Backward(work) {
 		err = errors.Join(err, f())
 	}
+	j.closePorts()
 	j.compareLastCollectives()
 	j.Worker.Wake()
 	j.notifyLauncher(&bootstrap.Notice{Kind: bootstrap.Leave})
@@ -126,6 +129,7 @@ func (j *Job) finalize(caller *diag.Stack) (err error) {
 	j.monitor.Close()
 	j.closeCollectives()
 	err = errors.Join(err, j.Worker.Close(), j.Boot.Finalize())
+	j.dynamic.launchers.Wait()
 	return cmp.Or(err, j.unreportedDeath())
 }
 

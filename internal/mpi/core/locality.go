@@ -9,7 +9,7 @@ func (c *Comm) LocalNodes() []locality.Nodes {
 	var nodes []locality.Nodes
 	for _, world := range c.Group.world {
 		switch {
-		case info.Node[world] != info.Node[info.Rank]:
+		case c.w.Node(world) != info.Node[info.Rank]:
 		case shared == nil:
 			nodes = append(nodes, 0)
 		default:

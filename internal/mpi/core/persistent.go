@@ -23,6 +23,8 @@ type PersistentTransfer struct {
 	// routed is set if it has a peer, and nothing to do at a start but to post.
 	routed bool
 
+	// externals are the members outside the job, on which it has a hold until Free.
+	externals []int
 	// The worker's lock guards the rest.
 	transfer Transfer
 	last     *Request
@@ -36,7 +38,7 @@ func (c *Comm) InitTransfer(t *Transfer, mode Mode) (*PersistentTransfer, error)
 	if err != nil {
 		return nil, err
 	}
-	return &PersistentTransfer{comm: c.outlivingFree(), transfer: *t, mode: mode, routed: routed && mode != Buffering && !c.observed()}, nil
+	return &PersistentTransfer{comm: c.outlivingFree(), externals: c.holdExternals(), transfer: *t, mode: mode, routed: routed && mode != Buffering && !c.observed()}, nil
 }
 
 // Start starts the transfer, which must not be running. See Isend for r.
@@ -104,6 +106,8 @@ func (p *PersistentTransfer) Free() error {
 	c.w.Do(func() {
 		c.Job.checker.forget(p.last)
 		again, p.freed, p.last = p.freed, true, nil
+		c.releaseExternals(p.externals)
+		p.externals = nil
 		if p.routed {
 			p.transfer.Buffer = datatype.Buffer{}
 		}

@@ -111,6 +111,9 @@ func joinJob(s *Session) (*Job, error) {
 	if err := j.startMonitor(); err != nil {
 		return nil, errors.Join(err, j.Worker.Close())
 	}
+	if err := j.meetParent(); err != nil {
+		return nil, errors.Join(err, j.Worker.Close())
+	}
 	if s != nil {
 		j.holds.program, j.holds.reported = beforeInit, s
 		j.hold(s)

@@ -27,6 +27,7 @@ type profiler struct {
 
 	mu          sync.Mutex
 	stopped     bool
+	aligned     bool // alignWith has set the offset
 	openCalls   rows[TimedCall]
 	openRegions rows[region]
 	// pendingFlows are the message ends that belong to calls still under way.
@@ -101,6 +102,32 @@ func (j *Job) startProfiler() (err error) {
 	return err
 }
 
+// origin returns when the trace begins, in Unix nanoseconds on this host's clock, or 0 if that is not known yet.
+func (t *profiler) origin() int64 {
+	if t == nil {
+		return 0
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.job.Info.First > 0 && !t.aligned {
+		return 0
+	}
+	return t.epoch.UnixNano() - int64(t.offset)
+}
+
+// alignWith puts a spawned rank's events on the timeline of those that have started it. It relies on the hosts'
+// clocks, and does something only the first time, during Init.
+func (t *profiler) alignWith(origin int64) {
+	if t == nil || origin == 0 {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.job.Info.First > 0 && !t.aligned {
+		t.offset, t.aligned = time.Duration(t.epoch.UnixNano()-origin), true
+	}
+}
+
 func (t *profiler) now() time.Duration { return t.offset + time.Since(t.epoch) }
 
 // waiting returns the time so far during which a goroutine was in a blocking call. It needs mu.
@@ -119,8 +146,8 @@ func (t *profiler) recordFlow(a diag.Flow) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	a.At = t.now()
-	if !t.stopped && len(t.openCalls.open) > 0 {
+	a.At, a.Peer = t.now(), t.job.shown(a.Peer)
+	if !t.stopped && a.Peer != diag.OtherJob && len(t.openCalls.open) > 0 {
 		t.pendingFlows = append(t.pendingFlows, a)
 	}
 }
@@ -199,9 +226,11 @@ func (t *profiler) profile() *diag.Profile {
 		p.AddCaller(cmp.Or(site.Call, key.name), cmp.Or(site.Place(), "unknown"), stats)
 	}
 	w := t.job.Worker
-	w.Do(func() { p.Sent, p.Carried, p.Links = w.Sent(), w.Carried(), diag.Busiest(w.Links()) })
+	w.Do(func() {
+		p.Sent, p.Carried, p.Links = w.Sent(), byShown(t.job, w.Carried()), diag.Busiest(t.job.shownLinks(w.Links()))
+	})
 	if s := t.job.sampler; s != nil {
-		p.Inflows = s.activity().Inflows
+		p.Inflows = byShown(t.job, s.activity().Inflows)
 	}
 	p.Add(t.earlier.profile)
 	return p

@@ -145,7 +145,9 @@ func (k *TimedCall) exchanged(traffic map[int]diag.Volume, rank, bytes int) {
 	defer k.profiler.mu.Unlock()
 	if peers := k.parts.peers; uint(rank) < uint(len(peers)) && bytes >= 0 {
 		k.raise(bytes)
-		traffic[peers[rank]] = traffic[peers[rank]].Plus(diag.Volume{Messages: 1, Bytes: uint64(bytes)})
+		if peer := k.profiler.job.shown(peers[rank]); peer != diag.OtherJob {
+			traffic[peer] = traffic[peer].Plus(diag.Volume{Messages: 1, Bytes: uint64(bytes)})
+		}
 	}
 }
 

@@ -88,6 +88,7 @@ func (j *Job) sampleBriefly() *diag.Activity {
 	defer s.stop()
 	time.Sleep(diag.SampleTime)
 	a := s.activity()
+	a.Links, a.Inflows = j.shownLinks(a.Links), byShown(j, a.Inflows)
 	a.Links = diag.Busiest(a.Links)
 	return a
 }

@@ -27,7 +27,7 @@ func (j *Job) showLanes() {
 		}
 		j.printLanes(atEnd, ", at the end")
 		_, _ = os.Stderr.WriteString(activity.WriteLinks(j.Info.Rank))
-		activity.Links = diag.Busiest(activity.Links)
+		activity.Links, activity.Inflows = diag.Busiest(j.shownLinks(activity.Links)), byShown(j, activity.Inflows)
 		report(j, diag.ReportActivity, activity)
 		return nil
 	})

@@ -68,6 +68,7 @@ func (j *Job) finalFence(caller *diag.Stack) error {
 		j.sampler.stop()
 	}
 	j.finalizeCaller.Store(caller)
+	j.disconnectAll()
 	err := j.Boot.Fence()
 	j.Worker.Do(func() { faultless = faultless && j.faults.firstDeath == nil })
 	if err == nil && faultless {
@@ -147,6 +148,9 @@ func (j *Job) Heartbeat() diag.Heartbeat {
 		if finalizing && !w.Transit() {
 			heartbeat.Stage = diag.Finalizing
 		}
+		if j.awaitsOtherLauncher() { // which may yet send anything
+			heartbeat.Stage = diag.Busy
+		}
 	})
 	stuck.Stop()
 	j.ageDeferredCall(deferred)
@@ -162,7 +166,7 @@ func (j *Job) Heartbeat() diag.Heartbeat {
 
 // Snapshot describes the rank, but not its goroutines.
 func (j *Job) Snapshot() diag.Snapshot {
-	s := diag.Snapshot{Rank: j.Info.Rank, Host: j.Info.Hosts[j.Info.Node[j.Info.Rank]], PID: os.Getpid()}
+	s := diag.Snapshot{Rank: j.ShownRank(), Spawned: j.Info.First > 0, Host: j.Info.Hosts[j.Info.Node[j.Info.Rank]], PID: os.Getpid()}
 	if caller := j.finalizeCaller.Load(); caller != nil {
 		site := caller.Site()
 		s.Finalizing = &site
@@ -254,7 +258,7 @@ func (j *Job) describeParked(s *diag.Snapshot) {
 func (j *Job) describePolling(s *diag.Snapshot) {
 	ops := j.unawaited()
 	if d, found := j.Worker.LastProbe(); found && d.Context%worker.SubContexts == 0 {
-		ops = slices.Insert(ops, 0, diag.Op{Kind: d.Kind, Call: d.Call, Comm: j.commOf(d.Context), Peer: d.Peer, Tag: d.Tag})
+		ops = slices.Insert(ops, 0, diag.Op{Kind: d.Kind, Call: d.Call, Comm: j.commOf(d.Context), Peer: j.shown(d.Peer), Tag: d.Tag})
 	}
 	if ops != nil || s.Waits == nil {
 		s.Waits = append(s.Waits, diag.Wait{Polling: true, Ops: ops[:min(len(ops), diag.MaxMessages)]})
@@ -284,7 +288,7 @@ func (j *Job) unreceived() (messages []diag.Op) {
 			break
 		}
 		if m.Context%worker.SubContexts == 0 {
-			messages = append(messages, diag.Op{Kind: diag.Message, Comm: j.commOf(m.Context), Peer: m.Peer(), Tag: int(m.Tag), Bytes: m.Size})
+			messages = append(messages, diag.Op{Kind: diag.Message, Comm: j.commOf(m.Context), Peer: j.shown(m.Peer()), Tag: int(m.Tag), Bytes: m.Size})
 		}
 	}
 	return messages
@@ -295,7 +299,7 @@ func (j *Job) describe(r *Request) diag.Op {
 	d := j.Worker.Describe(r)
 	op := diag.Op{Kind: d.Kind, Call: d.Call, Comm: j.commOf(d.Context), Held: j.checker.holding(r)}
 	if op.Kind != "" {
-		op.Peer, op.Tag, op.Bytes, op.Internal = d.Peer, d.Tag, d.Bytes, d.Context%worker.SubContexts != 0
+		op.Peer, op.Tag, op.Bytes, op.Internal = j.shown(d.Peer), d.Tag, d.Bytes, d.Context%worker.SubContexts != 0
 	}
 	return op
 }
@@ -317,9 +321,9 @@ func (j *Job) pendingCollectives() map[*Request]*collective {
 func (o *collective) describe(op *diag.Op) {
 	op.Kind, op.Stream, op.Nth = diag.Collective, o.queue.number, o.nth
 	if c := o.comm; c.Remote != nil {
-		op.Members = slices.Concat(c.Group.world, c.Remote.world)
-	} else if c.Context != worldContext {
-		op.Members = c.Group.world
+		op.Members = c.Job.shownAll(slices.Concat(c.Group.world, c.Remote.world))
+	} else if c.Context != worldContext || c.Job.Info.First > 0 {
+		op.Members = c.Job.shownAll(c.Group.world)
 	}
 }
 
@@ -333,9 +337,16 @@ func (j *Job) commOf(context uint64) diag.Comm {
 		c.Name = fmt.Sprintf("%q", name)
 	case id == selfContext/worker.SubContexts:
 		c.ID, c.Name = j.firstNumber(), "self"
+	case isShared(context):
+		c.Name = fmt.Sprintf("communicator %06x", id%(1<<24))
 	case id != worldContext:
 		rank, count := j.proposal(id)
-		c.Name = fmt.Sprintf("communicator %d.%d", rank, count)
+		c.Name = fmt.Sprintf("communicator %d.%d", j.Info.ShownAs(int(rank)), count)
+	case j.Info.First > 0:
+		c.Name = fmt.Sprintf("the world of rank %d", j.Info.FirstShown)
+	}
+	if !isShared(context) { // every job has these numbers
+		c.ID ^= uint64(j.Info.First) * 0x9e3779b97f4a7c15
 	}
 	return c
 }

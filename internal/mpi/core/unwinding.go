@@ -94,7 +94,7 @@ func (j *Job) ageDeferredCall(d *deferredCall) {
 		u.call, u.since, u.warned = d, time.Now(), false
 	case !u.warned && !d.Goexit && time.Since(u.since) >= warnAfter:
 		u.warned = true
-		fmt.Fprintf(os.Stderr, "gompi: rank %d: %v, and goes on waiting in case the program recovers\n", j.Info.Rank, d)
+		fmt.Fprintf(os.Stderr, "gompi: rank %d: %v, and goes on waiting in case the program recovers\n", j.ShownRank(), d)
 	}
 }
 
@@ -121,7 +121,7 @@ func (j *Job) interruptLocked(d *deferredCall) {
 	grace := goexitGrace
 	if !d.Goexit {
 		grace = panicGrace
-		fmt.Fprintf(os.Stderr, "gompi: rank %d stops: %v\n", j.Info.Rank, d)
+		fmt.Fprintf(os.Stderr, "gompi: rank %d stops: %v\n", j.ShownRank(), d)
 	}
 	time.AfterFunc(grace, func() { j.exitRank(d.String()) })
 }
@@ -132,7 +132,7 @@ func (j *Job) exitRank(why string) {
 	if j.Info.InProcess != nil {
 		j.Abort(1, "%s", why)
 	}
-	fmt.Fprintf(os.Stderr, "gompi: rank %d ends: %s\n", j.Info.Rank, why)
+	fmt.Fprintf(os.Stderr, "gompi: rank %d ends: %s\n", j.ShownRank(), why)
 	os.Exit(1)
 }
 
@@ -208,7 +208,7 @@ func (j *Job) exitAfterMain(d *deferredCall) {
 	why := fmt.Sprint("main has not returned, because of ", d.Unwinding)
 	for waited, blocked := time.Duration(0), time.Duration(0); blocked < warnAfter; waited += goexitGrace {
 		if waited == 2*warnAfter {
-			fmt.Fprintf(os.Stderr, "gompi: rank %d: %s, and the job waits for its other goroutines\n", j.Info.Rank, why)
+			fmt.Fprintf(os.Stderr, "gompi: rank %d: %s, and the job waits for its other goroutines\n", j.ShownRank(), why)
 		}
 		time.Sleep(goexitGrace)
 		left := programGoroutines()
@@ -236,7 +236,7 @@ func (j *Job) abortIfLockLost() {
 	all := diag.Goroutines(dump)
 	i := slices.IndexFunc(all, func(g diag.Goroutine) bool { return g.Panicking && g.Locking })
 	if i >= 0 {
-		fmt.Fprintf(os.Stderr, "gompi: rank %d panicked inside a call:\n%s\n", j.Info.Rank, diag.StackOf(dump, all[i].ID))
+		fmt.Fprintf(os.Stderr, "gompi: rank %d panicked inside a call:\n%s\n", j.ShownRank(), diag.StackOf(dump, all[i].ID))
 		j.Abort(2, "a panic inside the call%s, and a deferred call cannot go on", all[i].At())
 	}
 }

@@ -64,6 +64,9 @@ func rankName(rank int) string {
 	if rank == Any {
 		return "any rank"
 	}
+	if rank == OtherJob {
+		return "a rank of another job"
+	}
 	return "rank " + strconv.Itoa(rank)
 }
 

@@ -76,7 +76,7 @@ func (a *analysis) notEntered(o *Op) []int {
 	members := slices.Sorted(slices.Values(o.Members))
 	for rank := range a.ranks {
 		_, member := slices.BinarySearch(members, rank)
-		if s := &a.ranks[rank]; (member || members == nil) && s.Silence == "" && s.entered(o.Comm.ID, o.Stream) < o.Nth {
+		if s := &a.ranks[rank]; (member || members == nil && !s.Spawned) && s.Silence == "" && s.entered(o.Comm.ID, o.Stream) < o.Nth {
 			absent = append(absent, rank)
 		}
 	}

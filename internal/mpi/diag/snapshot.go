@@ -51,12 +51,17 @@ func Decode[T any](data []byte) (*T, error) { return frame.Read[T](bytes.NewRead
 // Any as a peer or tag accepts every value.
 const Any = -1
 
+// OtherJob as a peer is a process that another launcher has started.
+const OtherJob = -2
+
 // Snapshot is one rank at one moment. Its JSON form is what gompi status prints.
-// Every rank in it is a rank of the world.
+// Every rank in it is a rank of the world, or has the number that gompirun has given to a spawned one.
 type Snapshot struct {
 	Rank int    `json:"rank"`
 	Host string `json:"host"`
 	PID  int    `json:"pid,omitempty"`
+	// Spawned is set if it was started later than the job, by Spawn or Respawn.
+	Spawned bool `json:"spawned,omitempty"`
 	// Silence says why the rank gave no answer. The fields below are then empty.
 	Silence string `json:"silence,omitempty"`
 	// Ended is set if it gave none because it has left the job.
@@ -147,7 +152,7 @@ type Op struct {
 	// Held is set for a send that only the checks keep from being buffered.
 	Held bool `json:"held,omitempty"`
 	// Nth numbers a collective, from 1, among those of its Comm and Stream (see
-	// Progress). Members is nil in the world.
+	// Progress). Members is nil in the first world.
 	Stream  int    `json:"stream,omitempty"`
 	Nth     uint64 `json:"nth,omitempty"`
 	Members []int  `json:"members,omitempty"`

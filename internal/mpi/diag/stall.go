@@ -25,9 +25,7 @@ type rankStall struct {
 // Observe takes a round of heartbeats and the time since the round before, which is above 0. It
 // returns the longest time for which a rank has waited since anything moved.
 func (t *StallTimer) Observe(heartbeats []Heartbeat, elapsed time.Duration) (longest time.Duration) {
-	if t.ranks == nil {
-		t.ranks = make([]rankStall, len(heartbeats))
-	}
+	t.ranks = append(t.ranks, make([]rankStall, max(len(heartbeats)-len(t.ranks), 0))...)
 	t.clock += elapsed
 	moved := false
 	for rank, h := range heartbeats {

@@ -22,19 +22,19 @@ const (
 // and so on, so that neighbouring blocks go to different nodes.
 func chooseAggregators(c *core.Comm, h *hints) []int {
 	var byNode [][]int
-	var nodes []int
+	var nodes []int // a peer on each
 	index := map[int]int{}
 	for rank := range c.Size() {
 		node := c.Job.Worker.Node(c.Group.World()[rank])
 		if _, seen := index[node]; !seen {
-			index[node], byNode, nodes = len(byNode), append(byNode, nil), append(nodes, node)
+			index[node], byNode, nodes = len(byNode), append(byNode, nil), append(nodes, c.Group.World()[rank])
 		}
 		byNode[index[node]] = append(byNode[index[node]], rank)
 	}
 	counts, _ := parseHostList(h.perHost)
 	var chosen [][]int // by turn
 	for i, ranks := range byNode {
-		count, named := counts[c.Job.Info.Hosts[nodes[i]]]
+		count, named := counts[c.Job.Worker.Host(nodes[i])]
 		switch {
 		case h.perHost == "":
 			count = cmp.Or(h.aggregators, defaultPerNode)

@@ -51,7 +51,7 @@ func New(c *core.Comm, config Config) (*Window, error) {
 	defer c.EndCompound()
 	w := &Window{
 		targets: make([]target, c.Size()), flavor: config.Flavor, engine: newEngine(c), kernels: config.Kernels,
-		cpuAtomics: config.Flavor == Allocate || config.Flavor == Shared, unmap: func() {}, holder: uint32(c.Job.Info.Rank + 1),
+		cpuAtomics: config.Flavor == Allocate || config.Flavor == Shared, unmap: func() {}, holder: uint32(c.Rank() + 1),
 	}
 	w.reproducible = c.Job.Settings.Reproducible
 	w.spare.Limit = maxInFlight

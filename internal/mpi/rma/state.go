@@ -59,7 +59,7 @@ func (w *Window) placeStates(ranks []int, segment []byte) {
 	}
 }
 
-// spinLock is a lock in shared memory. It holds its holder's world rank plus one.
+// spinLock is a lock in shared memory. It holds its holder's rank plus one.
 // A holder never waits for another rank, so it is held for microseconds.
 type spinLock struct{ holder uint32 }
 
@@ -78,12 +78,20 @@ func (w *Window) lock(l *spinLock) error {
 	return w.contend(l)
 }
 
+// peerHolding returns the world rank that a lock's word names. For laneHolder that is this rank, which is alive.
+func (w *Window) peerHolding(holder uint32) int {
+	if holder == laneHolder {
+		return w.world(w.comm.Rank())
+	}
+	return w.world(int(holder) - 1)
+}
+
 func (w *Window) contend(l *spinLock) error {
 	defer w.ctx.endCall(w.ctx.beginCall())
 	for tries := 1; !w.tryLock(l); {
 		for holder := atomic.LoadUint32(&l.holder); holder != 0; holder = atomic.LoadUint32(&l.holder) {
 			// The second load rules out a holder that unlocked and then died.
-			err := w.spinOn(int(holder)-1, tries)
+			err := w.spinOn(w.peerHolding(holder), tries)
 			if err != nil && atomic.LoadUint32(&l.holder) == holder {
 				return err
 			}

@@ -45,14 +45,18 @@ type agent struct {
 	waitFlags  int // for wait4
 	start      *control.Start
 	streams    chan *control.Stream
+	stdin      chan *control.Stream
 	sigchld    chan os.Signal
 	signals    signalState
 	sessionDir string // the folder of this job's files, once one is needed
 	coverDir   string // where the ranks write coverage data, if that is collected
 
+	copies      map[string]string // of the launcher's executables, by their paths there
+	replacement string            // see prepareReplacement
+	address     string            // of the server
 	server      *server
 	running     map[int]int // rank by process id
-	groups      []int       // every rank's process group
+	groups      []int       // the process groups of the first world's ranks
 	terminating bool        // the agent has begun to kill the ranks
 
 	forwarders sync.WaitGroup
@@ -79,6 +83,8 @@ func Main(sessionDir string, login control.LoginFunc) error {
 	becomeSubreaper("gompi-agent")
 	a := &agent{
 		streams:    make(chan *control.Stream, 1),
+		stdin:      make(chan *control.Stream, 1),
+		copies:     map[string]string{},
 		sigchld:    make(chan os.Signal, 1),
 		sessionDir: sessionDir,
 		running:    map[int]int{},
@@ -105,7 +111,7 @@ func Main(sessionDir string, login control.LoginFunc) error {
 	if a.link.Setup.Relays {
 		a.waitFlags = ownChildrenOnly // other threads run the logins, which must outlive the ranks
 	}
-	hello := &control.Hello{Allowance: cores.Current(), Topology: *locality.CurrentTopology(), MemoryLimit: limits.Memory()}
+	hello := &control.Hello{Allowance: cores.Current(), Topology: *locality.CurrentTopology(), MemoryLimit: limits.Memory(), Machine: locality.Machine()}
 	if hello.Addresses, err = a.link.Listen(); err != nil {
 		hello.NoPort = limits.Explain(err).Error()
 	}
@@ -119,12 +125,17 @@ func Main(sessionDir string, login control.LoginFunc) error {
 
 func (a *agent) accept() {
 	defer close(a.streams)
+	defer close(a.stdin)
 	for {
 		s, err := a.link.Accept()
 		if err != nil {
 			return
 		}
-		a.streams <- s
+		if s.Kind == control.Stdin {
+			a.stdin <- s
+		} else {
+			a.streams <- s
+		}
 	}
 }
 
@@ -175,8 +186,10 @@ func (a *agent) handle(m *control.Message) error {
 		a.placement = m.Start.Job
 	case m.Kind == control.KindStart && m.Start != nil && a.start == nil:
 		a.start = m.Start
-		a.start.Job.Node, a.start.Job.Hosts = a.placement.Node, a.placement.Hosts
-		return a.startRanks()
+		a.start.Job.Node, a.start.Job.Hosts, a.start.Job.OnMachine = a.placement.Node, a.placement.Hosts, a.placement.OnMachine
+		return a.startFirst()
+	case m.Kind == control.KindSpawn && m.Start != nil && a.server != nil:
+		a.startLater(m.Start)
 	case m.Kind == control.KindDeliver && m.Payload != nil && a.server != nil:
 		return a.server.deliver(m)
 	case m.Kind == control.KindSignal && m.Rank == control.AllRanks:

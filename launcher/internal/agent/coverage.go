@@ -11,7 +11,7 @@ import (
 
 // collectCoverage has the programs write their coverage data to the job's folder.
 // The launcher's own folder may not exist on this host.
-func (a *agent) collectCoverage(programs map[int]*program) error {
+func (a *agent) collectCoverage() error {
 	sessionDir, err := a.makeSessionDir()
 	if err == nil {
 		a.coverDir, err = filepath.Abs(filepath.Join(sessionDir, "coverage"))
@@ -22,9 +22,6 @@ func (a *agent) collectCoverage(programs map[int]*program) error {
 	if err != nil {
 		a.coverDir = ""
 		return fmt.Errorf("cannot make a folder for coverage data: %w", err)
-	}
-	for _, p := range programs {
-		p.env = p.env.with("GOCOVERDIR=" + a.coverDir)
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ func appEnvironment(inherited, added []string) environment {
 	// The launcher may itself be a rank of another job, whose PMI variables the new
 	// ranks must not see.
 	return slices.DeleteFunc(environment(inherited).with(added...), func(entry string) bool {
-		return slices.Contains([]string{"PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED"}, nameOf(entry))
+		return slices.Contains([]string{"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED"}, nameOf(entry))
 	})
 }
 
@@ -77,9 +77,11 @@ func rankEnvironment(env environment, start *control.Start, rank int, address st
 		}
 	}
 	number := func(name string, value int) string { return name + "=" + strconv.Itoa(value) }
+	if pmiSocket >= 0 {
+		env = env.with(number("PMI_FD", pmiSocket))
+	}
 	return env.with(
-		bootstrap.TokenVariable+"="+bootstrap.Token{Rank: rank, Secret: job.Secret, Address: address}.Encode(),
-		number("PMI_FD", pmiSocket),
+		bootstrap.TokenVariable+"="+bootstrap.Token{Rank: job.Process(rank), Secret: job.Secret, Address: address}.Encode(),
 		number("PMI_RANK", rank),
 		number("PMI_SIZE", job.Size),
 		number("OMPI_COMM_WORLD_RANK", rank),
@@ -98,7 +100,7 @@ func rankEnvironment(env environment, start *control.Start, rank int, address st
 func taskEnvironment(env environment, start *control.Start) environment {
 	ranks := make([]string, len(start.Ranks))
 	for i, r := range start.Ranks {
-		ranks[i] = strconv.Itoa(r.Rank)
+		ranks[i] = strconv.Itoa(r.Rank - start.Job.First)
 	}
 	size := strconv.Itoa(start.Job.Size)
 	env = slices.DeleteFunc(env, func(entry string) bool { return nameOf(entry) == "SLURM_STEP_TASKS_PER_NODE" })

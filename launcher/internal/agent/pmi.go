@@ -25,7 +25,7 @@ func (s *server) servePMI(rank int) (int, error) {
 		conn := os.NewFile(uintptr(pair[0]), "pmi")
 		defer conn.Close()
 		r := &pmiRank{server: s, rank: rank}
-		err := pmi.Serve(conn, pmi.Process{Name: "gompi-" + s.job.ID, App: s.apps[rank], Node: s.job.Node[:s.job.Size]}, r)
+		err := pmi.Serve(conn, pmi.Process{Name: "gompi-" + s.job.ID, App: s.member(rank).app, Node: s.job.Node[:s.job.Size]}, r)
 		switch {
 		case !r.active:
 		case err != nil && !isDisconnect(err):

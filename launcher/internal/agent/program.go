@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -28,30 +29,38 @@ type program struct {
 	env       environment
 }
 
-// preparePrograms finds or receives the program of each App that has ranks here.
-func (a *agent) preparePrograms() (map[int]*program, error) {
-	apps := a.start.Apps
+// receivePrograms stores the executables that the launcher sends, and has the apps use this host's copies.
+func (a *agent) receivePrograms(apps []control.App) (failure error) {
 	for i := range apps {
-		if apps[i].PreloadSize > 0 {
-			var err error
-			if apps[i].Path, err = a.receiveProgram(i, &apps[i]); err != nil {
-				return nil, fmt.Errorf("cannot store a copy of %s: %w", apps[i].Args[0], err)
+		app := &apps[i]
+		if app.PreloadSize > 0 {
+			path, err := a.receiveProgram(i, app)
+			if err != nil {
+				failure = fmt.Errorf("cannot store a copy of %s: %w", app.Args[0], err)
+				continue // the other streams must still be taken
 			}
+			a.copies[app.Path] = path
 		}
+		app.Path = cmp.Or(a.copies[app.Path], app.Path)
 	}
-	replacement, err := a.prepareReplacement()
-	if err != nil {
-		return nil, err
-	}
+	return failure
+}
+
+// preparePrograms finds the program of each App that has ranks here.
+func (a *agent) preparePrograms(start *control.Start) (map[int]*program, error) {
+	apps := start.Apps
 	programs := map[int]*program{}
-	for _, r := range a.start.Ranks {
+	for _, r := range start.Ranks {
 		if programs[r.App] == nil {
-			p, err := prepare(&apps[r.App], a.start)
+			p, err := prepare(&apps[r.App], start)
 			if err == nil {
-				err = a.adaptToLibrary(p, replacement)
+				err = a.adaptToLibrary(p, a.replacement)
 			}
 			if err != nil {
 				return nil, err
+			}
+			if a.coverDir != "" {
+				p.env = p.env.with("GOCOVERDIR=" + a.coverDir)
 			}
 			programs[r.App] = p
 		}
@@ -64,7 +73,7 @@ func (a *agent) receiveProgram(index int, app *control.App) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(sessionDir, strconv.Itoa(index), filepath.Base(app.Path))
+	path := filepath.Join(sessionDir, strconv.Itoa(len(a.copies)), filepath.Base(app.Path))
 	return path, a.receiveFile(index, path, app.PreloadSize)
 }
 
@@ -74,6 +83,7 @@ func (a *agent) receiveFile(index int, path string, size int64) error {
 	if !ok || s.Kind != control.Program || s.Index != index {
 		return errors.New("the launcher did not send it")
 	}
+	defer func() { _, _ = io.Copy(io.Discard, s) }() // after a failure, so that the launcher can go on
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}

@@ -33,6 +33,9 @@ func (a *agent) reap() bool {
 			continue
 		}
 		delete(a.running, pid)
+		if rank >= a.start.Job.Peers() { // of a later world
+			a.server.forget(rank)
+		}
 		exit := &control.Exit{Code: status.ExitStatus(), Terminating: a.terminating}
 		if status.Signaled() {
 			sig := status.Signal()

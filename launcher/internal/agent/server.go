@@ -22,37 +22,76 @@ const handshakeLimit = time.Minute
 // methods are safe for concurrent use.
 type server struct {
 	link *control.Link
-	job  *bootstrap.Job
-	apps map[int]int // by rank
+	job  *bootstrap.Job // the first world
 
-	mu     sync.Mutex
-	joined map[int]*joinedRank
-	// table is that of the latest fence. Every live rank has it before the next fence ends.
-	table *bootstrap.SharedTable
+	mu      sync.Mutex
+	members map[int]member // by the launcher's number
+	joined  map[int]*joinedRank
 	// The PMI key-value store, and a channel that closes when the PMI barrier in
 	// progress ends. Only programs built with MPICH use them.
 	values  map[string][]byte
 	barrier chan struct{}
 }
 
+// member is a process that may join.
+type member struct {
+	*world
+	app int
+}
+
+// world is what the ranks that were started together have in common. The server's mu guards it.
+type world struct {
+	job *bootstrap.Job
+	// table is that of the latest fence. Every live rank has it before the next fence ends.
+	table *bootstrap.SharedTable
+	// members counts those on this host.
+	members int
+}
+
 // joinedRank is the agent's end of a rank's connection.
 type joinedRank struct {
 	queue *control.WriteQueue
+	world *world
 	// sharesTables is set once the rank has said that it reads every form of table.
 	sharesTables atomic.Bool
 }
 
-func listen(address string, link *control.Link, start *control.Start) (*server, error) {
+func listen(address string, link *control.Link, job *bootstrap.Job) (*server, error) {
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: address})
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the socket for ranks: %w", err)
 	}
-	s := &server{link: link, job: &start.Job, apps: map[int]int{}, joined: map[int]*joinedRank{}, table: bootstrap.Share(nil)}
-	for _, r := range start.Ranks {
-		s.apps[r.Rank] = r.App
-	}
+	s := &server{link: link, job: job, members: map[int]member{}, joined: map[int]*joinedRank{}}
 	go s.accept(listener)
 	return s, nil
+}
+
+// expect lets a world's ranks join.
+func (s *server) expect(start *control.Start) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := &world{job: &start.Job, table: bootstrap.Share(nil), members: len(start.Ranks)}
+	for _, r := range start.Ranks {
+		s.members[r.Rank] = member{w, start.FirstApp + r.App}
+	}
+}
+
+// forget undoes expect for a rank that has ended.
+func (s *server) forget(rank int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m, known := s.members[rank]; known {
+		delete(s.members, rank)
+		if m.members--; m.members == 0 {
+			m.table.Close()
+		}
+	}
+}
+
+func (s *server) member(rank int) member {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.members[rank]
 }
 
 // accept serves the ranks' connections. Running out of descriptors does not end the
@@ -113,12 +152,12 @@ func (s *server) serve(conn net.Conn) {
 
 // register records that a rank has joined, and sends it the job's description.
 func (s *server) register(rank int, joined *joinedRank) error {
-	job := *s.job
-	var here bool
-	job.App, here = s.apps[rank]
-	if !here {
+	m := s.member(rank)
+	if m.world == nil {
 		return errors.New("it does not run on this host")
 	}
+	job := *m.job
+	job.App, joined.world = m.app, m.world
 	job.Secret = [32]byte{} // never sent; the rank has it from its token
 	welcome, err := frame.Encode(&bootstrap.Message{Kind: bootstrap.KindWelcome, Code: bootstrap.WireVersion, Job: &job})
 	if err != nil {
@@ -146,7 +185,7 @@ func (s *server) deliver(order *control.Message) error {
 	defer s.mu.Unlock()
 	switch {
 	case m.Kind == bootstrap.KindTable:
-		return s.deliverTable(m.Table, data)
+		return s.deliverTable(order.Count, m.Table, data)
 	case order.Ranks != nil:
 		for _, rank := range order.Ranks {
 			if joined := s.joined[rank]; joined != nil {
@@ -163,10 +202,10 @@ func (s *server) deliver(order *control.Message) error {
 	return nil
 }
 
-// deliverTable ends a fence. The ranks share one copy of the table, but those of the first release
-// each get asList. The caller holds s.mu.
-func (s *server) deliverTable(entries [][]byte, asList []byte) error {
-	if s.barrier != nil {
+// deliverTable ends the fence of the world with this first process. The ranks share one copy of the table,
+// but those of the first release each get asList. The caller holds s.mu.
+func (s *server) deliverTable(first int, entries [][]byte, asList []byte) error {
+	if s.barrier != nil && first == 0 {
 		if err := s.endBarrier(entries); err != nil {
 			return err
 		}
@@ -175,11 +214,19 @@ func (s *server) deliverTable(entries [][]byte, asList []byte) error {
 	if err != nil {
 		return err
 	}
-	s.table.CloseFile()
-	s.table = bootstrap.Share(packed)
+	var table *bootstrap.SharedTable
 	for _, joined := range s.joined {
+		w := joined.world
+		if w.job.First != first || w.members == 0 {
+			continue
+		}
+		if table == nil {
+			table = bootstrap.Share(packed)
+			w.table.CloseFile()
+			w.table = table
+		}
 		if joined.sharesTables.Load() {
-			joined.queue.SendBy(s.table.Send)
+			joined.queue.SendBy(table.Send)
 		} else {
 			joined.queue.Send(asList)
 		}

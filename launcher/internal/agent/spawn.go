@@ -7,55 +7,91 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/gompi/gompi/internal/base/limits"
 	"github.com/gompi/gompi/launcher/internal/control"
 )
 
-// startRanks starts this host's ranks.
-func (a *agent) startRanks() error {
-	// Each rank needs two pipes and two sockets, and the agent a few descriptors.
-	var limit syscall.Rlimit
-	if need := 4*len(a.start.Ranks) + 32; syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && limit.Cur < uint64(need) {
-		return fmt.Errorf("%d ranks need %d open files, and the limit is %d: raise ulimit -n", len(a.start.Ranks), need, limit.Cur)
+// startFirst starts this host's ranks of the first world, of which there may be none.
+func (a *agent) startFirst() (err error) {
+	if err = a.receivePrograms(a.start.Apps); err != nil {
+		return err
 	}
-	programs, err := a.preparePrograms()
-	if err != nil {
+	if a.replacement, err = a.prepareReplacement(); err != nil {
 		return err
 	}
 	if a.start.Cover {
-		if err := a.collectCoverage(programs); err != nil {
+		if err := a.collectCoverage(); err != nil {
 			return err
 		}
 	}
-	commands, err := a.commands(programs)
-	if err != nil {
+	if a.address, err = a.socketAddress(); err != nil {
 		return err
 	}
-	address, err := a.socketAddress()
-	if err != nil {
+	if a.server, err = listen(a.address, a.link.Link, &a.start.Job); err != nil {
 		return err
 	}
-	if a.server, err = listen(address, a.link.Link, a.start); err != nil {
-		return err
+	a.groups, err = a.startRanks(a.start)
+	return err
+}
+
+// startLater starts this host's ranks of a later world. A failure is only that of the ranks which it has stopped.
+func (a *agent) startLater(start *control.Start) {
+	var pids []int
+	err := a.receivePrograms(start.Apps)
+	if err == nil {
+		pids, err = a.startRanks(start)
+	}
+	for _, r := range start.Ranks[len(pids):] {
+		a.server.forget(r.Rank)
+		exit := &control.Exit{Code: codeCannotRun, NotStarted: limits.Explain(err).Error()}
+		a.link.Post(&control.Message{Kind: control.KindExited, Rank: r.Rank, Exit: exit})
+	}
+}
+
+// startRanks returns the process ids of the ranks that it has started, even with an error.
+func (a *agent) startRanks(start *control.Start) (pids []int, err error) {
+	// Each rank needs two pipes and two sockets, and the agent a few descriptors.
+	var limit syscall.Rlimit
+	ranks := len(a.running) + len(start.Ranks)
+	if need := 4*ranks + 32; syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && limit.Cur < uint64(need) {
+		return nil, fmt.Errorf("%d ranks need %d open files, and the limit is %d: raise ulimit -n", ranks, need, limit.Cur)
+	}
+	programs, err := a.preparePrograms(start)
+	if err != nil {
+		return nil, err
+	}
+	commands, err := a.commands(start, programs)
+	if err != nil {
+		return nil, err
 	}
 	null, err := os.Open(os.DevNull)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer null.Close()
-	for i, r := range a.start.Ranks {
+	a.server.expect(start)
+	started := &control.Message{Kind: control.KindStarted}
+	for i, r := range start.Ranks {
 		command := *commands[i]
 		command.env = command.env.withProcs(r.Procs)
-		if err := boundTo(r.CPUs, func() error { return a.spawn(r.Rank, &command, address, null) }); err != nil {
+		err = boundTo(r.CPUs, func() error {
+			pid, err := a.spawn(start, r.Rank, &command, null)
+			if err == nil {
+				started.Pids, started.Ranks = append(started.Pids, pid), append(started.Ranks, r.Rank)
+			}
 			return err
+		})
+		if err != nil {
+			break
 		}
 	}
-	a.link.Post(&control.Message{Kind: control.KindStarted, Pids: a.groups})
-	return nil
+	a.link.Post(started)
+	return started.Pids, err
 }
 
 // commands returns what to run for each of this host's ranks.
-func (a *agent) commands(programs map[int]*program) (commands []*program, err error) {
-	for _, r := range a.start.Ranks {
+func (a *agent) commands(start *control.Start, programs map[int]*program) (commands []*program, err error) {
+	for _, r := range start.Ranks {
 		p := programs[r.App]
 		if a.debugs(r.Rank) {
 			if p, err = a.debugger(p); err != nil {
@@ -67,18 +103,20 @@ func (a *agent) commands(programs map[int]*program) (commands []*program, err er
 	return commands, nil
 }
 
-func (a *agent) spawn(rank int, p *program, address string, stdin *os.File) error {
+// spawn starts the process that the launcher numbers rank.
+func (a *agent) spawn(start *control.Start, rank int, p *program, stdin *os.File) (pid int, err error) {
+	shown := start.Job.ShownAs(rank - start.Job.First)
 	var childEnds []*os.File
 	defer func() {
 		for _, f := range childEnds {
 			f.Close()
 		}
 	}()
-	noDescriptor := func(err error) error { return fmt.Errorf("cannot start rank %d: %w", rank, err) }
-	if rank == a.start.Stdin {
+	noDescriptor := func(err error) error { return fmt.Errorf("cannot start rank %d: %w", shown, err) }
+	if rank == start.Stdin {
 		r, w, err := os.Pipe()
 		if err != nil {
-			return noDescriptor(err)
+			return 0, noDescriptor(err)
 		}
 		stdin, childEnds = r, append(childEnds, r)
 		go a.forwardStdin(w)
@@ -90,35 +128,36 @@ func (a *agent) spawn(rank int, p *program, address string, stdin *os.File) erro
 	for _, kind := range forwarded {
 		r, w, err := os.Pipe()
 		if err != nil {
-			return noDescriptor(err)
+			return 0, noDescriptor(err)
 		}
 		files, childEnds = append(files, w.Fd()), append(childEnds, w) // Fd makes the rank's end blocking
-		a.forwarders.Go(func() { a.forwardOutput(r, kind, rank) })
+		a.forwarders.Go(func() { a.forwardOutput(r, kind, shown) })
 	}
 	// Only this goroutine starts processes, so only this rank inherits the socket.
 	// The socket keeps its descriptor number, which is above the low ones that shell
 	// scripts redirect.
-	pmiSocket, err := a.server.servePMI(rank)
-	if err != nil {
-		return noDescriptor(err)
+	pmiSocket := -1
+	if start.Job.First == 0 { // a later world could not reach its parent through PMI
+		if pmiSocket, err = a.server.servePMI(rank); err != nil {
+			return 0, noDescriptor(err)
+		}
+		defer syscall.Close(pmiSocket)
 	}
-	defer syscall.Close(pmiSocket)
-	env := rankEnvironment(p.env, a.start, rank, address, pmiSocket)
+	env := rankEnvironment(p.env, start, rank-start.Job.First, a.address, pmiSocket)
 	if a.signals.inTask && os.Getenv("SLURM_STEP_ID") != "" {
-		env = taskEnvironment(env, a.start)
+		env = taskEnvironment(env, start)
 	}
-	pid, err := syscall.ForkExec(p.path, p.args, &syscall.ProcAttr{
+	pid, err = syscall.ForkExec(p.path, p.args, &syscall.ProcAttr{
 		Dir:   p.dir,
 		Env:   env,
 		Files: files,
 		Sys:   attributes,
 	})
 	if err != nil {
-		return &startError{codeCannotRun, fmt.Errorf("cannot start rank %d: %s: %w%s", rank, p.args[0], err, execHint(err))}
+		return 0, &startError{codeCannotRun, fmt.Errorf("cannot start rank %d: %s: %w%s", shown, p.args[0], err, execHint(err))}
 	}
 	a.running[pid] = rank
-	a.groups = append(a.groups, pid)
-	return nil
+	return pid, nil
 }
 
 func execHint(err error) string {
@@ -136,7 +175,7 @@ func execHint(err error) string {
 // forwardStdin copies the input stream to a rank, on a goroutine of its own.
 func (a *agent) forwardStdin(w *os.File) {
 	defer w.Close()
-	if s, ok := <-a.streams; ok {
+	if s, ok := <-a.stdin; ok {
 		_, _ = io.Copy(w, s) // a rank need not read its input
 	}
 }

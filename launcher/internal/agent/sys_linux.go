@@ -32,7 +32,7 @@ func rankAttributes() *syscall.SysProcAttr {
 
 // socketAddress is in the abstract namespace, which has no file to leave behind.
 func (a *agent) socketAddress() (string, error) {
-	return fmt.Sprintf("@gompi-%s-%d", a.start.Job.ID, a.start.Ranks[0].Rank), nil
+	return fmt.Sprintf("@gompi-%s-%d", a.start.Job.ID, a.link.Setup.ID), nil
 }
 
 // childProcesses lists this process's children.

@@ -14,18 +14,19 @@ type Kind uint8
 // From the launcher to an agent.
 const (
 	KindStart     Kind = iota + 1 // Start
-	KindDeliver                   // pass Payload to Ranks or, without those, to Rank, which may be AllRanks
+	KindDeliver                   // pass Payload to Ranks or, without those, to Rank, which may be AllRanks; a table is for the world whose first is Count
 	KindSignal                    // send the signal named Text to Rank, which may be AllRanks
 	KindSuspend                   // stop the ranks and expect no heartbeat until the next message
 	KindTerminate                 // end the ranks now, and then as for KindFinish
 	KindFinish                    // the ranks have ended: clean up and reply with KindDone
-	KindPlacement                 // Start.Job has only Node and Hosts, which the KindStart that follows lacks
+	KindPlacement                 // Start.Job has only Node, Hosts and OnMachine, which the KindStart that follows lacks
+	KindSpawn                     // Start, of a later world. It has only Job, Apps, FirstApp, Ranks and Stdin.
 )
 
 // From an agent to the launcher.
 const (
 	KindHello        Kind = iota + 32 // Hello
-	KindStarted                       // Pids, in the order of Start.Ranks
+	KindStarted                       // Pids, of Ranks or else in the order of Start.Ranks
 	KindJoined                        // Rank has connected
 	KindForward                       // Rank has sent Payload
 	KindDisconnected                  // Rank's connection closed without Finalize or Abort
@@ -83,6 +84,8 @@ type Hello struct {
 	Topology  locality.Topology
 	// MemoryLimit describes what limits the memory of the agent, and so of its ranks.
 	MemoryLimit string
+	// Machine is its locality.Machine. An agent that cannot spawn gives none.
+	Machine string
 	// Addresses are those of the agent's port. NoPort says why it has none.
 	Addresses []string
 	NoPort    string
@@ -94,6 +97,8 @@ type Start struct {
 	Job   bootstrap.Job
 	Apps  []App
 	Ranks []Rank
+	// FirstApp is the number that the ranks are told for Apps[0].
+	FirstApp int
 	// KeepDetached spares the processes that have left the agent's session.
 	KeepDetached bool
 	// Stdin is the rank that reads the input stream, or -1.
@@ -144,6 +149,7 @@ type App struct {
 
 // Rank is one process to start.
 type Rank struct {
+	// Rank is the launcher's number for it.
 	Rank, App int
 	// CPUs is what it is bound to, or nil.
 	CPUs locality.CPUSet
@@ -157,6 +163,8 @@ type Exit struct {
 	Code int
 	// Signal describes the signal that ended it, if one did.
 	Signal string
+	// NotStarted says why there never was a process, in a later world.
+	NotStarted string
 	// Terminating is true if the agent had begun to end the job.
 	Terminating bool `msgpack:"Provoked"`
 }

@@ -235,3 +235,6 @@ func separate(qualifiers []string) (each []string) {
 	}
 	return each
 }
+
+// WithinSlots reports whether more ranks than slots are an error.
+func (p *Policy) WithinSlots() bool { return p.hosts.WithinSlots }

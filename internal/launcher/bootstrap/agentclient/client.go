@@ -5,6 +5,7 @@
 package agentclient
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -33,6 +34,9 @@ type agentClient struct {
 	// started is set once a fence has ended. No rank sends a notice before that, so an earlier
 	// one is left over from the last time that this rank joined. Only receive uses it.
 	started bool
+
+	replies     sync.Map // a chan *bootstrap.Message for each request that waits, by its number
+	lastRequest atomic.Uint64
 }
 
 // Dial connects to the agent and joins the job. The client calls exit to end the
@@ -72,7 +76,7 @@ func handshake(conn net.Conn, t bootstrap.Token) (*bootstrap.Job, error) {
 	case m.Kind != bootstrap.KindWelcome || m.Code != bootstrap.WireVersion || m.Job == nil:
 		return nil, fmt.Errorf("version mismatch: the program speaks protocol %d and gompirun speaks %d; build both from one release of gompi", bootstrap.WireVersion, m.Code)
 	}
-	m.Job.Rank, m.Job.Secret = t.Rank, t.Secret
+	m.Job.Rank, m.Job.Secret = t.Rank-m.Job.First, t.Secret
 	return m.Job, nil
 }
 
@@ -107,11 +111,15 @@ func (c *agentClient) dispatch(m *bootstrap.Message, from *frame.FileReader) {
 	case bootstrap.KindQuery:
 		go c.answer(c.events.Listener(), m)
 	case bootstrap.KindPeerFailed:
-		if m.Code == c.job.Rank { // as when a wrapper around it was killed
+		if m.Code == c.job.Process(c.job.Rank) { // as when a wrapper around it was killed
 			fmt.Fprintf(os.Stderr, "gompi: the job goes on without this rank, which ends: %s\n", m.Text)
 			c.exit(1)
 		}
 		c.events.PeerFailed(m.Code, m.Text)
+	case bootstrap.KindReply:
+		if reply, waits := c.replies.LoadAndDelete(m.Seq); waits {
+			reply.(chan *bootstrap.Message) <- m
+		}
 	case bootstrap.KindNotice:
 		if m.Notice != nil && c.started {
 			c.events.Notice(m.Notice)
@@ -164,6 +172,26 @@ func (c *agentClient) Death(rank int) (string, bool) { return c.events.Death(ran
 
 func (c *agentClient) Notify(n *bootstrap.Notice) error {
 	return frame.Write(c.conn, &bootstrap.Message{Kind: bootstrap.KindNotify, Notice: n})
+}
+
+func (c *agentClient) Request(ctx context.Context, r *bootstrap.Request) (bootstrap.Reply, error) {
+	seq, reply := c.lastRequest.Add(1), make(chan *bootstrap.Message, 1)
+	c.replies.Store(seq, reply)
+	defer c.replies.Delete(seq)
+	if err := frame.Write(c.conn, &bootstrap.Message{Kind: bootstrap.KindRequest, Seq: seq, Request: r}); err != nil {
+		return nil, err
+	}
+	select {
+	case m := <-reply:
+		if m.Text != "" {
+			return nil, errors.New(m.Text)
+		}
+		return m.Table, nil
+	case <-c.closed:
+		return nil, errAgentClosed
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func (c *agentClient) Report(topic string, body []byte) error {
