@@ -4,6 +4,10 @@
 //
 // The work goes in rounds. A round counts only if all living ranks agree that it
 // went well; otherwise they form a communicator of their own and do it again.
+//
+//	gompirun --keep-going -np 4 ./examples/resilient -kill 2 -checkpoint primes.npy
+//
+// With a checkpoint, a dead rank is started again instead, and restores its count from there.
 package main
 
 import (
@@ -22,6 +26,7 @@ const rounds = 10
 func main() {
 	limit := flag.Int("limit", 1_000_000, "count the primes below this")
 	kill := flag.String("kill", "1", "ranks that kill themselves, one a round from the third on, such as 0,2")
+	checkpoint := flag.String("checkpoint", "", "respawn dead ranks, and keep their state in this file, which all hosts must see")
 	flag.Parse()
 	mpi.Main(func(world *mpi.Comm) error {
 		if *limit < 0 || *limit > 1e9 {
@@ -30,6 +35,9 @@ func main() {
 		lastRound, err := killRound(world, *kill)
 		if err != nil {
 			return err
+		}
+		if *checkpoint != "" {
+			return countWithRespawn(world, *limit, lastRound, *checkpoint)
 		}
 		c, primes := world, 0
 		for round := 0; round < rounds; {

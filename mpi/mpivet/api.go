@@ -108,7 +108,7 @@ const dataCollectives = `(?i:mpi\.i?(neighbor)?(allgather|allreduce|alltoall|bca
 var (
 	// isCollective leaves out Finalize, which ranks reach by any path, and CreateGroup, which only some call.
 	isCollective = matcher(dataCollectives + `|mpi\.(Map|MapSeq|WinAllocate\w*|WinCreate\w*|Win\.(Fence|Free))|` +
-		`mpi\.Comm\.(Agree|Barrier|BarrierInit|Cart|Create|CreateInter|DistGraph\w*|Dup|Graph|Ibarrier|Idup|Merge|Shrink|Split|SplitNode|Sub)|` +
+		`mpi\.Comm\.(Agree|Barrier|BarrierInit|Cart|Create|CreateInter|DistGraph\w*|Dup|Graph|Ibarrier|Idup|Merge|Respawn|Shrink|Spawn|SpawnOn|Split|SplitNode|Sub)|` +
 		`mpi/mpiio\.(Open|ReadArray|Shape|WriteArray|File\.(\w+All|\w+Ordered|Close|Preallocate|SeekShared|Set\w+|Sync))|` +
 		`shmem\.(Alloc|NewTeam|Wrap|Array\.Free|Team\.(Barrier|Split\w+|Sync))`)
 	// movesData matches the calls that read or write the slices that they are given, or set up such a call.

@@ -471,18 +471,18 @@ var functions = [...]function{
 	493: {"MPI_Type_lb", callTypeLb, onSelf, 0},
 	494: {"MPI_Type_struct", callTypeCreateStruct, onSelf, 0},
 	495: {"MPI_Type_ub", callTypeUb, onSelf, 0},
-	496: {"MPI_Close_port", nil, onSelf, 0},
-	497: {"MPI_Comm_accept", nil, onObject, 3},
-	498: {"MPI_Comm_connect", nil, onObject, 3},
+	496: {"MPI_Close_port", callClosePort, onSelf, 0},
+	497: {"MPI_Comm_accept", callCommAccept, onObject, 3},
+	498: {"MPI_Comm_connect", callCommConnect, onObject, 3},
 	499: {"MPI_Comm_disconnect", callCommDisconnect, onReference, 0},
 	500: {"MPI_Comm_get_parent", callCommGetParent, onSelf, 0},
-	501: {"MPI_Comm_join", nil, onSelf, 0},
-	502: {"MPI_Comm_spawn", nil, onObject, 5},
-	503: {"MPI_Comm_spawn_multiple", nil, onObject, 6},
-	504: {"MPI_Lookup_name", nil, onSelf, 0},
-	505: {"MPI_Open_port", nil, onSelf, 0},
-	506: {"MPI_Publish_name", nil, onSelf, 0},
-	507: {"MPI_Unpublish_name", nil, onSelf, 0},
+	501: {"MPI_Comm_join", callCommJoin, onSelf, 0},
+	502: {"MPI_Comm_spawn", callCommSpawn, onObject, 5},
+	503: {"MPI_Comm_spawn_multiple", callCommSpawnMultiple, onObject, 6},
+	504: {"MPI_Lookup_name", callLookupName, onSelf, 0},
+	505: {"MPI_Open_port", callOpenPort, onSelf, 0},
+	506: {"MPI_Publish_name", callPublishName, onSelf, 0},
+	507: {"MPI_Unpublish_name", callUnpublishName, onSelf, 0},
 	508: {"MPI_File_call_errhandler", callFileCallErrhandler, onFile, 0},
 	509: {"MPI_File_close", callFileClose, onNullFile, 0},
 	510: {"MPI_File_create_errhandler", callFileCreateErrhandler, onNullFile, 0},
@@ -5530,6 +5530,45 @@ func callTypeUb(l *Library, a *frame) error {
 	return nil
 }
 
+func callClosePort(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.string(a[0], "port_name")
+	if d.err != nil {
+		return d.err
+	}
+	return l.closePort(p0)
+}
+
+func callCommAccept(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := address(a[0])
+	p2 := handle(a[1])
+	p3 := int(a[2])
+	p4 := d.comm(a[3])
+	d.output(a[4], "newcomm")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.commAtPort(true, p1, p2, p3, p4)
+	putHandle(a[4], r0, mpiCommNull)
+	return err
+}
+
+func callCommConnect(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := address(a[0])
+	p2 := handle(a[1])
+	p3 := int(a[2])
+	p4 := d.comm(a[3])
+	d.output(a[4], "newcomm")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.commAtPort(false, p1, p2, p3, p4)
+	putHandle(a[4], r0, mpiCommNull)
+	return err
+}
+
 func callCommDisconnect(l *Library, a *frame) error {
 	d := decoder{l: l}
 	p1 := d.reference(a[0], "comm")
@@ -5548,6 +5587,98 @@ func callCommGetParent(l *Library, a *frame) error {
 	r0 := l.commParent()
 	putHandle(a[0], r0, mpiCommNull)
 	return nil
+}
+
+func callCommJoin(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	d.output(a[1], "intercomm")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.commJoin(p0)
+	putHandle(a[1], r0, mpiCommNull)
+	return err
+}
+
+func callCommSpawn(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := address(a[0])
+	p1 := address(a[1])
+	p2 := int(a[2])
+	p3 := handle(a[3])
+	p4 := int(a[4])
+	p5 := d.comm(a[5])
+	d.output(a[6], "intercomm")
+	p6 := ints{address(a[7]), 4}
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.commSpawn(p0, p1, p2, p3, p4, p5, p6)
+	putHandle(a[6], r0, mpiCommNull)
+	return err
+}
+
+func callCommSpawnMultiple(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := address(a[1])
+	p2 := address(a[2])
+	p3 := ints{address(a[3]), 4}
+	p4 := handles(a[4])
+	p5 := int(a[5])
+	p6 := d.comm(a[6])
+	d.output(a[7], "intercomm")
+	p7 := ints{address(a[8]), 4}
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.commSpawnMultiple(p0, p1, p2, p3, p4, p5, p6, p7)
+	putHandle(a[7], r0, mpiCommNull)
+	return err
+}
+
+func callLookupName(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.string(a[0], "service_name")
+	p1 := d.hints(a[1])
+	p2 := d.output(a[2], "port_name")
+	if d.err != nil {
+		return d.err
+	}
+	return l.lookupName(p0, p1, p2)
+}
+
+func callOpenPort(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.hints(a[0])
+	p1 := d.output(a[1], "port_name")
+	if d.err != nil {
+		return d.err
+	}
+	return l.openPort(p0, p1)
+}
+
+func callPublishName(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.string(a[0], "service_name")
+	p1 := d.hints(a[1])
+	p2 := d.string(a[2], "port_name")
+	if d.err != nil {
+		return d.err
+	}
+	return l.publishName(p0, p1, p2)
+}
+
+func callUnpublishName(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.string(a[0], "service_name")
+	p1 := d.hints(a[1])
+	p2 := address(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.unpublishName(p0, p1, p2)
 }
 
 func callFileCallErrhandler(l *Library, a *frame) error {

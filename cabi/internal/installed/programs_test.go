@@ -94,7 +94,7 @@ func TestEndings(t *testing.T) {
 		{"fatal", 6, []string{"unflushed words", "rank 1", "MPI_Send", "MPI_ERR_RANK", "99"}},
 		{"early", 16, []string{"MPI_Comm_rank", "MPI_Init"}},
 		{"crash", 139, []string{"a whole line", "rank 1", "SIGSEGV"}},
-		{"spawn", 55, []string{"MPI_Comm_spawn", "MPI_ERR_UNSUPPORTED_OPERATION"}},
+		{"spawn", 53, []string{"MPI_Comm_spawn", "MPI_ERR_SPAWN", "exited without calling Init"}},
 		{"file", 0, []string{"class 42"}},
 	} {
 		out, code := attempt(t, nil, launch(t, 2, program, c.how)...)
