@@ -65,7 +65,8 @@ func (r *run) resolveSpawned(parent *control.App, request *bootstrap.Request) (a
 		if app.Dir != "" && !filepath.IsAbs(app.Dir) {
 			app.Dir = filepath.Join(app.LaunchDir, app.Dir)
 		}
-		if p.Self && parent.Path != "" {
+		// The program that gompirun knows may be only a wrapper around the caller.
+		if p.Self && parent.Path != "" && (p.Args[0] == parent.Args[0] || filepath.Base(p.Args[0]) == filepath.Base(parent.Path)) {
 			app.Path = parent.Path
 		} else if source, ok := findSource(app.Args[0], app.Dir, app.LaunchDir); ok {
 			r.building.Lock()

@@ -147,12 +147,18 @@ func (l *Library) commAtPort(accepts bool, name address, info handle, root int, 
 	made, err := meet(root, func(ctx context.Context) (string, context.Context, error) {
 		d := decoder{l: l}
 		portName := d.string(int64(name), "port_name")
+		limit := l.job.Settings.PortTimeout
+		if accepts {
+			limit = 0
+		}
 		if text, given := d.hints(int64(info)).lookUp("timeout"); given {
 			seconds, err := strconv.ParseFloat(text, 64)
-			if err != nil || !(seconds >= 0 && seconds <= 1e9) {
+			if valid := seconds >= 0 && seconds <= 1e9; err != nil || !valid {
 				return "", ctx, fail(mpiErrInfoValue, "the timeout %q is not a number of seconds", text)
 			}
-			limit := time.Duration(seconds * float64(time.Second))
+			limit = max(time.Duration(seconds*float64(time.Second)), 1)
+		}
+		if limit > 0 {
 			ctx, cancel = context.WithTimeoutCause(ctx, limit, errors.New("the other side has not come within "+limit.String()))
 		}
 		return portName, ctx, d.err

@@ -44,6 +44,8 @@ type Settings struct {
 	StallAfter time.Duration
 	// FailureTimeout is how long a host may be silent. Any shorter outage is survived.
 	FailureTimeout time.Duration
+	// PortTimeout is how long a connect waits for an accept, or 0 for ever.
+	PortTimeout time.Duration
 	// Encrypt protects all that crosses between hosts with TLS.
 	Encrypt bool
 	// FanOut is the most agents that gompirun, or an agent, has directly below it.
@@ -83,6 +85,8 @@ func Variables() []Variable {
 			func(s *Settings, v string) error { s.Tuning = v; return nil }},
 		{"GOMPI_RACK", "", "this host's rack, as NAME or ROW/NAME (default from the hostfile, Slurm or the tuning file)",
 			func(s *Settings, v string) error { s.Rack = v; return CheckRack(v) }},
+		{"GOMPI_PORT_TIMEOUT", "180", "seconds that MPI_Comm_connect waits for an accept; 0 is for ever",
+			func(s *Settings, v string) (err error) { s.PortTimeout, err = parseSecondsOrNever(v); return }},
 		{"GOMPI_NAME_DIR", "", "folder of the names that MPI_Publish_name publishes (default ~/.gompi/names)",
 			func(*Settings, string) error { return nil }}, // read by the process that keeps the names
 		{"GOMPI_REPRODUCIBLE", "0", "make the floating-point sums of collectives exact, and round them once",

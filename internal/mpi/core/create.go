@@ -3,8 +3,9 @@ package core
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
-	"hash/fnv"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -162,9 +163,8 @@ func (c *Comm) NodeColor() int {
 	if err != nil {
 		return Undefined // the worker has halted, which Split reports
 	}
-	hash := fnv.New64()
-	hash.Write([]byte(a.Node))
-	return int(hash.Sum64() >> 1)
+	sum := sha256.Sum256([]byte(a.Node))
+	return Ints(sum[:]).At(0) & math.MaxInt
 }
 
 func (c *Comm) checkSubgroup(g *Group) error {

@@ -143,6 +143,14 @@ func (c *Comm) Respawn() (*Comm, error) {
 	}
 	c, call := c.BeginCall("Respawn", Waits)
 	defer call.End()
+	if c.stop == nil {
+		return c.respawn()
+	}
+	return c.untilCancelled((*Comm).respawn)
+}
+
+func (c *Comm) respawn() (*Comm, error) {
+	j := c.Job
 	// Shrink settles which of two ranks that have lost each other has to go.
 	survivors, err := c.Shrink()
 	switch {
@@ -160,10 +168,7 @@ func (c *Comm) Respawn() (*Comm, error) {
 	}
 	request := &bootstrap.Request{Op: bootstrap.Repair, Members: j.processesOf(c.Group.world)}
 	c.w.Do(func() { request.Key = c.agreementKey() })
-	if c.stop == nil {
-		return c.repair(request, survivors != nil)
-	}
-	return c.untilCancelled(func(c *Comm) (*Comm, error) { return c.repair(request, survivors != nil) })
+	return c.repair(request, survivors != nil)
 }
 
 // untilCancelled runs build on c without its Go context. If that ends first, build goes on without the
