@@ -93,7 +93,7 @@ func pattern(s string) *regexp.Regexp { return regexp.MustCompile("^(" + s + ")$
 func proceduresOf(table *abi.Table) ([]procedure, error) {
 	var all []procedure
 	for _, f := range table.Functions {
-		if onlyC.MatchString(f.Name) {
+		if onlyC.MatchString(f.Name) || f.Area == "Streams" {
 			continue
 		}
 		p := procedure{Function: f, callee: f.CName(), inMPI: !f.Large, inF08: !deprecated.MatchString(f.Name)}
