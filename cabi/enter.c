@@ -162,7 +162,9 @@ static bool can_pin(void) { return !under_sanitizer(); }
 
 // pin starts gompiServe on a new stack. Without memory for one, the thread goes on using gompiCall.
 static void pin(void) {
-    char *stack = mmap(NULL, STACK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    static char *stack = MAP_FAILED; // It is kept for a process that joins again.
+    if (stack == MAP_FAILED)
+        stack = mmap(NULL, STACK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (stack == MAP_FAILED || mprotect(stack, GUARD, PROT_NONE) != 0) {
         self.after_call = UNPINNED;
         return;
@@ -186,8 +188,9 @@ static void pin(void) {}
 
 #endif
 
+void gompi_cache_world_phase(bool finalized) { __atomic_store_n(finalized ? &gompi_finalized : &gompi_initialized, true, __ATOMIC_RELEASE); }
+
 void gompi_pin_thread(bool pinned) {
-    __atomic_store_n(pinned ? &gompi_initialized : &gompi_finalized, true, __ATOMIC_RELEASE);
     if (syscall(SYS_gettid) != getpid())
         return;
     main_thread = &self;

@@ -15,6 +15,7 @@ void gompi_reduce(int64_t op, int64_t datatype, uintptr_t dst, uintptr_t a, uint
 void gompi_convert_long_double(uintptr_t value, bool to_quad);
 void gompi_call_handler(uintptr_t function, int64_t object, int code);
 void gompi_release_closure(uintptr_t function);
+void gompi_cache_world_phase(bool finalized);
 void gompi_pin_thread(bool pinned);
 #pragma GCC visibility pop
 

@@ -79,6 +79,8 @@ func (host) ReleaseClosure(function uintptr) { C.gompi_release_closure(C.uintptr
 
 func (host) PinThread(pinned bool) { C.gompi_pin_thread(C._Bool(pinned)) }
 
+func (host) CacheWorldPhase(finalized bool) { C.gompi_cache_world_phase(C._Bool(finalized)) }
+
 func (host) Allocate(size, alignment int) uintptr {
 	return uintptr(C.gompi_allocate(C.size_t(size), C.size_t(alignment)))
 }

@@ -153,7 +153,7 @@ func (t *Team) carryOut(commands []proxy.Command) error {
 func (t *Team) fail(cause error) {
 	t.failure.Store(&cause)
 	t.queue.Failed.Store(1)
-	if comm := coreOf(t.team.Comm()); !errors.Is(cause, errTeamFreed) && !comm.Job.Finalized() {
+	if comm := coreOf(t.team.Comm()); !errors.Is(cause, errTeamFreed) && !comm.Job.Leaving() {
 		_ = comm.RevokeFor(cause) // it returns cause
 	}
 }

@@ -24,7 +24,7 @@ func zeroValues() []any {
 	return []any{
 		new(mpi.BFloat16), new(mpi.Comm), new(mpi.Comparison), new(mpi.Edge), new(mpi.Float16), new(mpi.Future[int]),
 		new(mpi.Group), new(mpi.Loc[int]), new(mpi.LockType), new(mpi.Message), new(mpi.Op[int]), new(mpi.Option),
-		new(mpi.Persistent), new(mpi.Place), new(mpi.Range), new(mpi.Reducer[int]), new(mpi.Request), new(mpi.Status),
+		new(mpi.Partitioned), new(mpi.Persistent), new(mpi.Place), new(mpi.Range), new(mpi.Reducer[int]), new(mpi.Request), new(mpi.Status),
 		new(mpi.Session), new(mpi.View[int]), new(mpi.Win[int]),
 		new(mpitest.Option),
 		new(shmem.Array[int]), new(shmem.Signal), new(shmem.Team),

@@ -67,6 +67,11 @@ func (l *Library) sendBuffered(c *comm, t core.Transfer) error {
 	}
 	a := &c.sendBuffer
 	a.mu.Lock()
+	if !a.attached && c.session != nil {
+		a.mu.Unlock()
+		a = &c.session.sendBuffer
+		a.mu.Lock()
+	}
 	if !a.attached {
 		a.mu.Unlock()
 		a = &l.sendBuffer

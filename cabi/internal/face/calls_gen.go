@@ -573,82 +573,82 @@ var functions = [...]function{
 	595: {"MPI_File_write_shared_c", callFileWriteShared, onFile, 0},
 	596: {"MPI_Register_datarep", callRegisterDatarep, onNullFile, 0},
 	597: {"MPI_Register_datarep_c", callRegisterDatarepC, onNullFile, 0},
-	598: {"MPI_Parrived", nil, onSelf, 0},
-	599: {"MPI_Pready", nil, onSelf, 0},
-	600: {"MPI_Pready_list", nil, onSelf, 0},
-	601: {"MPI_Pready_range", nil, onSelf, 0},
-	602: {"MPI_Precv_init", nil, onObject, 6},
+	598: {"MPI_Parrived", callParrived, onSelf, 0},
+	599: {"MPI_Pready", callPready, onSelf, 0},
+	600: {"MPI_Pready_list", callPreadyList, onSelf, 0},
+	601: {"MPI_Pready_range", callPreadyRange, onSelf, 0},
+	602: {"MPI_Precv_init", callPrecvInit, onObject, 6},
 	603: {"MPI_Precv_init_c", nil, onObject, 6},
-	604: {"MPI_Psend_init", nil, onObject, 6},
+	604: {"MPI_Psend_init", callPsendInit, onObject, 6},
 	605: {"MPI_Psend_init_c", nil, onObject, 6},
-	606: {"MPI_Group_from_session_pset", nil, onSelf, 0},
-	607: {"MPI_Session_attach_buffer", nil, onSelf, 0},
-	608: {"MPI_Session_attach_buffer_c", nil, onSelf, 0},
-	609: {"MPI_Session_call_errhandler", nil, onSelf, 0},
-	610: {"MPI_Session_create_errhandler", nil, onSelf, 0},
-	611: {"MPI_Session_detach_buffer", nil, onSelf, 0},
-	612: {"MPI_Session_detach_buffer_c", nil, onSelf, 0},
-	613: {"MPI_Session_finalize", nil, onSelf, 0},
-	614: {"MPI_Session_flush_buffer", nil, onSelf, 0},
-	615: {"MPI_Session_get_errhandler", nil, onSelf, 0},
-	616: {"MPI_Session_get_info", nil, onSelf, 0},
-	617: {"MPI_Session_get_nth_pset", nil, onSelf, 0},
-	618: {"MPI_Session_get_num_psets", nil, onSelf, 0},
-	619: {"MPI_Session_get_pset_info", nil, onSelf, 0},
-	620: {"MPI_Session_iflush_buffer", nil, onSelf, 0},
-	621: {"MPI_Session_init", nil, onHandler, 1},
-	622: {"MPI_Session_set_errhandler", nil, onHandler, 1},
-	623: {"MPI_T_category_changed", nil, onCaller, 0},
-	624: {"MPI_T_category_get_categories", nil, onCaller, 0},
-	625: {"MPI_T_category_get_cvars", nil, onCaller, 0},
-	626: {"MPI_T_category_get_events", nil, onCaller, 0},
-	627: {"MPI_T_category_get_index", nil, onCaller, 0},
-	628: {"MPI_T_category_get_info", nil, onCaller, 0},
-	629: {"MPI_T_category_get_num", nil, onCaller, 0},
-	630: {"MPI_T_category_get_num_events", nil, onCaller, 0},
-	631: {"MPI_T_category_get_pvars", nil, onCaller, 0},
-	632: {"MPI_T_cvar_get_index", nil, onCaller, 0},
-	633: {"MPI_T_cvar_get_info", nil, onCaller, 0},
-	634: {"MPI_T_cvar_get_num", nil, onCaller, 0},
-	635: {"MPI_T_cvar_handle_alloc", nil, onCaller, 0},
-	636: {"MPI_T_cvar_handle_free", nil, onCaller, 0},
-	637: {"MPI_T_cvar_read", nil, onCaller, 0},
-	638: {"MPI_T_cvar_write", nil, onCaller, 0},
-	639: {"MPI_T_enum_get_info", nil, onCaller, 0},
-	640: {"MPI_T_enum_get_item", nil, onCaller, 0},
-	641: {"MPI_T_event_callback_get_info", nil, onCaller, 0},
-	642: {"MPI_T_event_callback_set_info", nil, onCaller, 0},
-	643: {"MPI_T_event_copy", nil, onCaller, 0},
-	644: {"MPI_T_event_get_index", nil, onCaller, 0},
-	645: {"MPI_T_event_get_info", nil, onCaller, 0},
-	646: {"MPI_T_event_get_num", nil, onCaller, 0},
-	647: {"MPI_T_event_get_source", nil, onCaller, 0},
-	648: {"MPI_T_event_get_timestamp", nil, onCaller, 0},
-	649: {"MPI_T_event_handle_alloc", nil, onCaller, 0},
-	650: {"MPI_T_event_handle_free", nil, onCaller, 0},
-	651: {"MPI_T_event_handle_get_info", nil, onCaller, 0},
-	652: {"MPI_T_event_handle_set_info", nil, onCaller, 0},
-	653: {"MPI_T_event_read", nil, onCaller, 0},
-	654: {"MPI_T_event_register_callback", nil, onCaller, 0},
-	655: {"MPI_T_event_set_dropped_handler", nil, onCaller, 0},
-	656: {"MPI_T_finalize", nil, onCaller, 0},
-	657: {"MPI_T_init_thread", nil, onCaller, 0},
-	658: {"MPI_T_pvar_get_index", nil, onCaller, 0},
-	659: {"MPI_T_pvar_get_info", nil, onCaller, 0},
-	660: {"MPI_T_pvar_get_num", nil, onCaller, 0},
-	661: {"MPI_T_pvar_handle_alloc", nil, onCaller, 0},
-	662: {"MPI_T_pvar_handle_free", nil, onCaller, 0},
-	663: {"MPI_T_pvar_read", nil, onCaller, 0},
-	664: {"MPI_T_pvar_readreset", nil, onCaller, 0},
-	665: {"MPI_T_pvar_reset", nil, onCaller, 0},
-	666: {"MPI_T_pvar_session_create", nil, onCaller, 0},
-	667: {"MPI_T_pvar_session_free", nil, onCaller, 0},
-	668: {"MPI_T_pvar_start", nil, onCaller, 0},
-	669: {"MPI_T_pvar_stop", nil, onCaller, 0},
-	670: {"MPI_T_pvar_write", nil, onCaller, 0},
-	671: {"MPI_T_source_get_info", nil, onCaller, 0},
-	672: {"MPI_T_source_get_num", nil, onCaller, 0},
-	673: {"MPI_T_source_get_timestamp", nil, onCaller, 0},
+	606: {"MPI_Group_from_session_pset", callGroupFromSessionPset, onObject, 0},
+	607: {"MPI_Session_attach_buffer", callSessionAttachBuffer, onObject, 0},
+	608: {"MPI_Session_attach_buffer_c", callSessionAttachBuffer, onObject, 0},
+	609: {"MPI_Session_call_errhandler", callSessionCallErrhandler, onObject, 0},
+	610: {"MPI_Session_create_errhandler", callSessionCreateErrhandler, onSelf, 0},
+	611: {"MPI_Session_detach_buffer", callSessionDetachBuffer, onObject, 0},
+	612: {"MPI_Session_detach_buffer_c", callSessionDetachBufferC, onObject, 0},
+	613: {"MPI_Session_finalize", callSessionFinalize, onReference, 0},
+	614: {"MPI_Session_flush_buffer", callSessionFlushBuffer, onObject, 0},
+	615: {"MPI_Session_get_errhandler", callSessionGetErrhandler, onObject, 0},
+	616: {"MPI_Session_get_info", callSessionGetInfo, onObject, 0},
+	617: {"MPI_Session_get_nth_pset", callSessionGetNthPset, onObject, 0},
+	618: {"MPI_Session_get_num_psets", callSessionGetNumPsets, onObject, 0},
+	619: {"MPI_Session_get_pset_info", callSessionGetPsetInfo, onObject, 0},
+	620: {"MPI_Session_iflush_buffer", callSessionIflushBuffer, onObject, 0},
+	621: {"MPI_Session_init", callSessionInit, onHandler, 1},
+	622: {"MPI_Session_set_errhandler", callSessionSetErrhandler, onObject, 0},
+	623: {"MPI_T_category_changed", callTCategoryChanged, onCaller, 0},
+	624: {"MPI_T_category_get_categories", callTCategoryGetCategories, onCaller, 0},
+	625: {"MPI_T_category_get_cvars", callTCategoryGetCvars, onCaller, 0},
+	626: {"MPI_T_category_get_events", callTCategoryGetEvents, onCaller, 0},
+	627: {"MPI_T_category_get_index", callTCategoryGetIndex, onCaller, 0},
+	628: {"MPI_T_category_get_info", callTCategoryGetInfo, onCaller, 0},
+	629: {"MPI_T_category_get_num", callTCategoryGetNum, onCaller, 0},
+	630: {"MPI_T_category_get_num_events", callTCategoryGetNumEvents, onCaller, 0},
+	631: {"MPI_T_category_get_pvars", callTCategoryGetPvars, onCaller, 0},
+	632: {"MPI_T_cvar_get_index", callTCvarGetIndex, onCaller, 0},
+	633: {"MPI_T_cvar_get_info", callTCvarGetInfo, onCaller, 0},
+	634: {"MPI_T_cvar_get_num", callTCvarGetNum, onCaller, 0},
+	635: {"MPI_T_cvar_handle_alloc", callTCvarHandleAlloc, onCaller, 0},
+	636: {"MPI_T_cvar_handle_free", callTCvarHandleFree, onCaller, 0},
+	637: {"MPI_T_cvar_read", callTCvarRead, onCaller, 0},
+	638: {"MPI_T_cvar_write", callTCvarWrite, onCaller, 0},
+	639: {"MPI_T_enum_get_info", callTEnumGetInfo, onCaller, 0},
+	640: {"MPI_T_enum_get_item", callTEnumGetInfo, onCaller, 0},
+	641: {"MPI_T_event_callback_get_info", callTEnumGetInfo, onCaller, 0},
+	642: {"MPI_T_event_callback_set_info", callTEnumGetInfo, onCaller, 0},
+	643: {"MPI_T_event_copy", callTEnumGetInfo, onCaller, 0},
+	644: {"MPI_T_event_get_index", callTEventGetIndex, onCaller, 0},
+	645: {"MPI_T_event_get_info", callTEventGetInfo, onCaller, 0},
+	646: {"MPI_T_event_get_num", callTEventGetNum, onCaller, 0},
+	647: {"MPI_T_event_get_source", callTEnumGetInfo, onCaller, 0},
+	648: {"MPI_T_event_get_timestamp", callTEnumGetInfo, onCaller, 0},
+	649: {"MPI_T_event_handle_alloc", callTEventGetInfo, onCaller, 0},
+	650: {"MPI_T_event_handle_free", callTEnumGetInfo, onCaller, 0},
+	651: {"MPI_T_event_handle_get_info", callTEnumGetInfo, onCaller, 0},
+	652: {"MPI_T_event_handle_set_info", callTEnumGetInfo, onCaller, 0},
+	653: {"MPI_T_event_read", callTEnumGetInfo, onCaller, 0},
+	654: {"MPI_T_event_register_callback", callTEnumGetInfo, onCaller, 0},
+	655: {"MPI_T_event_set_dropped_handler", callTEnumGetInfo, onCaller, 0},
+	656: {"MPI_T_finalize", callTFinalize, onCaller, 0},
+	657: {"MPI_T_init_thread", callTInitThread, onCaller, 0},
+	658: {"MPI_T_pvar_get_index", callTPvarGetIndex, onCaller, 0},
+	659: {"MPI_T_pvar_get_info", callTPvarGetInfo, onCaller, 0},
+	660: {"MPI_T_pvar_get_num", callTPvarGetNum, onCaller, 0},
+	661: {"MPI_T_pvar_handle_alloc", callTPvarHandleAlloc, onCaller, 0},
+	662: {"MPI_T_pvar_handle_free", callTPvarHandleFree, onCaller, 0},
+	663: {"MPI_T_pvar_read", callTPvarRead, onCaller, 0},
+	664: {"MPI_T_pvar_readreset", callTPvarReadreset, onCaller, 0},
+	665: {"MPI_T_pvar_reset", callTPvarReset, onCaller, 0},
+	666: {"MPI_T_pvar_session_create", callTPvarSessionCreate, onCaller, 0},
+	667: {"MPI_T_pvar_session_free", callTPvarSessionFree, onCaller, 0},
+	668: {"MPI_T_pvar_start", callTPvarStart, onCaller, 0},
+	669: {"MPI_T_pvar_stop", callTPvarStop, onCaller, 0},
+	670: {"MPI_T_pvar_write", callTPvarWrite, onCaller, 0},
+	671: {"MPI_T_source_get_info", callTEventGetInfo, onCaller, 0},
+	672: {"MPI_T_source_get_num", callTSourceGetNum, onCaller, 0},
+	673: {"MPI_T_source_get_timestamp", callTEventGetInfo, onCaller, 0},
 	696: {"MPI_Status_c2f", callStatusC2f, onSelf, 0},
 	697: {"MPI_Status_c2f08", callStatusC2f, onSelf, 0},
 	698: {"MPI_Status_f2c", callStatusC2f, onSelf, 0},
@@ -6383,6 +6383,632 @@ func callRegisterDatarepC(l *Library, a *frame) error {
 		return d.err
 	}
 	return l.registerDatarep(p0, p1, p2, p3, p4, p5)
+}
+
+func callParrived(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := handle(a[0])
+	p1 := int(a[1])
+	d.output(a[2], "flag")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.parrived(p0, p1)
+	ints{address(a[2]), 4}.set(0, boolToInt(r0))
+	return err
+}
+
+func callPready(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := d.request(a[1])
+	p2 := form{call: "MPI_Pready"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.pready(p0, p1, p2)
+}
+
+func callPreadyList(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := ints{address(a[1]), 4}
+	p2 := d.request(a[2])
+	p3 := form{call: "MPI_Pready_list"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.preadyList(p0, p1, p2, p3)
+}
+
+func callPreadyRange(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := int(a[1])
+	p2 := d.request(a[2])
+	p3 := form{call: "MPI_Pready_range"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.preadyRange(p0, p1, p2, p3)
+}
+
+func callPrecvInit(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := address(a[0])
+	p2 := int(a[1])
+	p3 := int(a[2])
+	p4 := handle(a[3])
+	p5 := int(a[4])
+	p6 := int(a[5])
+	p7 := d.comm(a[6])
+	p8 := form{call: "MPI_Precv_init", kind: nonblocking, request: d.reference(a[8], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.partitionedInit(true, p1, p2, p3, p4, p5, p6, p7, p8)
+}
+
+func callPsendInit(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := address(a[0])
+	p2 := int(a[1])
+	p3 := int(a[2])
+	p4 := handle(a[3])
+	p5 := int(a[4])
+	p6 := int(a[5])
+	p7 := d.comm(a[6])
+	p8 := form{call: "MPI_Psend_init", kind: nonblocking, request: d.reference(a[8], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.partitionedInit(false, p1, p2, p3, p4, p5, p6, p7, p8)
+}
+
+func callGroupFromSessionPset(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.session(a[0])
+	p1 := d.string(a[1], "pset_name")
+	d.output(a[2], "newgroup")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.processSetGroup(p0, p1)
+	putHandle(a[2], r0, mpiGroupNull)
+	return err
+}
+
+func callSessionAttachBuffer(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.session(a[0])
+	p1 := address(a[1])
+	p2 := int(a[2])
+	if d.err != nil {
+		return d.err
+	}
+	return l.sessionAttachBuffer(p0, p1, p2)
+}
+
+func callSessionCallErrhandler(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.sessionObject(a[0])
+	p1 := int(a[1])
+	p2 := form{call: "MPI_Session_call_errhandler"}
+	if d.err != nil {
+		return d.err
+	}
+	l.callErrhandler(p0, p1, p2)
+	return nil
+}
+
+func callSessionCreateErrhandler(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := address(a[0])
+	d.output(a[1], "errhandler")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.createErrhandler(kindSession, p1)
+	putHandle(a[1], r0, mpiErrhandlerNull)
+	return err
+}
+
+func callSessionDetachBuffer(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.session(a[0])
+	d.output(a[1], "buffer_addr")
+	d.output(a[2], "size")
+	if d.err != nil {
+		return d.err
+	}
+	r0, r1, err := l.sessionDetachBuffer(p0)
+	output(a[1]).putAddress(r0)
+	ints{address(a[2]), 4}.set(0, r1)
+	return err
+}
+
+func callSessionDetachBufferC(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.session(a[0])
+	d.output(a[1], "buffer_addr")
+	d.output(a[2], "size")
+	if d.err != nil {
+		return d.err
+	}
+	r0, r1, err := l.sessionDetachBuffer(p0)
+	output(a[1]).putAddress(r0)
+	ints{address(a[2]), 8}.set(0, r1)
+	return err
+}
+
+func callSessionFinalize(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.reference(a[0], "session")
+	if d.err != nil {
+		return d.err
+	}
+	return l.sessionFinalize(p0)
+}
+
+func callSessionFlushBuffer(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.session(a[0])
+	p1 := form{call: "MPI_Session_flush_buffer"}
+	if d.err != nil {
+		return d.err
+	}
+	return l.sessionFlushBuffer(p0, p1)
+}
+
+func callSessionGetErrhandler(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.sessionObject(a[0])
+	d.output(a[1], "errhandler")
+	if d.err != nil {
+		return d.err
+	}
+	r0 := l.getErrhandler(p0)
+	putHandle(a[1], r0, mpiErrhandlerNull)
+	return nil
+}
+
+func callSessionGetInfo(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.sessionObject(a[0])
+	d.output(a[1], "info_used")
+	if d.err != nil {
+		return d.err
+	}
+	r0 := l.getInfo(p0)
+	putHandle(a[1], r0, mpiInfoNull)
+	return nil
+}
+
+func callSessionGetNthPset(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.session(a[0])
+	p1 := d.hints(a[1])
+	p2 := int(a[2])
+	p3 := intRef{ints{address(d.output(a[3], "pset_len")), 4}}
+	p4 := address(a[4])
+	if d.err != nil {
+		return d.err
+	}
+	return l.processSetName(p0, p1, p2, p3, p4)
+}
+
+func callSessionGetNumPsets(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.session(a[0])
+	p1 := d.hints(a[1])
+	d.output(a[2], "npset_names")
+	if d.err != nil {
+		return d.err
+	}
+	r0 := l.processSetCount(p0, p1)
+	ints{address(a[2]), 4}.set(0, r0)
+	return nil
+}
+
+func callSessionGetPsetInfo(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.session(a[0])
+	p1 := d.string(a[1], "pset_name")
+	d.output(a[2], "info")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.processSetInfo(p0, p1)
+	putHandle(a[2], r0, mpiInfoNull)
+	return err
+}
+
+func callSessionIflushBuffer(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.session(a[0])
+	p1 := form{call: "MPI_Session_iflush_buffer", kind: nonblocking, request: d.reference(a[1], "request")}
+	if d.err != nil {
+		return d.err
+	}
+	return l.sessionFlushBuffer(p0, p1)
+}
+
+func callSessionInit(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.hints(a[0])
+	p1 := d.errhandler(a[1])
+	d.output(a[2], "session")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.sessionInit(p0, p1)
+	putHandle(a[2], r0, mpiSessionNull)
+	return err
+}
+
+func callSessionSetErrhandler(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.sessionObject(a[0])
+	p1 := d.errhandler(a[1])
+	if d.err != nil {
+		return d.err
+	}
+	return l.setErrhandler(p0, p1)
+}
+
+func callTCategoryChanged(l *Library, a *frame) error {
+	d := decoder{l: l}
+	d.output(a[0], "update_number")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.toolCount(toolCounters)
+	ints{address(a[0]), 4}.set(0, r0)
+	return err
+}
+
+func callTCategoryGetCategories(l *Library, a *frame) error {
+	p1 := int(a[0])
+	p2 := int(a[1])
+	p3 := ints{address(a[2]), 4}
+	return l.categoryMembers(toolCategories, p1, p2, p3)
+}
+
+func callTCategoryGetCvars(l *Library, a *frame) error {
+	p1 := int(a[0])
+	p2 := int(a[1])
+	p3 := ints{address(a[2]), 4}
+	return l.categoryMembers(toolSettings, p1, p2, p3)
+}
+
+func callTCategoryGetEvents(l *Library, a *frame) error {
+	p1 := int(a[0])
+	p2 := int(a[1])
+	p3 := ints{address(a[2]), 4}
+	return l.categoryMembers(toolEvents, p1, p2, p3)
+}
+
+func callTCategoryGetIndex(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.string(a[0], "name")
+	d.output(a[1], "cat_index")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.categoryIndex(p0)
+	ints{address(a[1]), 4}.set(0, r0)
+	return err
+}
+
+func callTCategoryGetInfo(l *Library, a *frame) error {
+	p0 := int(a[0])
+	p1 := address(a[1])
+	p2 := ints{address(a[2]), 4}
+	p3 := address(a[3])
+	p4 := ints{address(a[4]), 4}
+	p5 := ints{address(a[5]), 4}
+	p6 := ints{address(a[6]), 4}
+	p7 := ints{address(a[7]), 4}
+	return l.categoryInfo(p0, p1, p2, p3, p4, p5, p6, p7)
+}
+
+func callTCategoryGetNum(l *Library, a *frame) error {
+	d := decoder{l: l}
+	d.output(a[0], "num_cat")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.toolCount(toolCategories)
+	ints{address(a[0]), 4}.set(0, r0)
+	return err
+}
+
+func callTCategoryGetNumEvents(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	d.output(a[1], "num_events")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.categoryEvents(p0)
+	ints{address(a[1]), 4}.set(0, r0)
+	return err
+}
+
+func callTCategoryGetPvars(l *Library, a *frame) error {
+	p1 := int(a[0])
+	p2 := int(a[1])
+	p3 := ints{address(a[2]), 4}
+	return l.categoryMembers(toolCounters, p1, p2, p3)
+}
+
+func callTCvarGetIndex(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.string(a[0], "name")
+	d.output(a[1], "cvar_index")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.settingIndex(p0)
+	ints{address(a[1]), 4}.set(0, r0)
+	return err
+}
+
+func callTCvarGetInfo(l *Library, a *frame) error {
+	p0 := int(a[0])
+	p1 := address(a[1])
+	p2 := ints{address(a[2]), 4}
+	p3 := ints{address(a[3]), 4}
+	p4 := optionalHandle(a[4])
+	p5 := optionalHandle(a[5])
+	p6 := address(a[6])
+	p7 := ints{address(a[7]), 4}
+	p8 := ints{address(a[8]), 4}
+	p9 := ints{address(a[9]), 4}
+	return l.settingInfo(p0, p1, p2, p3, p4, p5, p6, p7, p8, p9)
+}
+
+func callTCvarGetNum(l *Library, a *frame) error {
+	d := decoder{l: l}
+	d.output(a[0], "num_cvar")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.toolCount(toolSettings)
+	ints{address(a[0]), 4}.set(0, r0)
+	return err
+}
+
+func callTCvarHandleAlloc(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	p1 := address(a[1])
+	d.output(a[2], "handle")
+	d.output(a[3], "count")
+	if d.err != nil {
+		return d.err
+	}
+	r0, r1, err := l.settingOpen(p0, p1)
+	putHandle(a[2], r0, mpiTCvarHandleNull)
+	ints{address(a[3]), 4}.set(0, r1)
+	return err
+}
+
+func callTCvarHandleFree(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.reference(a[0], "handle")
+	if d.err != nil {
+		return d.err
+	}
+	return l.settingClose(p0)
+}
+
+func callTCvarRead(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := handle(a[0])
+	p1 := d.output(a[1], "buf")
+	if d.err != nil {
+		return d.err
+	}
+	return l.settingRead(p0, p1)
+}
+
+func callTCvarWrite(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := handle(a[0])
+	p1 := d.output(a[1], "buf")
+	if d.err != nil {
+		return d.err
+	}
+	return l.settingWrite(p0, p1)
+}
+
+func callTEnumGetInfo(l *Library, a *frame) error {
+	return l.noEvents(mpiTErrInvalidHandle, ignored{})
+}
+
+func callTEventGetIndex(l *Library, a *frame) error {
+	return l.noEvents(mpiTErrInvalidName, ignored{})
+}
+
+func callTEventGetInfo(l *Library, a *frame) error {
+	return l.noEvents(mpiTErrInvalidIndex, ignored{})
+}
+
+func callTEventGetNum(l *Library, a *frame) error {
+	d := decoder{l: l}
+	d.output(a[0], "num_events")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.toolCount(toolEvents)
+	ints{address(a[0]), 4}.set(0, r0)
+	return err
+}
+
+func callTFinalize(l *Library, a *frame) error {
+	return l.toolsFinalize()
+}
+
+func callTInitThread(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := int(a[0])
+	d.output(a[1], "provided")
+	if d.err != nil {
+		return d.err
+	}
+	r0 := l.toolsInit(p0)
+	ints{address(a[1]), 4}.set(0, r0)
+	return nil
+}
+
+func callTPvarGetIndex(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.string(a[0], "name")
+	p1 := int(a[1])
+	d.output(a[2], "pvar_index")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.counterIndex(p0, p1)
+	ints{address(a[2]), 4}.set(0, r0)
+	return err
+}
+
+func callTPvarGetInfo(l *Library, a *frame) error {
+	p0 := int(a[0])
+	p1 := address(a[1])
+	p2 := ints{address(a[2]), 4}
+	p3 := ints{address(a[3]), 4}
+	p4 := ints{address(a[4]), 4}
+	p5 := optionalHandle(a[5])
+	p6 := optionalHandle(a[6])
+	p7 := address(a[7])
+	p8 := ints{address(a[8]), 4}
+	p9 := ints{address(a[9]), 4}
+	p10 := ints{address(a[10]), 4}
+	p11 := ints{address(a[11]), 4}
+	p12 := ints{address(a[12]), 4}
+	return l.counterInfo(p0, p1, p2, p3, p4, p5, p6, p7, p8, p9, p10, p11, p12)
+}
+
+func callTPvarGetNum(l *Library, a *frame) error {
+	d := decoder{l: l}
+	d.output(a[0], "num_pvar")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.toolCount(toolCounters)
+	ints{address(a[0]), 4}.set(0, r0)
+	return err
+}
+
+func callTPvarHandleAlloc(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := handle(a[0])
+	p1 := int(a[1])
+	p2 := address(a[2])
+	d.output(a[3], "handle")
+	d.output(a[4], "count")
+	if d.err != nil {
+		return d.err
+	}
+	r0, r1, err := l.counterOpen(p0, p1, p2)
+	putHandle(a[3], r0, mpiTPvarHandleNull)
+	ints{address(a[4]), 4}.set(0, r1)
+	return err
+}
+
+func callTPvarHandleFree(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := handle(a[0])
+	p1 := d.reference(a[1], "handle")
+	if d.err != nil {
+		return d.err
+	}
+	return l.counterClose(p0, p1)
+}
+
+func callTPvarRead(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := handle(a[0])
+	p2 := handle(a[1])
+	p3 := d.output(a[2], "buf")
+	if d.err != nil {
+		return d.err
+	}
+	return l.counterRead(false, p1, p2, p3)
+}
+
+func callTPvarReadreset(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p1 := handle(a[0])
+	p2 := handle(a[1])
+	p3 := d.output(a[2], "buf")
+	if d.err != nil {
+		return d.err
+	}
+	return l.counterRead(true, p1, p2, p3)
+}
+
+func callTPvarReset(l *Library, a *frame) error {
+	p1 := handle(a[0])
+	p2 := handle(a[1])
+	return l.counterChange(resetCounter, p1, p2)
+}
+
+func callTPvarSessionCreate(l *Library, a *frame) error {
+	d := decoder{l: l}
+	d.output(a[0], "session")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.counterSessionCreate()
+	putHandle(a[0], r0, mpiTPvarSessionNull)
+	return err
+}
+
+func callTPvarSessionFree(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := d.reference(a[0], "session")
+	if d.err != nil {
+		return d.err
+	}
+	return l.counterSessionFree(p0)
+}
+
+func callTPvarStart(l *Library, a *frame) error {
+	p1 := handle(a[0])
+	p2 := handle(a[1])
+	return l.counterChange(startCounter, p1, p2)
+}
+
+func callTPvarStop(l *Library, a *frame) error {
+	p1 := handle(a[0])
+	p2 := handle(a[1])
+	return l.counterChange(stopCounter, p1, p2)
+}
+
+func callTPvarWrite(l *Library, a *frame) error {
+	d := decoder{l: l}
+	p0 := handle(a[0])
+	p1 := handle(a[1])
+	p2 := d.output(a[2], "buf")
+	if d.err != nil {
+		return d.err
+	}
+	return l.counterWrite(p0, p1, p2)
+}
+
+func callTSourceGetNum(l *Library, a *frame) error {
+	d := decoder{l: l}
+	d.output(a[0], "num_sources")
+	if d.err != nil {
+		return d.err
+	}
+	r0, err := l.toolCount(toolEvents)
+	ints{address(a[0]), 4}.set(0, r0)
+	return err
 }
 
 func callStatusC2f(l *Library, a *frame) error {

@@ -14,7 +14,8 @@ type comm struct {
 	// active is unset until its MPI_Comm_idup has been completed. Until then it has no context.
 	active     bool
 	sendBuffer bsendBuffer
-	stream     *stream // set by MPIX_Stream_comm_create
+	session    *session // that it derives from, or nil
+	stream     *stream  // set by MPIX_Stream_comm_create
 	// refs counts the handle, persistent requests and matched messages. The last two stay usable after MPI_Comm_free.
 	refs atomic.Int32
 	// scratch serves the send and the receive side of a collective. MPI lets only one thread at a time start those.
@@ -85,7 +86,7 @@ func (l *Library) predefinedComm(h handle, made *core.Comm) *comm {
 // newChild returns a communicator that is not yet activated, with its parent's error handler.
 func (l *Library) newChild(parent *comm, h hints) *comm {
 	handler, _ := l.handlerOf(&parent.object)
-	c := new(comm)
+	c := &comm{session: parent.session}
 	l.initComm(c, handler)
 	c.hints.update(h)
 	c.handle = l.comms.add(c)

@@ -53,7 +53,7 @@ func (l *Library) batch(m completionKind, count int, array handles, room []*core
 // longBatch returns room for n operations. A call is done with it before it runs a callback that
 // may make another such call, so without MPI_THREAD_MULTIPLE all calls share one.
 func (l *Library) longBatch(n int) []*core.Request {
-	if l.requests.shared {
+	if l.requests.shared.Load() {
 		return make([]*core.Request, n)
 	}
 	l.requests.listed = slices.Grow(l.requests.listed[:0], n)[:n]

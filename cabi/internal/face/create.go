@@ -3,6 +3,7 @@ package face
 import (
 	"errors"
 	"hash/crc32"
+	"slices"
 
 	"github.com/gompi/gompi/internal/mpi/core"
 )
@@ -63,7 +64,7 @@ const resourceKey = "mpi_hw_resource_type"
 //mpi:bind Comm_split_type
 func (l *Library) commSplitType(c *comm, how, key int, infoHandle handle) (handle, error) {
 	d := decoder{l: l}
-	h, byNode := d.hints(int64(infoHandle)), false
+	h, byNode, color := d.hints(int64(infoHandle)), false, mpiUndefined
 	switch how {
 	case mpiUndefined:
 	case mpiCommTypeShared:
@@ -71,12 +72,16 @@ func (l *Library) commSplitType(c *comm, how, key int, infoHandle handle) (handl
 	case mpiCommTypeHwGuided, mpiCommTypeResourceGuided:
 		resource, _ := h.lookUp(resourceKey)
 		byNode = resource == sharedMemory
+		if name, given := h.lookUp("mpi_pset_name"); given && how == mpiCommTypeResourceGuided {
+			if set, err := l.processSet(name); err == nil {
+				color = slices.IndexFunc(c.core.Group.World(), func(member int) bool { return set.Group.RankOf(member) >= 0 })
+			}
+		}
 	case mpiCommTypeHwUnguided: // The standard requires strict subsets of the communicator.
 		byNode = c.core.Place().Nodes > 1
 	default:
 		d.record(fail(mpiErrArg, "%d is not a type of split", how))
 	}
-	color := mpiUndefined
 	if byNode && d.err == nil {
 		color = c.core.NodeColor()
 	}
@@ -117,25 +122,25 @@ func (l *Library) intercommMerge(c *comm, high bool) (handle, error) {
 // tagOf hashes the stringtag of MPI_Comm_create_from_group into a message tag.
 func tagOf(name string) int { return int(crc32.ChecksumIEEE([]byte(name)) & core.MaxTag) }
 
-// fromGroups runs a constructor that has no parent communicator. Without sessions, every group is a part of the world.
-func (l *Library) fromGroups(h hints, e *errhandler, construct func(world *core.Comm) (*core.Comm, error)) (handle, error) {
+// fromGroups runs a constructor that has no parent communicator. Every process set is a part of the world.
+func (l *Library) fromGroups(local *group, h hints, e *errhandler, construct func(world *core.Comm) (*core.Comm, error)) (handle, error) {
 	if err := l.checkRunning(); err != nil {
 		return 0, err
 	}
-	if e.kind == kindWin {
-		return 0, fail(mpiErrErrhandler, "the error handler was made for windows")
+	if e.kind != 0 && e.kind != kindComm {
+		return 0, fail(mpiErrErrhandler, "the error handler was made for another kind of object")
 	}
-	return l.childOf(&comm{object: object{handler: e}}, h)(construct(l.job.World))
+	return l.childOf(&comm{object: object{handler: e}, session: l.sessionOf(local)}, h)(construct(l.job.World))
 }
 
 //mpi:bind Comm_create_from_group
 func (l *Library) commFromGroup(g *group, name string, h hints, e *errhandler) (handle, error) {
-	return l.fromGroups(h, e, func(world *core.Comm) (*core.Comm, error) { return world.CreateGroup(g, tagOf(name)) })
+	return l.fromGroups(g, h, e, func(world *core.Comm) (*core.Comm, error) { return world.CreateGroup(g, tagOf(name)) })
 }
 
 //mpi:bind Intercomm_create_from_groups
 func (l *Library) intercommFromGroups(local *group, leader int, remote handle, remoteLeader int, name string, h hints, e *errhandler) (handle, error) {
-	return l.fromGroups(h, e, func(world *core.Comm) (*core.Comm, error) {
+	return l.fromGroups(local, h, e, func(world *core.Comm) (*core.Comm, error) {
 		if remote == mpiGroupEmpty {
 			return nil, nil
 		}

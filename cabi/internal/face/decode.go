@@ -149,3 +149,15 @@ func (d *decoder) winObject(h int64) *object {
 	}
 	return nil
 }
+
+func (d *decoder) session(h int64) *session {
+	s, err := d.l.session(handle(h))
+	return keep(d, s, err)
+}
+
+func (d *decoder) sessionObject(h int64) *object {
+	if s := d.session(h); s != nil {
+		return &s.object
+	}
+	return nil
+}

@@ -91,7 +91,7 @@ type receivePoster struct {
 // openReceives lets C queue the receives on c that follow. None is queued.
 func (l *Library) openReceives(c *comm) {
 	q, p := &l.direct.receives, &l.poster
-	if l.direct.finished == 0 || l.requests.shared || q.comm.Load() == int64(c.handle) && q.supplied != q.tail.Load() {
+	if l.direct.finished == 0 || l.requests.shared.Load() || q.comm.Load() == int64(c.handle) && q.supplied != q.tail.Load() {
 		return
 	}
 	p.mu.Lock()

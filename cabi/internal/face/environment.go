@@ -61,7 +61,9 @@ const mostProcessors = 8
 
 //mpi:bind Init_thread
 func (l *Library) initThread(_ ints, _ address, level int) (int, error) {
-	if l.phase.Load() != uninitialized {
+	l.joining.Lock()
+	defer l.joining.Unlock()
+	if l.worldPhase.Load() != uninitialized {
 		return 0, fail(mpiErrOther, "MPI can be initialized only once")
 	}
 	if threadLevelName(level) == "" {
@@ -71,14 +73,38 @@ func (l *Library) initThread(_ ints, _ address, level int) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	l.job, l.threadLevel, l.mainThread = job, level, l.host.Thread()
-	l.requests.shared = level == mpiThreadMultiple
-	if l.requests.shared {
+	l.threadLevel, l.mainThread = level, l.host.Thread()
+	l.addHolder(job, level == mpiThreadMultiple)
+	l.setWorldPhase(running)
+	return level, nil
+}
+
+func (l *Library) setWorldPhase(phase int32) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.envInfo.hints = nil
+	l.worldPhase.Store(phase)
+	l.host.CacheWorldPhase(phase == finalized)
+}
+
+// addHolder follows MPI_Init or MPI_Session_init, which has taken a hold on the job. It needs l.joining.
+func (l *Library) addHolder(job *core.Job, threads bool) {
+	if threads && !l.requests.shared.Swap(true) {
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareProcessors)
+		l.closeReceives()
+	}
+	if l.requests.shared.Load() {
 		job.Worker.ExpectThreads()
 	} else if runtime.GOMAXPROCS(0) > mostProcessors {
 		runtime.GOMAXPROCS(mostProcessors)
 	}
+	if l.holders++; l.holders == 1 {
+		l.enterJob(job)
+	}
+}
+
+func (l *Library) enterJob(job *core.Job) {
+	l.job = job
 	e := &l.environment
 	e.tagBound, e.io, e.host = core.MaxTag, mpiAnySource, mpiProcNull
 	e.app, e.universeSize = int32(job.Info.App), int32(max(job.Info.Slots, job.World.Size()))
@@ -88,7 +114,6 @@ func (l *Library) initThread(_ ints, _ address, level int) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.phase.Store(running)
-	l.envInfo.hints = nil
 	l.host.CacheScalarSizes(l.scalarSizes[:])
 	if job.Info.Check {
 		l.startChecks()
@@ -97,12 +122,19 @@ func (l *Library) initThread(_ ints, _ address, level int) (int, error) {
 		l.direct.finished = l.requests.finished.handle
 	}
 	l.host.PinThread(true)
-	return level, nil
 }
 
-// checkRunning returns an error before MPI_Init and after MPI_Finalize.
+// checkRunning returns an error unless MPI_Init or a session keeps the process in a job.
 func (l *Library) checkRunning() error {
-	switch l.phase.Load() {
+	if l.phase.Load() == running {
+		return nil
+	}
+	return l.checkWorldModel()
+}
+
+// checkWorldModel returns an error before MPI_Init and after MPI_Finalize.
+func (l *Library) checkWorldModel() error {
+	switch l.worldPhase.Load() {
 	case uninitialized:
 		return fail(mpiErrOther, "MPI_Init has not been called")
 	case finalized:
@@ -113,17 +145,28 @@ func (l *Library) checkRunning() error {
 
 //mpi:bind Finalize
 func (l *Library) finalize() error {
-	if err := l.checkRunning(); err != nil {
+	if err := l.checkWorldModel(); err != nil {
 		return err
 	}
 	// Attributes are deleted first: libraries clean up in the delete callbacks of MPI_COMM_SELF, and may communicate there.
 	if err := errors.Join(l.deleteAttributes(&l.self.object), l.deleteAttributes(&l.world.object)); err != nil {
 		return err
 	}
+	l.joining.Lock()
+	defer l.joining.Unlock()
+	l.setWorldPhase(finalized)
+	return l.removeHolder(l.job.Finalize)
+}
+
+// removeHolder calls release, which gives up a hold on the job and leaves with the last. It needs l.joining.
+func (l *Library) removeHolder(release func() error) error {
+	if l.holders--; l.holders > 0 {
+		return release()
+	}
 	l.host.FlushStreams() // A failure elsewhere may yet end this process without running C's exit.
 	l.closeDirect()
 	l.job.ActiveRequests = l.requests.countActive()
-	err := l.job.Finalize()
+	err := release()
 	if l.job.Info.KeepGoing && errors.Is(err, errs.ProcFailed) {
 		err = nil // As ULFM requires. The launcher has reported the death.
 	}
@@ -137,13 +180,18 @@ func (l *Library) finalize() error {
 }
 
 //mpi:bind Initialized
-func (l *Library) isInitialized() bool { return l.phase.Load() != uninitialized }
+func (l *Library) isInitialized() bool { return l.worldPhase.Load() != uninitialized }
 
 //mpi:bind Finalized
-func (l *Library) isFinalized() bool { return l.phase.Load() == finalized }
+func (l *Library) isFinalized() bool { return l.worldPhase.Load() == finalized }
 
 //mpi:bind Query_thread
-func (l *Library) queryThread() (int, error) { return l.threadLevel, l.checkRunning() }
+func (l *Library) queryThread() (int, error) {
+	if l.worldPhase.Load() != running { // with only sessions
+		return mpiThreadMultiple, l.checkRunning()
+	}
+	return l.threadLevel, nil
+}
 
 //mpi:bind Is_thread_main
 func (l *Library) isThreadMain() (bool, error) {

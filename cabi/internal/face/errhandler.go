@@ -20,7 +20,7 @@ type errorTarget uint8
 
 const (
 	onSelf      errorTarget = iota // there is no object
-	onObject                       // an argument is a communicator or a window
+	onObject                       // an argument is a communicator, a window or a session
 	onReference                    // an argument points to one
 	onHandler                      // an argument is the handler
 	onFile                         // the first argument is a file
@@ -68,6 +68,8 @@ func (l *Library) raise(f *function, a *frame, err error) int {
 	l.mu.Lock()
 	if isPredefinedClass(code) {
 		l.codes.latest[code] = cause
+	} else if isToolClass(code) {
+		l.codes.latestOfTools[code-firstToolError] = cause
 	}
 	l.mu.Unlock()
 
@@ -81,7 +83,11 @@ func (l *Library) raise(f *function, a *frame, err error) int {
 		o = &l.nullFile
 	case onHandler:
 		if handler, err := l.errhandler(argument); err == nil {
-			l.invoke(handler, mpiCommNull, code, cause)
+			null := mpiCommNull
+			if handler.kind == kindSession {
+				null = mpiSessionNull
+			}
+			l.invoke(handler, null, code, cause)
 			return code
 		}
 	case onReference:
@@ -105,6 +111,9 @@ func (l *Library) findObject(h handle) *object {
 	}
 	if w := l.wins.get(h); w != nil {
 		return &w.object
+	}
+	if s := l.sessions.get(h); s != nil {
+		return &s.object
 	}
 	return nil
 }
@@ -162,7 +171,7 @@ func (l *Library) releaseHandler(e *errhandler) {
 	}
 }
 
-//mpi:bind Comm_create_errhandler(kindComm) Errhandler_create(kindComm) Win_create_errhandler(kindWin) File_create_errhandler(kindFile)
+//mpi:bind Comm_create_errhandler(kindComm) Errhandler_create(kindComm) Win_create_errhandler(kindWin) File_create_errhandler(kindFile) Session_create_errhandler(kindSession)
 func (l *Library) createErrhandler(k kind, function address) (handle, error) {
 	if function == 0 {
 		return 0, fail(mpiErrArg, "the function is a null pointer")
@@ -186,7 +195,7 @@ func (l *Library) freeErrhandler(h *handle) error {
 	return nil
 }
 
-//mpi:bind Comm_set_errhandler Errhandler_set Win_set_errhandler File_set_errhandler
+//mpi:bind Comm_set_errhandler Errhandler_set Win_set_errhandler File_set_errhandler Session_set_errhandler
 func (l *Library) setErrhandler(o *object, e *errhandler) error {
 	if e.kind != 0 && e.kind != o.kind {
 		return fail(mpiErrErrhandler, "the error handler was made for another kind of object")
@@ -201,7 +210,7 @@ func (l *Library) setErrhandler(o *object, e *errhandler) error {
 	return nil
 }
 
-//mpi:bind Comm_get_errhandler Errhandler_get Win_get_errhandler File_get_errhandler
+//mpi:bind Comm_get_errhandler Errhandler_get Win_get_errhandler File_get_errhandler Session_get_errhandler
 func (l *Library) getErrhandler(o *object) handle {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -209,7 +218,7 @@ func (l *Library) getErrhandler(o *object) handle {
 	return o.handler.handle
 }
 
-//mpi:bind Comm_call_errhandler Win_call_errhandler File_call_errhandler
+//mpi:bind Comm_call_errhandler Win_call_errhandler File_call_errhandler Session_call_errhandler
 func (l *Library) callErrhandler(o *object, code int, f form) {
 	text := fmt.Sprintf("the program raised error code %d", code)
 	l.mu.Lock()

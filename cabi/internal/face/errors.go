@@ -64,8 +64,9 @@ func codeOf(err error) int {
 
 // errorCodes holds the user's classes and codes, and the latest error of each predefined class.
 type errorCodes struct {
-	added  map[int]*addedCode
-	latest [mpiErrRevoked + 1]*failure
+	added         map[int]*addedCode
+	latest        [mpiErrRevoked + 1]*failure
+	latestOfTools [lastToolError - firstToolError + 1]*failure
 }
 
 type addedCode struct {
@@ -79,7 +80,7 @@ func isPredefinedClass(code int) bool {
 
 func isToolClass(code int) bool { return code >= firstToolError && code <= lastToolError }
 
-// The classes of the tool information interface, whose calls are unsupported.
+// The classes of the tool information interface.
 const firstToolError, lastToolError = 1001, 1018
 
 func unknownCode(code int) error { return fail(mpiErrArg, "%d is not an error code", code) }
@@ -107,6 +108,9 @@ func (l *Library) errorString(code int, dst output) (int, error) {
 		text = added.text
 	case isToolClass(code):
 		text = "an error of the tool information interface"
+		if latest := l.codes.latestOfTools[code-firstToolError]; latest != nil {
+			text += ", most recently in " + latest.String()
+		}
 	case text == "":
 		return dst.putString("", 1), unknownCode(code)
 	case isPredefinedClass(code) && l.codes.latest[code] != nil:

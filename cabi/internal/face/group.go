@@ -1,6 +1,10 @@
 package face
 
-import "github.com/gompi/gompi/internal/mpi/core"
+import (
+	"cmp"
+
+	"github.com/gompi/gompi/internal/mpi/core"
+)
 
 // group is an MPI_Group.
 type group = core.Group
@@ -27,16 +31,24 @@ func (l *Library) newGroup(g *group, err error) (handle, error) {
 }
 
 //mpi:bind Comm_group
-func (l *Library) commGroup(c *localComm) (handle, error) { return l.newGroup(c.core.Group, nil) }
+func (l *Library) commGroup(c *localComm) (handle, error) {
+	return l.groupIn(c.session)(c.core.Group, nil)
+}
 
 //mpi:bind Comm_remote_group
-func (l *Library) commRemoteGroup(c *localComm) (handle, error) { return l.newGroup(c.remote()) }
+func (l *Library) commRemoteGroup(c *localComm) (handle, error) {
+	return l.groupIn(c.session)(c.remote())
+}
 
 //mpi:bind Group_free
 func (l *Library) groupFree(h *handle) error {
-	if _, err := l.group(*h); err != nil {
+	g, err := l.group(*h)
+	if err != nil {
 		return err
 	}
+	l.mu.Lock()
+	delete(l.sessionOfGroup, g)
+	l.mu.Unlock()
 	if *h != mpiGroupEmpty {
 		l.groups.remove(*h)
 	}
@@ -66,16 +78,18 @@ func (l *Library) groupCompare(a, b *group) int { return comparison(a.Compare(b)
 func (l *Library) commCompare(a, b *localComm) int { return comparison(a.core.Compare(b.core)) }
 
 //mpi:bind Group_union
-func (l *Library) groupUnion(a, b *group) (handle, error) { return l.newGroup(a.Union(b), nil) }
+func (l *Library) groupUnion(a, b *group) (handle, error) {
+	return l.groupIn(cmp.Or(l.sessionOf(a), l.sessionOf(b)))(a.Union(b), nil)
+}
 
 //mpi:bind Group_intersection
 func (l *Library) groupIntersection(a, b *group) (handle, error) {
-	return l.newGroup(a.Intersection(b), nil)
+	return l.groupIn(l.sessionOf(a))(a.Intersection(b), nil)
 }
 
 //mpi:bind Group_difference
 func (l *Library) groupDifference(a, b *group) (handle, error) {
-	return l.newGroup(a.Difference(b), nil)
+	return l.groupIn(l.sessionOf(a))(a.Difference(b), nil)
 }
 
 func (l *Library) subgroup(include bool, g *group, ranks []int, err error) (handle, error) {
@@ -83,9 +97,9 @@ func (l *Library) subgroup(include bool, g *group, ranks []int, err error) (hand
 	case err != nil:
 		return mpiGroupNull, err
 	case include:
-		return l.newGroup(g.Incl(ranks))
+		return l.groupIn(l.sessionOf(g))(g.Incl(ranks))
 	}
-	return l.newGroup(g.Excl(ranks))
+	return l.groupIn(l.sessionOf(g))(g.Excl(ranks))
 }
 
 //mpi:bind Group_incl(true) Group_excl(false)

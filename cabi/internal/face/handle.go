@@ -27,6 +27,8 @@ const (
 	kindRequest
 	kindFile
 	kindStream // and, in the upper half of its slots, the requests of enqueued calls
+	kindSession
+	kindTool // all handles of MPI_T
 
 	slotBits = 27
 	maxSlots = 1 << slotBits

@@ -74,7 +74,7 @@ func processHints() hints {
 }
 
 func (l *Library) environmentHints() hints {
-	if l.phase.Load() == uninitialized {
+	if l.worldPhase.Load() == uninitialized {
 		return processHints()
 	}
 	return append(processHints(), hint{"maxprocs", strconv.Itoa(l.job.Info.Size)}, hint{"thread_level", threadLevelName(l.threadLevel)})

@@ -28,6 +28,8 @@ type Host interface {
 	ReleaseClosure(function uintptr)
 	// PinThread asks that this thread's later calls come through Library.Serve, or no longer do. Host may decline.
 	PinThread(pinned bool)
+	// CacheWorldPhase lets C answer MPI_Initialized, and then MPI_Finalized, with true.
+	CacheWorldPhase(finalized bool)
 	// Allocate returns memory from C's heap, or 0.
 	Allocate(size, alignment int) uintptr
 	Free(memory uintptr)
@@ -56,7 +58,13 @@ type Library struct {
 	poster  receivePoster
 	regions regions
 
-	phase         atomic.Int32 // uninitialized, running or finalized
+	// joining is held to join or leave the job. holders counts what keeps the process in it: the
+	// open sessions, and the world model from MPI_Init to MPI_Finalize.
+	joining sync.Mutex
+	holders int
+	// Each is uninitialized, running or finalized: in any job, and in the world model.
+	phase, worldPhase atomic.Int32
+
 	job           *core.Job
 	world, self   *comm
 	parent        *comm // nil unless the job was spawned
@@ -80,6 +88,8 @@ type Library struct {
 	requests    requestTable
 	streams     table[stream]
 	enqueued    table[enqueuedRequest]
+	sessions    table[session]
+	tools       tools
 
 	named          [namedTypes]atomic.Pointer[dtype] // the predefined datatypes, made on first use
 	scalarSizes    [namedTypes]uint8
@@ -89,12 +99,13 @@ type Library struct {
 
 	// mu guards what follows, and names, attributes, hints, error handlers and reference counts
 	// everywhere. It is never held while C runs a callback or while the core waits.
-	mu           sync.Mutex
-	codes        errorCodes
-	fortran      fortran
-	fortranTypes map[[3]int]*dtype
-	datareps     []*datarep // those that the program has registered
-	nullFile     object     // has the default error handler of files
+	mu             sync.Mutex
+	codes          errorCodes
+	fortran        fortran
+	sessionOfGroup map[*group]*session
+	fortranTypes   map[[3]int]*dtype
+	datareps       []*datarep // those that the program has registered
+	nullFile       object     // has the default error handler of files
 }
 
 const (
@@ -105,7 +116,8 @@ const (
 
 // New returns a library that has not been initialized.
 func New(host Host) *Library {
-	l := &Library{host: host, direct: host.Direct()}
+	l := &Library{host: host, direct: host.Direct(), sessionOfGroup: map[*group]*session{}}
+	l.sessions.kind, l.tools.objects.kind = kindSession, kindTool
 	l.comms.kind, l.groups.kind, l.dtypes.kind, l.ops.kind, l.wins.kind = kindComm, kindGroup, kindDatatype, kindOp, kindWin
 	l.infos.kind, l.errhandlers.kind, l.keyvals.kind, l.messages.kind = kindInfo, kindErrhandler, kindKeyval, kindMessage
 	l.streams.kind, l.enqueued.kind = kindStream, kindStream+maxSlots/2

@@ -16,6 +16,7 @@ func (stubHost) Direct() *Direct { return new(Direct) }
 
 func (stubHost) CacheComm(int64, int, int) {}
 func (stubHost) CacheScalarSizes([]uint8)  {}
+func (stubHost) CacheWorldPhase(bool)      {}
 func (stubHost) PinThread(bool)            {}
 func (stubHost) FlushStreams()             {}
 

@@ -157,6 +157,15 @@ func putHandle(where int64, h, null handle) {
 	*at[handle](address(where)) = h
 }
 
+// optionalHandle is where a handle goes, unless it is null.
+type optionalHandle address
+
+func (o optionalHandle) put(h handle) {
+	if o != 0 {
+		*at[handle](address(o)) = h
+	}
+}
+
 // statuses is an array of statuses, or MPI_STATUSES_IGNORE.
 type statuses address
 

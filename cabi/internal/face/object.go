@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// object is what communicators, windows and datatypes have in common.
+// object is what communicators, windows, files, sessions and datatypes have in common.
 type object struct {
 	handle     handle
 	kind       kind
@@ -59,7 +59,7 @@ func (l *Library) setInfo(o *object, h hints) {
 	o.hints.update(h)
 }
 
-//mpi:bind Comm_get_info Win_get_info
+//mpi:bind Comm_get_info Win_get_info Session_get_info
 func (l *Library) getInfo(o *object) handle {
 	l.mu.Lock()
 	defer l.mu.Unlock()

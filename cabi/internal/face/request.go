@@ -3,6 +3,7 @@ package face
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gompi/gompi/internal/base/freelist"
 	"github.com/gompi/gompi/internal/mpi/core"
@@ -29,6 +30,8 @@ type requestState struct {
 	done    func() error         // runs when the program learns that it has finished
 	release func()               // runs when it is freed
 	user    *generalized         // set in a generalized request
+
+	partitioned *core.Partitioned
 }
 
 // requestTable recycles requests, so that a nonblocking call allocates nothing.
@@ -36,7 +39,8 @@ type requestTable struct {
 	table[request]
 	// finished stands for every operation that has completed at once. Nothing changes it.
 	finished *request
-	shared   bool // MPI_THREAD_MULTIPLE was asked for; otherwise spareMu is not needed
+	// shared is set, for good, by MPI_THREAD_MULTIPLE or a session. Until then spareMu is not needed.
+	shared atomic.Bool
 
 	listed []*core.Request // see longBatch
 
@@ -55,11 +59,12 @@ func (t *requestTable) init() {
 
 // take returns an active request whose errors go to o.
 func (t *requestTable) take(o *object) *request {
-	if t.shared {
+	shared := t.shared.Load()
+	if shared {
 		t.spareMu.Lock()
 	}
 	r, reused := t.spare.Get()
-	if t.shared {
+	if shared {
 		t.spareMu.Unlock()
 	}
 	if !reused {
@@ -79,11 +84,12 @@ func (t *requestTable) recycle(r *request) {
 		r.release()
 	}
 	r.requestState = requestState{}
-	if t.shared {
+	shared := t.shared.Load()
+	if shared {
 		t.spareMu.Lock()
 	}
 	t.spare.Put(r)
-	if t.shared {
+	if shared {
 		t.spareMu.Unlock()
 	}
 }
@@ -275,6 +281,8 @@ func (l *Library) requestFree(h *handle) error {
 		return err
 	case r.collective && !r.main.Finished():
 		return objectError{fail(mpiErrRequest, "the request of a collective cannot be freed while it runs"), r.object}
+	case r.partitioned != nil && r.main.Pending():
+		return r.own(fail(mpiErrRequest, "a partitioned request cannot be freed while it runs"))
 	}
 	*h = mpiRequestNull
 	core.Untrack(&r.main)
@@ -298,6 +306,8 @@ func (l *Library) cancel(h *handle) error {
 		return l.cancelGeneralized(r.user)
 	case r.collective:
 		return objectError{fail(mpiErrRequest, "a collective cannot be cancelled"), r.object}
+	case r.partitioned != nil && r.active:
+		return r.own(fail(mpiErrRequest, "a partitioned request cannot be cancelled"))
 	case r.active:
 		core.Untrack(&r.main)
 		r.main.Cancel()

@@ -23,11 +23,11 @@ func (p *program) goConstants() []byte {
 	named, namedClass := map[int64]bool{}, map[int64]bool{}
 	for _, s := range p.Sections {
 		for _, c := range s.Constants {
-			switch {
-			case strings.HasPrefix(c.Name, "T_"), s.Declares == "variable":
-			case s.Declares == "handle":
+			switch s.Declares {
+			case "variable":
+			case "handle":
 				t.line("%s handle = %#x", goName(c.Name), c.Value)
-				if !named[c.Value] {
+				if !named[c.Value] && !strings.HasPrefix(c.Name, "T_") {
 					named[c.Value] = true
 					handles.line("case %s: return %q", goName(c.Name), c.CName())
 				}
@@ -87,10 +87,12 @@ func errorTargetOf(f abi.Function) (where string, argument int) {
 	case "Tool information":
 		return "onCaller", 0
 	}
-	if f.Name == "Comm_free" || f.Name == "Comm_disconnect" || f.Name == "Win_free" {
+	if f.Name == "Comm_free" || f.Name == "Comm_disconnect" || f.Name == "Win_free" || f.Name == "Session_finalize" {
 		return "onReference", 0
 	}
-	if i := slices.IndexFunc(f.Params, func(p abi.Param) bool { return p.Suffix == "" && (p.Base == "Comm" || p.Base == "Win") }); i >= 0 {
+	if i := slices.IndexFunc(f.Params, func(p abi.Param) bool {
+		return p.Suffix == "" && (p.Base == "Comm" || p.Base == "Win" || p.Base == "Session")
+	}); i >= 0 {
 		return "onObject", i
 	}
 	if i := slices.IndexFunc(f.Params, func(p abi.Param) bool { return p.Suffix == "" && p.Base == "Errhandler" }); i >= 0 {

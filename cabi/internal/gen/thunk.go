@@ -32,6 +32,7 @@ var rules = []rule{
 	{"intRef", integer + `\*`, "intRef{ints{address(d.output($0, $n0)), $w0}}"},
 	{"handle", "HANDLE", "handle($0)"},
 	{"*handle", `HANDLE\*`, "d.reference($0, $n0)"},
+	{"optionalHandle", `HANDLE\*`, "optionalHandle($0)"},
 	{"handles", `HANDLE\[\]`, "handles($0)"},
 	{"*status", `(Status|F08_status|Fint)\*`, "d.status($0)"},
 	{"statuses", `Status\*`, "statuses($0)"},
@@ -42,6 +43,7 @@ var rules = []rule{
 	{"*op", "Op", "d.op($0)"},
 	{"*win", "Win", "d.win($0)"},
 	{"*openFile", "File", "d.file($0)"},
+	{"*session", "Session", "d.session($0)"},
 	{"*info", "Info", "d.info($0)"},
 	{"hints", "Info", "d.hints($0)"},
 	{"*errhandler", "Errhandler", "d.errhandler($0)"},
@@ -50,6 +52,7 @@ var rules = []rule{
 	{"*object", "Datatype", "d.dtypeObject($0)"},
 	{"*object", "Win", "d.winObject($0)"},
 	{"*object", "File", "d.fileObject($0)"},
+	{"*object", "Session", "d.sessionObject($0)"},
 	{"datatype.Buffer", `void\* ` + integer + " Datatype", "d.buffer($0, $1, $2)"},
 	{"data", `void\* ` + integer + " Datatype", "data{address($0), int($1), handle($2)}"},
 	{"parts", `void\* ` + integers + " " + integers + " Datatype", "parts{base: address($0), counts: ints{address($1), $w1}, displs: ints{address($2), $w2}, dtype: handle($3)}"},
@@ -83,7 +86,9 @@ func (p *program) thunk(f abi.Function, b binding) (string, error) {
 		outputs = outputs[:len(outputs)-1]
 	}
 	for at := 0; at < len(f.Params) || len(params) > 0; {
-		if expr, used, ok := p.match(rules, params, f, at); ok {
+		if len(params) > 0 && params[0] == "ignored" {
+			arguments, params, at = append(arguments, "ignored{}"), params[1:], len(f.Params)
+		} else if expr, used, ok := p.match(rules, params, f, at); ok {
 			name := fmt.Sprintf("p%d", len(arguments))
 			decode.line("%s := %s", name, expr)
 			arguments, params, at = append(arguments, name), params[1:], at+used

@@ -49,8 +49,10 @@ type Job struct {
 	faults  jobFaults
 	dynamic jobDynamic
 
-	contexts atomic.Uint64
-	holds    holds
+	contexts atomic.Uint64 // the count of those that this process has proposed
+	// partitionedTags counts the partitioned sends that this rank has made.
+	partitionedTags atomic.Uint64
+	holds           holds
 
 	mu         sync.Mutex
 	atFinalize []func() error

@@ -4,11 +4,13 @@ package core
 // communicator's context id. Collectives, windows and agreements have theirs
 // beside their code.
 const (
-	schedSubContext  = 2  // neighbourhood and inter-communicator collectives
-	clockSubContext  = 11 // the alignment of clocks for a trace
-	ObjectSubContext = 12 // package object, and a layer's messages on a communicator of its own
-	bridgeSubContext = 13 // the leaders in CreateInter
-	groupSubContext  = 14 // CreateGroup
+	schedSubContext     = 2  // neighbourhood and inter-communicator collectives
+	announceSubContext  = 5  // the matching of partitioned transfers
+	partitionSubContext = 6  // their data
+	clockSubContext     = 11 // the alignment of clocks for a trace
+	ObjectSubContext    = 12 // package object, and a layer's messages on a communicator of its own
+	bridgeSubContext    = 13 // the leaders in CreateInter
+	groupSubContext     = 14 // CreateGroup
 )
 
 // InSubContext returns c for point-to-point calls in one of its sub-contexts. The

@@ -88,7 +88,7 @@ func (c *Comm) Err() error {
 // Fault returns why no rank should wait for another of c: it is revoked, a member has failed,
 // or the job has ended.
 func Fault(c *core.Comm) (err error) {
-	if c.Job.Finalized() {
+	if c.Job.Leaving() {
 		return errs.Finalized
 	}
 	c.Job.Worker.Do(func() { err = c.Fault() })
@@ -97,7 +97,7 @@ func Fault(c *core.Comm) (err error) {
 
 // fail revokes the communicator for a cause, and returns the first that it has had.
 func (c *Comm) fail(cause error) error {
-	if c.failure.CompareAndSwap(nil, &cause) && !c.comm.Job.Finalized() {
+	if c.failure.CompareAndSwap(nil, &cause) && !c.comm.Job.Leaving() {
 		_ = c.comm.RevokeFor(cause) // it returns cause
 	}
 	return *c.failure.Load()

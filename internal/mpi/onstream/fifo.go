@@ -165,7 +165,7 @@ func (all *fifos) close() (err error) {
 		err = all.device.Unpin(all.words.Bytes)
 	}
 	switch shared := all.comm.Job.Worker.Shared(); {
-	case all.comm.Job.Finalized(): // which has released all shared memory
+	case all.comm.Job.Leaving(): // which has released all shared memory
 	case all.owns:
 		shared.Free(all.words)
 	case all.words.Handle != 0:
