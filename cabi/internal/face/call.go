@@ -6,7 +6,7 @@ type frame [13]int64
 // function is one entry of the generated table.
 type function struct {
 	name        string
-	run         func(*Library, *frame) error // nil if unsupported
+	run         func(*Library, *frame) error
 	errorTarget errorTarget
 	argument    int // the index of the argument that names the errorTarget
 }
@@ -36,9 +36,6 @@ func (l *Library) Call(number int, arguments uintptr) int {
 		l.postReceives()
 	}
 	f, a := &functions[number], at[frame](address(arguments))
-	if f.run == nil {
-		return l.raise(f, a, fail(mpiErrUnsupportedOperation, "gompi does not implement this call"))
-	}
 	if err := f.run(l, a); err != nil {
 		return l.raise(f, a, err)
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/gompi/gompi/internal/mpi/core"
 )
 
-//mpi:bind Psend_init(false) Precv_init(true)
+//mpi:bind Psend_init(false) Psend_init_c(false) Precv_init(true) Precv_init_c(true)
 func (l *Library) partitionedInit(receive bool, base address, partitions, count int, element handle, peer, tag int, c *comm, f form) error {
 	if partitions > 0 && count > math.MaxInt/partitions {
 		return fail(mpiErrCount, "%d partitions of %d elements are too many", partitions, count)
@@ -24,7 +24,7 @@ func (l *Library) partitionedInit(receive bool, base address, partitions, count 
 		p.Start(&r.main)
 		return nil
 	})
-	r.partitioned = p
+	r.partitioned, r.release = p, func() { _ = p.Free() } // which fails only while it runs
 	return nil
 }
 

@@ -51,20 +51,19 @@ func (p *program) dispatch() ([]byte, error) {
 	t.line("// %s\n\npackage face\n\nvar functions = [...]function{", notice)
 	named := map[string]string{}
 	for id, f := range p.Functions {
-		if p.native[f.Name] || isConversion(f) {
+		b, bound := p.bindings[f.Name]
+		if !bound || p.native[f.Name] { // it is written in C
 			continue
 		}
-		name := "nil"
-		if b, ok := p.bindings[f.Name]; ok {
-			body, err := p.thunk(f, b)
-			if err != nil {
-				return nil, fmt.Errorf("%s and %s: %w", f.CName(), b.method, err)
-			}
-			if named[body] == "" {
-				named[body] = "call" + strings.TrimPrefix(goName(f.Name), "mpi")
-				thunks.line("\nfunc %s(l *Library, a *frame) error {\n%s}", named[body], body)
-			}
-			name = named[body]
+		body, err := p.thunk(f, b)
+		if err != nil {
+			return nil, fmt.Errorf("%s and %s: %w", f.CName(), b.method, err)
+		}
+		name := named[body]
+		if name == "" {
+			name = "call" + strings.TrimPrefix(goName(f.Name), "mpi")
+			named[body] = name
+			thunks.line("\nfunc %s(l *Library, a *frame) error {\n%s}", name, body)
 		}
 		where, argument := errorTargetOf(f)
 		t.line("%d: {%q, %s, %s, %d},", id, f.CName(), name, where, argument)

@@ -1,5 +1,5 @@
-// Command gen writes the header, the C shim, the Go dispatch, the translation of MPICH's ABI and the table of
-// functions in docs/c-interface.md, from package abi and the directives in package face.
+// Command gen writes the header, the C shim, the Go dispatch and the translation of MPICH's ABI,
+// from package abi and the directives in package face.
 // It runs in the folder cabi, and reads package face as text, so it works while
 // that package does not compile.
 package main
@@ -49,19 +49,16 @@ func generate(dir string) (map[string][]byte, error) {
 	if err := p.scanC(dir); err != nil {
 		return nil, err
 	}
-	const manualPath = "../docs/c-interface.md"
-	manual, err := os.ReadFile(filepath.Join(dir, manualPath))
-	if err != nil {
-		return nil, err
-	}
-	if manual, err = p.manual(manual); err != nil {
-		return nil, err
+	for _, f := range p.Functions {
+		if _, bound := p.bindings[f.Name]; !bound && !p.native[f.Name] && !isConversion(f) {
+			return nil, fmt.Errorf("no method of package face binds %s", f.CName())
+		}
 	}
 	calls, err := p.dispatch()
 	if err != nil {
 		return nil, err
 	}
-	files := map[string][]byte{"include/mpi.h": p.header(), "shim_gen.c": p.shim(), manualPath: manual}
+	files := map[string][]byte{"include/mpi.h": p.header(), "shim_gen.c": p.shim()}
 	if files["mpich/values_gen.h"], files["mpich/calls_gen.c"], err = translateMPICH(table, filepath.Join(dir, "mpich")); err != nil {
 		return nil, fmt.Errorf("the library with MPICH's ABI: %w", err)
 	}

@@ -34,7 +34,8 @@ func (s *segment) entry(local int) *uint64 { return word(s.Bytes, LineSize+local
 
 func (x *executor) initNegotiation() {
 	node, c := x.comm.node(), x.comm
-	x.mayMap = x.engine.Device != nil && x.engine.Device.Maps() && c.Cluster.Shared && !c.SharingFailed && len(node) > 1 && len(node) <= MaxMapped
+	// The ranks of another job may not be able to map, and would not negotiate.
+	x.mayMap = x.engine.Device != nil && x.engine.Device.Maps() && !c.SpansJobs && c.Cluster.Shared && !c.SharingFailed && len(node) > 1 && len(node) <= MaxMapped
 	x.local = slices.Index(node, c.Rank)
 }
 

@@ -31,6 +31,8 @@ type Partitioned struct {
 	partitions int
 	receives   bool
 	data       worker.Comm
+	// externals are the members outside the job, on which it has a hold until Free.
+	externals []int
 
 	// The worker's lock guards the rest.
 	sender announcement
@@ -63,7 +65,7 @@ func (c *Comm) InitPartitioned(t *Transfer, partitions int, receive bool) (*Part
 	case t.Buffer.Count/max(int(t.Elem), 1)%partitions != 0:
 		return nil, c.failed(t, errs.New(errs.Count, "%d elements do not make %d equal partitions", t.Buffer.Count/max(int(t.Elem), 1), partitions))
 	}
-	p := &Partitioned{comm: c.outlivingFree(), transfer: *t, partitions: partitions, receives: receive}
+	p := &Partitioned{comm: c.outlivingFree(), externals: c.holdExternals(), transfer: *t, partitions: partitions, receives: receive}
 	p.data = worker.Comm{Context: c.Context + partitionSubContext, Rank: c.rank, Worker: c.w}
 	if !receive {
 		p.isReady, p.sends = make([]bool, partitions), make([]Request, partitions)
@@ -207,6 +209,7 @@ func (p *Partitioned) Free() (err error) {
 			err = errs.New(errs.Request, "a partitioned transfer cannot be freed while it runs")
 		default:
 			p.freed = true
+			p.comm.releaseExternals(p.externals)
 		}
 	})
 	return p.comm.Fail("Free", err)

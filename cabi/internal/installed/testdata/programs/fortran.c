@@ -64,9 +64,6 @@ static void statuses(void) {
 }
 
 static void test(void) {
-    MPI_Request request;
     handles();
     statuses();
-    FAILS(MPI_ERR_UNSUPPORTED_OPERATION, MPI_Psend_init_c(&rank, 1, 1, MPI_INT, right, 0, WORLD, MPI_INFO_NULL, &request));
-    FAILS(MPI_ERR_UNSUPPORTED_OPERATION, MPI_Precv_init_c(&rank, 1, 1, MPI_INT, left, 0, WORLD, MPI_INFO_NULL, &request));
 }

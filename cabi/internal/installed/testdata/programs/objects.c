@@ -143,19 +143,9 @@ static void handler_that_does_not_return(void) {
     MPI_Barrier(WORLD);
 }
 
-static void unsupported(void) {
-    MPI_Session session;
-    MPI_Request request;
-    int level;
-    CHECK(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session) == MPI_ERR_UNSUPPORTED_OPERATION);
-    CHECK(MPI_T_init_thread(MPI_THREAD_SINGLE, &level) == MPI_ERR_UNSUPPORTED_OPERATION);
-    FAILS(MPI_ERR_UNSUPPORTED_OPERATION, MPI_Psend_init(&rank, 1, 1, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &request));
-}
-
 static void test(void) {
     attributes();
     names_and_info();
     errors();
     handler_that_does_not_return();
-    unsupported();
 }

@@ -10,7 +10,7 @@ static void test(void) {
     MPI_Request requests[2];
     MPI_Status statuses[2];
     MPI_Precv_init(in, 2, 2, element, left, 3, WORLD, MPI_INFO_NULL, &requests[0]);
-    MPI_Psend_init(out, 6, 2, MPI_INT, right, 3, WORLD, MPI_INFO_NULL, &requests[1]);
+    MPI_Psend_init_c(out, 6, 2, MPI_INT, right, 3, WORLD, MPI_INFO_NULL, &requests[1]);
     for (int run = 0; run < 3; run++) {
         memset(in, 0, sizeof in);
         for (int i = 0; i < 12; i++)
