@@ -9,7 +9,7 @@ GO ?= go
 # Recipes read these from the environment, so that any character may appear in a path.
 export PREFIX DESTDIR BUILD
 
-.PHONY: all commands library mpich fortran install generate clean
+.PHONY: all commands library mpich fortran install release generate clean
 
 all: commands library mpich fortran
 
@@ -62,6 +62,10 @@ install: all
 	install -m 644 cabi/install/gompi.pc "$$DESTDIR$$PREFIX/lib/pkgconfig"
 	if [ -d "$$BUILD/fortran" ]; then sh cabi/install/fortran.sh "$$BUILD/fortran" "$$DESTDIR$$PREFIX"; fi
 	sh cabi/install/common-names.sh "$$DESTDIR$$PREFIX"
+
+# The archives and packages, for all platforms. CONTRIBUTING.md says what that needs.
+release:
+	GO="$(GO)" sh packaging/release.sh "$$BUILD/release"
 
 # Run this after a change to the table in cabi/internal/abi or to a binding in cabi/internal/face.
 generate:

@@ -15,7 +15,7 @@ const module = "github.com/gompi/gompi/"
 // lower rows. A package belongs to the longest folder that contains it.
 var rows = [][]string{
 	{"cmd/gompirun", "cmd/gompi", "cmd/gompi-pmix"},
-	{"examples", "bench"},
+	{"examples", "bench", "packaging"},
 	{"internal/test"},
 	{"mpi", "shmem", "gpu", "cabi"},
 	{"launcher"},
