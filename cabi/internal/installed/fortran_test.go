@@ -72,3 +72,12 @@ func TestFortranIsLeftOutWithoutGfortran(t *testing.T) {
 		t.Errorf("a compiler that was named and does not exist is no error: %s", out)
 	}
 }
+
+// The program keeps MPICH's own Fortran library, which then calls gompi.
+func TestFortranProgramForMPICHRunsOnGompi(t *testing.T) {
+	t.Parallel()
+	mpich, program := testenv.Peer(t, "MPICH"), filepath.Join(t.TempDir(), "ring")
+	run(t, nil, testenv.Program(t, "gfortran"), "-I"+mpich+"/include", "-o", program, "testdata/fortran/ring.f",
+		"-L"+mpich+"/lib", "-Wl,--disable-new-dtags,-rpath,"+mpich+"/lib", "-lmpifort", "-lmpi")
+	wantText(t, run(t, nil, launch(t, 3, "--replace-mpi", program)...), "gompi, 3 ranks, sum 3")
+}
