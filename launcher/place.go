@@ -54,9 +54,6 @@ func (pl *placer) place(job *Job, allocation *hosts.Allocation, self string) (*h
 	}
 	var own *locality.Topology
 	pl.assumed, pl.available = nil, slices.Clone(r.Hosts)
-	if r.Slots == placement.FromCPUs && job.Hosts == "" && pl.policy.NoLocal {
-		pl.available = nil
-	}
 	for i := 0; job.PerNode > 0 && i < len(pl.available); i++ {
 		pl.available[i].Slots = job.PerNode
 	}

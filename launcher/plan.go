@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gompi/gompi/launcher/internal/control"
@@ -173,8 +174,11 @@ func (p *plan) addSpares(list string) error {
 	return nil
 }
 
-// slots returns how many ranks the job's hosts take.
+// slots returns how many ranks the job's hosts take, unless the user has said so as for MPICH.
 func (p *plan) slots() (n int) {
+	if stated, err := strconv.Atoi(os.Getenv("MPIEXEC_UNIVERSE_SIZE")); err == nil && stated > 0 {
+		return max(min(stated, hosts.MaxRanks), p.size)
+	}
 	for _, h := range p.available {
 		n += h.Slots
 	}

@@ -35,7 +35,7 @@ func TestRootCause(t *testing.T) {
 			on(s.exited(0, killed))
 		}, "rank 0 on a called Abort with code 256"},
 	} {
-		s := &jobState{size: 2, running: 2, peers: []peer{{host: "a", state: peerJoined}, {host: "b", state: peerJoined}}}
+		s := &jobState{size: 2, running: 2, peers: []peer{{host: "a", state: peerJoined}, {host: "b", shown: 1, state: peerJoined}}}
 		c.events(s, func(failure *peerFailure) {
 			if failure != nil && !s.mayBeSecondary(failure) {
 				s.recordPeerFailure(failure)

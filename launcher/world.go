@@ -77,6 +77,7 @@ func (r *run) startWorld(apps []control.App, newcomers []newcomer, replaced int)
 	w := &world{first: len(s.peers), size: len(newcomers), knownFrom: len(r.faults.tolerated), replaces: replaced >= 0}
 	job, firstApp := r.describeJob(), 0
 	job.ID, job.Size, job.First, job.FirstShown = fmt.Sprintf("%s.%d", r.id, w.first), w.size, w.first, len(s.shown)
+	job.Slots = max(job.Slots, s.running+w.size) // the universe holds the parents too
 	if w.replaces {
 		job.Replaces, job.FirstShown, firstApp = true, s.peers[replaced].shown, s.peers[replaced].appNumber
 	}

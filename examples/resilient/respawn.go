@@ -50,7 +50,8 @@ func countFromCheckpoint(c *mpi.Comm, limit, lastRound int, checkpoint string) (
 		fmt.Printf("Rank %d goes on at round %d with the %d primes of its checkpoint\n", c.Rank(), state[0]+1, state[1])
 	}
 	for round := state[0]; round < rounds; round++ {
-		state[0], state[1] = round+1, state[1]+countPrimes(limit*round/rounds+c.Rank(), limit*(round+1)/rounds, c.Size())
+		first, end := mpi.Block(limit, rounds*c.Size(), round*c.Size()+c.Rank())
+		state[0], state[1] = round+1, state[1]+countPrimes(first, end, 1)
 		if round == lastRound {
 			crash()
 		}

@@ -96,18 +96,18 @@ func (j *Job) meetParent() (err error) {
 		return nil
 	}
 	os.Unsetenv(parentVariable)
+	world := j.World.Untimed() // the trace has no origin yet
 	switch {
 	case j.Info.Replaces:
-		var world *Comm
 		if world, err = j.Self.repair(&bootstrap.Request{Op: bootstrap.Adopt}, true); err == nil {
 			j.World, j.OpaqueWorld = world, world.Opaque()
 		}
 	case j.Info.First > 0:
-		j.dynamic.parent, err = j.World.introduce("Init", 0, func(ctx context.Context, ours []byte) ([]byte, error) {
+		j.dynamic.parent, err = world.introduce("Init", 0, func(ctx context.Context, ours []byte) ([]byte, error) {
 			return firstOf(m.Request(ctx, &bootstrap.Request{Op: bootstrap.Adopt, Body: ours}))
 		})
 	case parentPort != "":
-		j.dynamic.parent, err = j.World.introduce("Init", 0, func(ctx context.Context, ours []byte) ([]byte, error) {
+		j.dynamic.parent, err = world.introduce("Init", 0, func(ctx context.Context, ours []byte) ([]byte, error) {
 			return port.Connect(ctx, parentPort, ours)
 		})
 	}

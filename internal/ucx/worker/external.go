@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gompi/gompi/internal/base/errs"
 	"github.com/gompi/gompi/internal/ucx/lane"
@@ -56,8 +57,8 @@ type externalPeer struct {
 	secrets []lane.PairID
 	cancel  context.CancelFunc
 	// dialled is set once this process's lanes are ready, and greeted once the peer's are.
-	dialled, greeted bool
-	removed          bool
+	dialled, greeted      bool
+	removed, lossDeferred bool
 	releaseState
 }
 
@@ -239,6 +240,29 @@ func (w *Worker) AwaitPeers(peers []int, cancel <-chan struct{}) (done bool) {
 		}, cancel) && w.halted == nil
 	})
 	return done
+}
+
+// launcherGrace is how long the launcher has to end the job for a death, before the ranks hear of it.
+const launcherGrace = 500 * time.Millisecond
+
+// deferLoss reports whether the loss of a peer is put off. A dying process closes its connections before its
+// launcher can know. If that ends the job anyway, the launcher should name the death, and not what it has caused.
+func (w *Worker) deferLoss(peer int, cause error) bool {
+	p := w.external(peer)
+	if p == nil || p.released || w.job.KeepGoing || w.job.Launcher == "" || p.address.Launcher != w.job.Launcher {
+		return false
+	}
+	if !p.lossDeferred {
+		p.lossDeferred = true
+		time.AfterFunc(launcherGrace, func() {
+			w.Do(func() {
+				if !p.removed {
+					w.lose(peer, cause)
+				}
+			})
+		})
+	}
+	return true
 }
 
 // externalFailed ends the handshakes with a peer that has failed, and admits no more.

@@ -164,7 +164,9 @@ func (e *Engine) failBroken() {
 	for len(e.broken) > 0 {
 		b := e.broken[0]
 		e.broken = e.broken[1:]
-		e.lose(b.peer, b.cause)
+		if !e.worker.deferLoss(b.peer, b.cause) {
+			e.lose(b.peer, b.cause)
+		}
 	}
 }
 
