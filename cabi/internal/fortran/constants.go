@@ -101,7 +101,9 @@ func (t *text) constants(table *abi.Table, f08 bool) {
 }
 
 // onlyMPI1 reports whether a type of callback belongs to MPI_KEYVAL_CREATE, which mpi_f08 does not have.
-func onlyMPI1(callback string) bool { return callback == "Copy_function" || callback == "Delete_function" }
+func onlyMPI1(callback string) bool {
+	return callback == "Copy_function" || callback == "Delete_function"
+}
 
 func includeFile(table *abi.Table, procedures []procedure) (t text) {
 	t.line("! %s\n! MPI 5.0 for Fortran in fixed or free form, as gompi provides it.", notice)

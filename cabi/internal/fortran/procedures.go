@@ -193,7 +193,9 @@ func intentOf(key string, a argument) intent {
 }
 
 // needsLength reports whether the argument is an array whose elements have another size in C.
-func (a argument) needsLength() bool { return a.shape != "" && (a.role == handle || a.role == narrowed) }
+func (a argument) needsLength() bool {
+	return a.shape != "" && (a.role == handle || a.role == narrowed)
+}
 
 // lengthOf returns the length of such an array as an expression in C, or "".
 func lengthOf(f abi.Function, a argument) string {
