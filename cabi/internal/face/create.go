@@ -130,7 +130,7 @@ func (l *Library) fromGroups(local *group, h hints, e *errhandler, construct fun
 	if e.kind != 0 && e.kind != kindComm {
 		return 0, fail(mpiErrErrhandler, "the error handler was made for another kind of object")
 	}
-	return l.childOf(&comm{object: object{handler: e}, session: l.sessionOf(local)}, h)(construct(l.job.World))
+	return l.childOf(&comm{object: object{handler: e}, session: l.sessionOf(local)}, h)(construct(l.job.Enclosing(local)))
 }
 
 //mpi:bind Comm_create_from_group
@@ -148,11 +148,11 @@ func (l *Library) intercommFromGroups(local *group, leader int, remote handle, r
 		if side == nil {
 			return nil, err
 		}
-		other := mpiUndefined // It matters only at the leader, where this is an error.
+		bridge, other := world, mpiUndefined // It matters only at the leader, where this is an error.
 		if g := l.groups.get(remote); g != nil && remoteLeader >= 0 && remoteLeader < g.Size() {
-			other = g.World()[remoteLeader]
+			bridge, other = l.job.Bridge(g.World()[remoteLeader])
 		}
-		made, err := side.CreateInter(leader, world, other, tagOf(name))
+		made, err := side.CreateInter(leader, bridge, other, tagOf(name))
 		return made, errors.Join(err, side.Free())
 	})
 }

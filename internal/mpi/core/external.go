@@ -2,6 +2,8 @@ package core
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"github.com/gompi/gompi/internal/mpi/diag"
@@ -55,6 +57,28 @@ func (s *state) localFirst() bool {
 func (s *state) oneLauncher() bool {
 	unknown := func(peer int) bool { _, known := s.Job.processOf(peer); return !known }
 	return !s.Job.dynamic.introduced.Load() || !slices.ContainsFunc(s.Group.world, unknown) && (s.Remote == nil || !slices.ContainsFunc(s.Remote.world, unknown))
+}
+
+// Enclosing returns a communicator in which the members of g can find each other, for the constructors that have
+// no parent. That is the world, unless g spans jobs. Its context then derives from the members. It is never freed.
+func (j *Job) Enclosing(g *Group) *Comm {
+	if !slices.ContainsFunc(g.world, j.Worker.IsExternal) {
+		return j.World
+	}
+	hash := sha256.New()
+	for _, peer := range g.world {
+		fmt.Fprint(hash, j.Worker.Process(peer))
+	}
+	number := numbersPerJob + uint64(Ints(hash.Sum(nil)).At(0))%numbersPerJob
+	return j.borrowComm(number*worker.SubContexts, g, nil)
+}
+
+// Bridge is Enclosing for this rank and a peer. It also returns the peer's rank there.
+func (j *Job) Bridge(peer int) (*Comm, int) {
+	pair := []int{j.Info.Rank, peer}
+	slices.SortFunc(pair, func(a, b int) int { return j.Worker.Process(a).Compare(j.Worker.Process(b)) })
+	c := j.Enclosing(NewGroup(pair))
+	return c, c.Group.RankOf(peer)
 }
 
 // sameLauncher reports whether this rank's launcher has started the process with this address, which may be nil.

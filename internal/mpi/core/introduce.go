@@ -93,6 +93,10 @@ func (c *Comm) introduce(name string, root int, exchange exchanger) (*Comm, erro
 	if root < 0 || root >= c.Size() {
 		return nil, errs.New(errs.Root, "%d is not one of the communicator's ranks, 0 to %d", root, c.Size()-1)
 	}
+	if c.Size() == 1 { // nobody else depends on the order of its calls, so threads may share Self
+		c = c.Sibling(c.Job.NewContext())
+		defer func(own *Comm) { _ = own.Free() }(c) // nothing else frees it
+	}
 	c, call := c.BeginCall(name, Waits)
 	defer call.End()
 	held, err := c.BeginCompound()

@@ -95,10 +95,7 @@ func (c *Comm) atPort(call string, root int, use PortUse, trade func(context.Con
 // Join returns the inter-communicator to the one process at the other end of a stream, which calls Join too. It
 // reads nothing that the other writes afterwards.
 func (j *Job) Join(stream io.ReadWriter) (*Comm, error) {
-	// Several threads may do this at once, and so cannot share Self.
-	alone := j.NewComm(j.NewContext(), j.Self.Group, nil)
-	defer func() { _ = alone.Free() }() // nothing else frees it
-	return alone.introduce("Join", 0, func(_ context.Context, ours []byte) ([]byte, error) {
+	return j.Self.introduce("Join", 0, func(_ context.Context, ours []byte) ([]byte, error) {
 		written := make(chan error, 1)
 		go func() { written <- frame.Write(stream, &ours) }()
 		theirs, err := frame.Read[[]byte](stream)

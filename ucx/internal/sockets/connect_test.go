@@ -53,7 +53,7 @@ func TestOneMachineListensOnLoopbackOnly(t *testing.T) {
 }
 
 func TestUnknownInterfaceIsAnError(t *testing.T) {
-	_, err := tcp.New(&bootstrap.Job{Size: 1, Node: []int{0}, OneMachine: true}, sockets.Options{Iface: "nosuch0"})
+	_, err := tcp.New(&bootstrap.Job{Size: 2, Node: []int{0, 0}, OneMachine: true}, sockets.Options{Iface: "nosuch0"})
 	if err == nil || !strings.Contains(err.Error(), `no network interface is usable with the list "nosuch0"`) {
 		t.Errorf("got %v", err)
 	}

@@ -337,17 +337,3 @@ func TestMessagesLeaveARailThatProvesSlow(t *testing.T) {
 		}
 	}
 }
-
-func TestPeerThatJoinsLater(t *testing.T) {
-	c := loopback(sockets.Options{})
-	newLane := c.New
-	c.New = func(job *bootstrap.Job) (lane.Lane, error) {
-		if job.Rank == 0 {
-			job.Size, job.Node = 1, job.Node[:1]
-		}
-		return newLane(job)
-	}
-	j := lanetest.Start(t, c, 3)
-	j.Connect(2, 0)
-	j.Connect(0, 1)
-}

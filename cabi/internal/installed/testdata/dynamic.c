@@ -33,6 +33,15 @@ static int meet(MPI_Comm *inter, int high) {
     MPI_Comm_size(all, &size);
     MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, all);
     CHECK(sum == size && size == remote + local);
+    MPI_Group ours, theirs;
+    MPI_Comm again;
+    MPI_Comm_group(*inter, &ours);
+    MPI_Comm_remote_group(*inter, &theirs);
+    MPI_Intercomm_create_from_groups(ours, 0, theirs, 0, "again", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &again);
+    MPI_Comm_disconnect(&again);
+    MPI_Comm_group(all, &ours);
+    MPI_Comm_create_from_group(ours, "again", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &again);
+    MPI_Comm_disconnect(&again);
     MPI_Comm_split_type(all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
     MPI_Comm_size(node, &neighbors);
     MPI_Win_allocate_shared(sizeof(int), sizeof(int), MPI_INFO_NULL, node, &own, &win);
