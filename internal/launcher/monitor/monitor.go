@@ -169,7 +169,7 @@ func (m *Monitor) Snapshots(topic string, limit time.Duration) (ranks []diag.Sna
 	for rank, a := range m.Ask(topic, limit) {
 		s, err := diag.Decode[diag.Snapshot](a.Body)
 		if err != nil {
-			s = &diag.Snapshot{Rank: rank, Host: m.AllHosts()[rank], Silence: cmp.Or(a.Silence, err.Error()), Ended: a.Ended}
+			s = &diag.Snapshot{Rank: rank, Host: m.AllHosts()[rank], Silence: cmp.Or(a.Silence, err.Error()), Ended: a.Ended, Spawned: rank >= len(m.Hosts)}
 		}
 		ranks = append(ranks, *s)
 	}
@@ -190,7 +190,7 @@ func (m *Monitor) PromptSnapshots(topic string) []diag.Snapshot {
 
 // status answers gompi status.
 func (m *Monitor) status(_ context.Context, detail jobport.Detail) *diag.Status {
-	s := &diag.Status{Job: m.ID, PID: os.Getpid(), Command: m.Command, Seconds: time.Since(m.started).Seconds(), Size: len(m.Hosts)}
+	s := &diag.Status{Job: m.ID, PID: os.Getpid(), Command: m.Command, Seconds: time.Since(m.started).Seconds(), Size: len(m.AllHosts())}
 	if detail == jobport.Summary {
 		return s
 	}
@@ -203,8 +203,7 @@ func (m *Monitor) status(_ context.Context, detail jobport.Detail) *diag.Status 
 	s.Ranks = m.PromptSnapshots(topic)
 	s.Lags = diag.Lags(s.Ranks)
 	s.AddActivity(<-activities, m.AllHosts())
-	// Spawned ranks come and go, and are listed only while they are there.
-	s.Ranks = slices.DeleteFunc(s.Ranks, func(r diag.Snapshot) bool { return r.Ended && r.Rank >= len(m.Hosts) })
+	s.Size = cmp.Or(len(s.Ranks), s.Size) // ranks may have been spawned meanwhile
 	return s
 }
 

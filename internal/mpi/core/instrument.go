@@ -17,7 +17,7 @@ type interceptor struct {
 func (i *interceptor) PostSend(t *Transfer, r *Request) {
 	j := i.Job
 	if j.Info.Trace {
-		j.profiler.recordFlow(diag.Flow{Out: true, Peer: t.Process, Tag: t.Tag, Serial: i.w.NextSerial(t.Process)})
+		j.profiler.recordFlow(diag.Flow{Out: true, Peer: j.shown(t.Process), Tag: t.Tag, Serial: i.w.NextSerial(t.Process)})
 	}
 	j.checker.sign(t)
 	if !j.checker.holdSend(&i.plain, t, r) {
@@ -50,7 +50,7 @@ func (i *interceptor) PostRecv(t *Transfer, r *Request) {
 	i.w.Observe(&i.plain, r, func(r *Request) {
 		j.checker.forget(r)
 		if j.Info.Trace && match.Serial != 0 {
-			j.profiler.recordFlow(diag.Flow{Peer: match.Peer, Tag: r.Status().Tag, Serial: match.Serial})
+			j.profiler.recordFlow(diag.Flow{Peer: j.shown(match.Peer), Tag: r.Status().Tag, Serial: match.Serial})
 		}
 	})
 }

@@ -146,7 +146,7 @@ func (t *profiler) recordFlow(a diag.Flow) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	a.At, a.Peer = t.now(), t.job.shown(a.Peer)
+	a.At = t.now()
 	if !t.stopped && a.Peer != diag.OtherJob && len(t.openCalls.open) > 0 {
 		t.pendingFlows = append(t.pendingFlows, a)
 	}

@@ -101,6 +101,9 @@ func (s *Status) String() string {
 	fmt.Fprintln(table, "RANK\tHOST\tPID\tPOSTED\tUNEXPECTED\tCOLLECTIVES\tSENT\tSTATE")
 	states := s.States()
 	for rank, r := range s.Ranks {
+		if r.Spawned && r.Ended { // they may come and go by the thousand
+			continue
+		}
 		fmt.Fprintf(table, "%d\t%s\t%d\t%d\t%d (%s)\t%d\t%s\t%s\n", rank, r.Host, r.PID, r.Posted, r.Unexpected, Size(uint64(r.UnexpectedBytes)),
 			r.entered(0, 0), writeLanes(r.Sent), states[rank])
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // The programs that TestMain builds.
-var gompirun, rank string
+var gompirun, gompi, rank string
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "dynamic")
@@ -26,8 +26,8 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
-	gompirun, rank = filepath.Join(dir, "gompirun"), filepath.Join(dir, "rank")
-	build := exec.Command("go", "build", "-ldflags=-w", "-o", dir, "../../../../cmd/gompirun", "./testdata/rank")
+	gompirun, gompi, rank = filepath.Join(dir, "gompirun"), filepath.Join(dir, "gompi"), filepath.Join(dir, "rank")
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", dir, "../../../../cmd/gompirun", "../../../../cmd/gompi", "./testdata/rank")
 	if out, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v\n%s", err, out))
 	}

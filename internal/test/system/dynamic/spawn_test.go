@@ -7,9 +7,13 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gompi/gompi/internal/test/testnet"
 )
@@ -70,7 +74,16 @@ func TestSpawnedRanksBelongToTheOutputAndTheTrace(t *testing.T) {
 func TestADeadlockSpansSpawnedRanks(t *testing.T) {
 	t.Parallel()
 	j := start(t, nil, gompirun, "-np", "1", rank, "deadlock")
-	t.Log(j.ends(1, "deadlock", "Recv from rank 1, tag 5", "Recv from rank 0, tag 5", "Barrier", "the world of rank 1"))
+	// The report comes only after some seconds, and until then the job answers gompi status.
+	for last := ""; !regexp.MustCompile(`(?m)^2 .* in Barrier`).MatchString(last); time.Sleep(50 * time.Millisecond) {
+		out, err := exec.Command(gompi, "status", strconv.Itoa(j.cmd.Process.Pid)).CombinedOutput()
+		if err != nil && last != "" {
+			t.Fatalf("the status has never shown the last rank:\n%s", last)
+		} else if err == nil {
+			last = string(out)
+		}
+	}
+	j.ends(1, "deadlock", "Recv from rank 1, tag 5", "Recv from rank 0, tag 5", "Barrier", "the world of rank 1")
 }
 
 func TestTheDeathOfASpawnedRank(t *testing.T) {
