@@ -128,6 +128,15 @@ var errTeamFreed = errs.New(errs.Comm, "the team is nil or has been freed")
 // carryOut starts the commands together, and completes them. Each comes from another thread, since
 // a thread waits for its command, so they have no order among them.
 func (t *Team) carryOut(commands []proxy.Command) error {
+	// Quiet follows a failure too: the kernels then go on, and no get may still write their buffers.
+	if err := cmp.Or(t.startAll(commands), t.team.Quiet()); err != nil {
+		return err
+	}
+	t.queue.Done.Add(uint64(len(commands)))
+	return nil
+}
+
+func (t *Team) startAll(commands []proxy.Command) error {
 	for _, c := range commands {
 		var array target
 		t.mu.Lock()
@@ -142,10 +151,6 @@ func (t *Team) carryOut(commands []proxy.Command) error {
 			return err
 		}
 	}
-	if err := t.team.Quiet(); err != nil {
-		return err
-	}
-	t.queue.Done.Add(uint64(len(commands)))
 	return nil
 }
 
@@ -153,8 +158,8 @@ func (t *Team) carryOut(commands []proxy.Command) error {
 func (t *Team) fail(cause error) {
 	t.failure.Store(&cause)
 	t.queue.Failed.Store(1)
-	if comm := coreOf(t.team.Comm()); !errors.Is(cause, errTeamFreed) && !comm.Job.Leaving() {
-		_ = comm.RevokeFor(cause) // it returns cause
+	if !errors.Is(cause, errTeamFreed) {
+		_ = coreOf(t.team.Comm()).RevokeFor(cause) // it returns cause
 	}
 }
 

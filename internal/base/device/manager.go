@@ -66,7 +66,11 @@ func (m *Manager) Attach(d Device, q StreamQueue, pinned []byte) (datatype.Memor
 }
 
 // Detach undoes Attach, once no operation has such a buffer. The queue and the pinned memory stay the caller's.
-func (m *Manager) Detach(memory datatype.Memory) { m.attached[memory-datatype.Device-1] = nil }
+// All its fences then count as reached, since the copy of a send that has failed may be polled later.
+func (m *Manager) Detach(memory datatype.Memory) {
+	i := memory - datatype.Device - 1
+	m.attached[i].closed, m.attached[i] = true, nil
+}
 
 // Stream returns the rank's Stream for a buffer on d with the given Memory.
 func (m *Manager) Stream(d Device, memory datatype.Memory) (*Stream, error) {
@@ -144,11 +148,20 @@ func (m *Manager) undo(made <-chan struct{}, call func()) {
 	})
 }
 
-// Close waits for all work, and releases everything, even imports in use.
-func (m *Manager) Close() (err error) {
-	for _, s := range m.streams {
-		err = errors.Join(err, s.close())
+// Close waits for all work, and releases everything, even imports in use. It waits within unlocked,
+// which releases the worker's lock: the driver waits for the program's streams too, and their
+// proxies need the lock to let them go on.
+func (m *Manager) Close(unlocked func(wait func())) (err error) {
+	streams := m.streams
+	m.streams = nil
+	for _, s := range streams {
+		s.closed = true
 	}
+	unlocked(func() {
+		for _, s := range streams {
+			err = errors.Join(err, s.close())
+		}
+	})
 	for peer, cache := range m.imports {
 		for _, list := range cache.byID {
 			for _, im := range list {
@@ -157,11 +170,12 @@ func (m *Manager) Close() (err error) {
 		}
 		m.ClosePeerImports(peer)
 	}
-	<-m.tail
+	tail := m.tail
+	unlocked(func() { <-tail })
 	if m.sweeper != nil {
 		m.sweeper.Stop()
 	}
-	m.streams, m.unwatched, m.sweepNext = nil, nil, 0
+	m.unwatched, m.sweepNext = nil, 0
 	clear(m.exports)
 	return err
 }

@@ -37,7 +37,7 @@ func setUp(t *testing.T, c simulated.Config) (*simulated.Driver, device.Device, 
 	driver, p := simulated.New(c), new(peers)
 	p.manager = device.NewManager(p)
 	t.Cleanup(func() {
-		if err := p.manager.Close(); err != nil {
+		if err := p.manager.Close(func(wait func()) { wait() }); err != nil {
 			t.Error(err)
 		}
 		if n := driver.Counts(); n.Maps != n.Unmaps {

@@ -174,7 +174,7 @@ func TestFreedMemoryIsUnmappedWithoutAnotherCall(t *testing.T) {
 	if h.unmaps != 10 {
 		t.Errorf("%d of 10 freed regions were unmapped", h.unmaps)
 	}
-	if err := m.Close(); err != nil {
+	if err := m.Close(func(wait func()) { wait() }); err != nil {
 		t.Error(err)
 	}
 }

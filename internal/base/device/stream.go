@@ -30,6 +30,8 @@ type Stream struct {
 	direct  Queue // between device addresses; separate, so that staging never waits for it
 	staging Queue // from and to pinned memory
 
+	closed bool // its queues may no longer be asked
+
 	pinned       []byte // the allocation behind ring and readerChunks
 	ring         [ringSlots]slot
 	next         int   // the ring's oldest slot
@@ -220,7 +222,7 @@ func (s *Stream) Fence() Fence { return Fence{s, s.direct.Record(), s.latest} }
 // the device no longer uses the work's memory.
 func (f Fence) Reached() (bool, error) {
 	s := f.stream
-	if s == nil {
+	if s == nil || s.closed {
 		return true, nil
 	}
 	reached, err := s.direct.Reached(f.direct)

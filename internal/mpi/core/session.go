@@ -132,13 +132,6 @@ func (j *Job) Finalized() bool {
 	return j.holds.program == afterFinalize
 }
 
-// Leaving reports whether the rank has begun to leave its job.
-func (j *Job) Leaving() bool {
-	j.holds.mu.Lock()
-	defer j.holds.mu.Unlock()
-	return j.holds.leaving
-}
-
 // Close ends the session. It does nothing if the session has ended.
 func (s *Session) Close() error {
 	return s.job.release(func(h *holds) error {

@@ -23,8 +23,8 @@ type batch struct {
 	turn bool
 	// mark is what the stream stores in progress after the short messages, or 0 if there are none.
 	mark uint64
-	// broken is set if the batch could not be enqueued whole.
-	broken atomic.Pointer[error]
+	// These are set if the driver has refused to enqueue the turn or the mark.
+	lostTurn, lostMark atomic.Bool
 }
 
 // A call is one send, receive or collective.
@@ -51,7 +51,7 @@ func (s *Stream) Group(f func() error) (err error) {
 		defer s.enqueuing.Unlock()
 		b := s.group
 		if err != nil || !returned {
-			b.calls = b.calls[:before]
+			b.calls = b.calls[:min(before, len(b.calls))] // another goroutine's group may have failed first
 		}
 		if s.grouping--; s.grouping == 0 {
 			s.group, err = nil, cmp.Or(err, s.submitCalls(b))
@@ -123,14 +123,22 @@ func (b *batch) communicate(w *worker.Worker) (first error) {
 		pending[i] = c.start()
 	}
 	for calls := slices.Clone(b.calls); len(calls) > 0; {
-		next := 0 // stays so if the worker halts, which ends every request
+		var next int
+		var faulty bool
 		w.Do(func() {
 			w.Until(func() bool {
-				i := slices.IndexFunc(pending, func(r *core.Request) bool { return !r.Pending() })
-				next = max(i, 0)
-				return i >= 0
+				next = slices.IndexFunc(pending, func(r *core.Request) bool { return !r.Pending() })
+				faulty = next < 0 && slices.ContainsFunc(calls, func(c call) bool { return c.comm.hasNewFault() })
+				return next >= 0 || faulty
 			}, nil)
 		})
+		if faulty { // A message between two live ranks ends only by the revocation that Err makes.
+			for _, c := range calls {
+				_ = c.comm.Err()
+			}
+			continue
+		}
+		next = max(next, 0) // if the worker has halted, which ends every request
 		status, err := pending[next].Wait()
 		if c := calls[next]; err == nil && c.check != nil {
 			err = c.check(status)

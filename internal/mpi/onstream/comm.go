@@ -88,16 +88,16 @@ func (c *Comm) Err() error {
 // Fault returns why no rank should wait for another of c: it is revoked, a member has failed,
 // or the job has ended.
 func Fault(c *core.Comm) (err error) {
-	if c.Job.Leaving() {
-		return errs.Finalized
-	}
 	c.Job.Worker.Do(func() { err = c.Fault() })
 	return err
 }
 
+// hasNewFault reports whether the next Err would revoke the communicator. It needs the worker's lock.
+func (c *Comm) hasNewFault() bool { return c.failure.Load() == nil && c.comm.Fault() != nil }
+
 // fail revokes the communicator for a cause, and returns the first that it has had.
 func (c *Comm) fail(cause error) error {
-	if c.failure.CompareAndSwap(nil, &cause) && !c.comm.Job.Leaving() {
+	if c.failure.CompareAndSwap(nil, &cause) {
 		_ = c.comm.RevokeFor(cause) // it returns cause
 	}
 	return *c.failure.Load()

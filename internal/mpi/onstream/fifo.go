@@ -77,7 +77,13 @@ func (m *shortMessage) enqueue(s device.UserStream) (err error) {
 		if end > r.hostRead.Load()+ringSize {
 			err = s.WaitValue(r.read, end-ringSize)
 		}
-		return cmp.Or(err, m.copy(s, at, m.buffer), s.WriteValue(r.written, end))
+		if err == nil {
+			err = m.copy(s, at, m.buffer)
+		}
+		if err != nil {
+			return err // and the receiver is not told of data that is not there
+		}
+		return s.WriteValue(r.written, end)
 	}
 	r := &m.fifo.in
 	before := r.enqueued
@@ -165,7 +171,6 @@ func (all *fifos) close() (err error) {
 		err = all.device.Unpin(all.words.Bytes)
 	}
 	switch shared := all.comm.Job.Worker.Shared(); {
-	case all.comm.Job.Leaving(): // which has released all shared memory
 	case all.owns:
 		shared.Free(all.words)
 	case all.words.Handle != 0:

@@ -46,14 +46,17 @@ type Stream struct {
 	progress *atomic.Uint64
 
 	mu      sync.Mutex
-	batches []*batch      // what the proxy has yet to finish
-	idle    chan struct{} // closed when the proxy ends; nil while there is none
-	err     error         // the first failure that Drain has not returned
+	batches []*batch  // what the proxy has yet to finish; it runs while there are any
+	served  uint64    // the batches that it has finished
+	moved   sync.Cond // signals a change of served
+	err     error     // the first failure that Drain has not returned
 }
 
 // New returns the Stream of a program's stream on a device.
 func New(d device.Programmable, s device.UserStream) *Stream {
-	return &Stream{UserStream: s, Device: d}
+	stream := &Stream{UserStream: s, Device: d}
+	stream.moved.L = &stream.mu
+	return stream
 }
 
 // Acquire prepares the stream for a job's communication, until Release has been called as often.
@@ -91,8 +94,7 @@ func wordAt(memory []byte, offset int) *atomic.Uint64 {
 func (s *Stream) Release() error {
 	s.enqueuing.Lock()
 	defer s.enqueuing.Unlock()
-	err := s.Synchronize()
-	s.awaitProxy()
+	err := s.awaitEnqueued()
 	s.users--
 	if s.users > 0 {
 		return err
@@ -110,21 +112,26 @@ func (s *Stream) InUse() bool {
 
 // Drain waits for the stream's work. It returns the first failure of its communication since the last Drain.
 func (s *Stream) Drain() error {
-	err := s.Synchronize()
-	s.awaitProxy()
+	err := s.awaitEnqueued()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err, s.err = cmp.Or(s.err, err), nil
 	return err
 }
 
-func (s *Stream) awaitProxy() {
+// awaitEnqueued waits until the stream and the proxy are done with what has been enqueued so far.
+// It does not wait for what other goroutines add meanwhile, which may depend on its caller.
+func (s *Stream) awaitEnqueued() error {
 	s.mu.Lock()
-	idle := s.idle
+	submitted := s.served + uint64(len(s.batches))
 	s.mu.Unlock()
-	if idle != nil {
-		<-idle
+	err := s.Synchronize()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.served < submitted {
+		s.moved.Wait()
 	}
+	return err
 }
 
 // Turn has the proxy call f when the stream gets to this point, and holds the stream until it
@@ -144,8 +151,7 @@ func (s *Stream) submit(b *batch) error {
 	}
 	s.mu.Lock()
 	s.batches = append(s.batches, b)
-	if s.idle == nil {
-		s.idle = make(chan struct{})
+	if len(s.batches) == 1 {
 		go s.serve()
 	}
 	s.mu.Unlock()
@@ -153,11 +159,18 @@ func (s *Stream) submit(b *batch) error {
 	if err == nil && b.turn {
 		err = s.queue.EnqueueTurn()
 	}
-	if err == nil && b.mark != 0 {
-		err = cmp.Or(b.enqueueShort(false), s.WriteValue(unsafe.Pointer(s.progress), b.mark))
+	lostTurn := b.turn && err != nil
+	if err == nil {
+		err = b.enqueueShort(false)
 	}
-	if err != nil {
-		b.broken.Store(&err)
+	var markErr error
+	if b.mark != 0 { // after an error too, since the proxy must release the waits that are in the stream
+		markErr = s.WriteValue(unsafe.Pointer(s.progress), b.mark)
+	}
+	if err = cmp.Or(err, markErr); err != nil {
+		_ = b.fail(err)
+		b.lostTurn.Store(lostTurn)
+		b.lostMark.Store(markErr != nil)
 	}
 	return err
 }
@@ -172,28 +185,29 @@ func (s *Stream) serve() {
 		err := s.finish(b)
 		s.mu.Lock()
 		s.batches[0], s.batches, s.err = nil, s.batches[1:], cmp.Or(s.err, err)
+		s.served++
+		s.moved.Broadcast()
 	}
-	close(s.idle)
-	s.idle = nil
 }
 
 // finish does the host's part of a batch, and returns when the stream has passed it.
-func (s *Stream) finish(b *batch) error {
+func (s *Stream) finish(b *batch) (err error) {
 	if b.turn {
-		if err := s.await(b, s.queue.TurnBegun); err != nil {
+		if err := s.await(b, func() bool { return s.queue.TurnBegun() || b.lostTurn.Load() }); err != nil {
 			return b.fail(err)
 		}
 	}
-	var err error
-	if b.run != nil {
-		b.run()
-	} else {
-		err = b.communicate(s.job.Worker)
+	if !b.lostTurn.Load() { // or else a turn that has begun is a later batch's
+		if b.run != nil {
+			b.run()
+		} else {
+			err = b.communicate(s.job.Worker)
+		}
+		if b.turn {
+			s.job.Worker.Do(s.queue.EndTurn) // the worker may still poll the queue, for the copy of a send that has failed
+		}
 	}
-	if b.turn {
-		s.queue.EndTurn()
-	}
-	if stuck := s.await(b, func() bool { return s.progress.Load() >= b.mark }); stuck != nil {
+	if stuck := s.await(b, func() bool { return s.progress.Load() >= b.mark || b.lostMark.Load() }); stuck != nil {
 		return b.fail(stuck)
 	}
 	return cmp.Or(err, b.failure())
@@ -208,9 +222,6 @@ func (s *Stream) await(b *batch, arrived func() bool) error {
 			continue
 		}
 		b.releaseFailed()
-		if broken := b.broken.Load(); broken != nil {
-			return *broken
-		}
 		if err := s.queue.Err(); err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ func (e *Engine) closeDevices() error {
 	if e.devices == nil {
 		return nil
 	}
-	return e.devices.Close()
+	return e.devices.Close(e.worker.Unlocked)
 }
 
 // devicePeers is the worker as its device manager sees it.

@@ -38,10 +38,14 @@ type Config struct {
 	NoPins bool
 	// OneHardwareQueue holds back the library's queues on a device while a stream of the program waits there.
 	OneHardwareQueue bool
-	// BlockedThread holds up Reserve and Pin likewise, as a driver does while a thread waits in it for that stream.
+	// BlockedThread holds up Reserve, Pin and FreePinned likewise, as a driver does while a thread waits in it for that stream.
 	BlockedThread bool
 	// Kernels stand for the kernels of every module, by name.
 	Kernels map[string]Kernel
+	// RefuseCopy, if set, is asked about each copy on a program's stream, and true makes the call fail.
+	RefuseCopy func(size int) bool
+	// OnSynchronize, if set, is called while a program's stream is being synchronized.
+	OnSynchronize func()
 	// NoMaps lists the devices on which Map fails, as it does across containers.
 	NoMaps []int
 	// Stall, if set, is asked whenever a queue could run, and true holds it back.
@@ -281,6 +285,7 @@ func (g *gpu) AllocPinned(size int) ([]byte, error) {
 }
 
 func (g *gpu) FreePinned(memory []byte) error {
+	g.awaitBlockedThread()
 	d := g.lock()
 	defer d.mu.Unlock()
 	_, err := d.remove(unsafe.Pointer(&memory[0]), nil, false)

@@ -91,6 +91,9 @@ func (g *gpu) awaitBlockedThread() {
 }
 
 func (s *stream) Copy(dst, src unsafe.Pointer, size int) error {
+	if refuse := s.gpu.driver.config.RefuseCopy; refuse != nil && refuse(size) {
+		return errors.New("simulated: the copy is refused")
+	}
 	s.enqueue(func() error {
 		q := queue{gpu: s.gpu}
 		q.Copy(device.Move{Dst: dst, Src: src, Size: size})
@@ -131,7 +134,11 @@ func (s *stream) Err() error {
 }
 
 func (s *stream) Synchronize() error {
-	<-s.enqueue(func() error { return nil })
+	reached := s.enqueue(func() error { return nil })
+	if f := s.gpu.driver.config.OnSynchronize; f != nil {
+		f()
+	}
+	<-reached
 	return s.Err()
 }
 
