@@ -30,16 +30,19 @@ struct copy {
     _Alignas(16) char data[];
 };
 
+// unit_of returns the bytes that a stride of 1 stands for. That is more than an element for a pointer to the components of an array.
+static ptrdiff_t unit_of(const struct descriptor *d) { return d->span > (ptrdiff_t)d->element_bytes ? d->span : (ptrdiff_t)d->element_bytes; }
+
 // An array of assumed size has a last extent below 0, and is contiguous.
 static bool is_contiguous(const struct descriptor *d) {
     bool adjacent = true;
-    ptrdiff_t elements = 1;
+    ptrdiff_t bytes = d->element_bytes;
     for (int i = 0; i < d->rank; i++) {
         ptrdiff_t extent = d->dimensions[i].upper - d->dimensions[i].lower + 1;
         if (extent <= 0)
             return true;
-        adjacent &= extent == 1 || d->dimensions[i].stride == elements;
-        elements *= extent;
+        adjacent &= extent == 1 || d->dimensions[i].stride * unit_of(d) == bytes;
+        bytes *= extent;
     }
     return adjacent;
 }
@@ -48,7 +51,7 @@ static struct section section_of(const struct descriptor *d) {
     struct section s = {.base = d->base, .element_bytes = d->element_bytes, .elements = 1, .rank = d->rank};
     for (int i = 0; i < d->rank; i++) {
         s.dimensions[i].extent = d->dimensions[i].upper - d->dimensions[i].lower + 1;
-        s.dimensions[i].stride = d->dimensions[i].stride * (ptrdiff_t)d->element_bytes;
+        s.dimensions[i].stride = d->dimensions[i].stride * unit_of(d);
         s.elements *= s.dimensions[i].extent;
     }
     return s;

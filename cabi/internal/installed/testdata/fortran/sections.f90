@@ -13,6 +13,7 @@ program sections
   call every_count
   call other_datatypes
   call components
+  call temporaries
   call collectives
   call windows
   call refusals
@@ -86,11 +87,45 @@ contains
     call MPI_Bcast(particles%id, 3, MPI_INTEGER, 0, MPI_COMM_WORLD)
     if (any(particles%id /= [0, 1, 2]) .or. any(nint(particles%x) /= [1, 2, 3])) error stop 'a component of an array'
     ids => particles%id
-    call MPI_Allreduce(MPI_IN_PLACE, ids, 3, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD)
+    call add_up(ids)
     if (any(particles%id /= ranks * [0, 1, 2]) .or. any(nint(particles%x) /= [1, 2, 3])) error stop 'a pointer to components'
     words = merge('abc', 'xyz', rank == 0)
     call MPI_Bcast(words(::2), 6, MPI_CHARACTER, 0, MPI_COMM_WORLD)
     if (any(words(::2) /= 'abc') .or. rank > 0 .and. any(words(2::2) /= 'xyz')) error stop 'a section of strings'
+  end subroutine
+
+  subroutine add_up(numbers)
+    integer, pointer, intent(in) :: numbers(:)
+    call MPI_Allreduce(MPI_IN_PLACE, numbers, size(numbers), MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD)
+  end subroutine
+
+  ! The compiler or its library makes the descriptors of these.
+  subroutine temporaries
+    type holder
+      integer, allocatable :: values(:, :)
+    end type
+    type(holder) :: held
+    integer, allocatable :: assigned(:), cloned(:), moved(:)
+    call reset
+    assigned = pack(a, a > 0)
+    allocate (cloned, source=assigned)
+    call move_alloc(cloned, moved)
+    held = holder(matmul(a(:, :, 1), transpose(a(:, :, 2))))
+    call arrives(assigned, assigned)
+    call arrives(moved, moved)
+    call arrives(held%values, [held%values])
+    call arrives(pack(a, a > 0), assigned)
+    call arrives(cshift(assigned, 1), cshift(assigned, 1))
+    call arrives(transpose(a(:, :, 1)), [transpose(a(:, :, 1))])
+    call arrives(spread(assigned(1:2), 2, 2), [assigned(1:2), assigned(1:2)])
+    call arrives(data_of(2), [data_of(2)])
+  end subroutine
+
+  subroutine arrives(buffer, values)
+    integer, intent(in) :: buffer(..), values(:)
+    integer :: got(size(values))
+    call MPI_Sendrecv(buffer, size(got), MPI_INTEGER, 0, 0, got, size(got), MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
+    if (any(got /= values)) error stop 'an array that the compiler has made'
   end subroutine
 
   subroutine collectives
