@@ -85,9 +85,14 @@ func (m machine) prepare(dir string, o Options) error {
 	if err != nil {
 		return err
 	}
-	pack := exec.Command("sh", "-c", "./busybox find . | ./busybox cpio -o -H newc >../initramfs")
-	pack.Dir = root
-	if out, err := pack.CombinedOutput(); err != nil {
+	return pack(filepath.Join(dir, "initramfs"), root, m.busybox)
+}
+
+// pack makes an initramfs of a folder, with the host's busybox.
+func pack(initramfs, root, busybox string) error {
+	cpio := exec.Command("sh", "-c", `"$0" find . | "$0" cpio -o -H newc >"$1"`, busybox, initramfs)
+	cpio.Dir = root
+	if out, err := cpio.CombinedOutput(); err != nil {
 		return fmt.Errorf("cpio: %w: %s", err, out)
 	}
 	return nil
