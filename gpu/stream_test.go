@@ -112,6 +112,16 @@ func TestCallsOnAStreamWaitForNoAllocation(t *testing.T) {
 	simulate(t, config, 4, collectivesOnAStream, mpitest.VirtualNodes(2))
 }
 
+func TestAGraphIsRefused(t *testing.T) {
+	simulate(t, simulated.Config{Devices: 1, Capturing: true}, 1, func(r *rank) {
+		c := must(gpu.Bind(r.Comm, r.stream()))
+		if err := c.Barrier(); !errors.Is(err, mpi.ErrUnsupported) {
+			t.Errorf("got %v", err)
+		}
+		check(c.Free())
+	})
+}
+
 func TestCallsOnAStreamReturnBeforeItGetsThere(t *testing.T) {
 	simulate(t, simulated.Config{Devices: 2}, 2, func(r *rank) {
 		s, buf := r.stream(), put(r, true, slices.Repeat([]byte{byte(r.Rank())}, large))

@@ -79,6 +79,10 @@ int main(void) {
         MPI_Error_class(MPIX_Stream_progress(stream), &count);
         assert(count == MPI_ERR_TRUNCATE);
     }
+    cudaGraph_t graph;
+    cudaStreamBeginCapture(cuda, cudaStreamCaptureModeRelaxed);
+    MPI_Error_class(MPIX_Send_enqueue(a, 1, MPI_INT, next, 9, comm), &count);
+    assert(count == MPI_ERR_UNSUPPORTED_OPERATION && cudaStreamEndCapture(cuda, &graph) == cudaSuccess);
     MPI_Comm_free(&comm);
     assert(MPIX_Stream_free(&stream) == MPI_SUCCESS && stream == MPIX_STREAM_NULL);
     freed_memory_returns();

@@ -2,6 +2,7 @@ package face
 
 import (
 	"cmp"
+	"sync"
 
 	"github.com/gompi/gompi/internal/base/datatype"
 	"github.com/gompi/gompi/internal/collectives/schedule"
@@ -24,14 +25,19 @@ func (c *comm) deviceStream() (*stream, error) {
 func (l *Library) enqueue(call string, c *comm, f func() error) error {
 	handler, _ := l.handlerOf(&c.object)
 	c.refs.Add(1)
-	return c.stream.device.Turn(func() {
-		defer c.release()
+	release := sync.OnceFunc(c.release)
+	err := c.stream.device.Turn(func() {
+		defer release()
 		if err := f(); err != nil && handler.function == 0 && handler.handle != mpiErrorsReturn {
 			l.invoke(handler, c.handle, codeOf(err), &failure{function: call, err: err})
 		} else if err != nil {
 			c.stream.failure.CompareAndSwap(nil, &err)
 		}
 	})
+	if err != nil {
+		release()
+	}
+	return err
 }
 
 // checkEnqueued checks a message's arguments, and gives its buffer to the stream.

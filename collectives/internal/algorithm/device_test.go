@@ -78,7 +78,7 @@ func (d *devices) adopt(tr *trial) {
 
 func (d *devices) close(t *testing.T) {
 	for _, w := range d.workers {
-		if err := w.manager.Close(); err != nil {
+		if err := w.manager.Close(func(wait func()) { wait() }); err != nil {
 			t.Error(err)
 		}
 	}

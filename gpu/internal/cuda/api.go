@@ -75,6 +75,7 @@ const (
 	cuFuncGetParamInfo
 	cuFuncSetAttribute
 	cuStreamGetCtx
+	cuStreamIsCapturing
 	cuStreamQuery
 	cuStreamWaitEvent
 	cuStreamWriteValue64
@@ -135,6 +136,7 @@ var symbols = [functions]string{
 	cuFuncGetParamInfo:        "cuFuncGetParamInfo",
 	cuFuncSetAttribute:        "cuFuncSetAttribute",
 	cuStreamGetCtx:            "cuStreamGetCtx",
+	cuStreamIsCapturing:       "cuStreamIsCapturing",
 	cuStreamQuery:             "cuStreamQuery",
 	cuStreamWaitEvent:         "cuStreamWaitEvent",
 	cuStreamWriteValue64:      "cuStreamWriteValue64_v2",

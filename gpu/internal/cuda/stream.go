@@ -118,6 +118,15 @@ func (s *stream) WaitEvent(e device.UserEvent) error {
 	return s.gpu.call(cuStreamWaitEvent, s.handle, e.(*event).handle, 0)
 }
 
+// Capturing leaves errors to the calls that follow.
+func (s *stream) Capturing() (capturing bool) {
+	_ = s.gpu.inContext(func(f *frame) error {
+		capturing = f.try(cuStreamIsCapturing, s.handle, address(&f.keys[0])) == success && f.keys[0] != 0
+		return nil
+	})
+	return capturing
+}
+
 // query asks whether a stream or an event is done.
 func (g *gpu) query(fn function, handle uintptr) (done bool, err error) {
 	err = g.inContext(func(f *frame) error {

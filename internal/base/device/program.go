@@ -30,6 +30,8 @@ type UserStream interface {
 	WaitValue(word unsafe.Pointer, value uint64) error
 	Record(UserEvent) error
 	WaitEvent(UserEvent) error
+	// Capturing reports whether the stream records its work in a graph instead of running it.
+	Capturing() bool
 	// NewQueue returns a queue whose work runs within this stream.
 	NewQueue() (StreamQueue, error)
 	Synchronize() error

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -16,8 +17,8 @@ import (
 // in a debugger: the kernel finds a silent host (see keepAlive), and an orderly close of a transport
 // means that the other process has exited. After any other end of a transport the dialer makes a new one.
 
-// The Word of a transport is one of these and then the stream's id. The acceptor answers a
-// new stream with one byte once it has taken it.
+// The Word of a transport is one of these and then the stream's id. A later transport adds a space and
+// its number, from 1 on. The acceptor answers a new stream with one byte once it has taken it.
 const (
 	wordNew    = "new "
 	wordResume = "resume "
@@ -55,8 +56,8 @@ func (p *Party) Connect(ctx context.Context, addresses []string, peer int) (*Con
 	}
 	c := NewConn()
 	go func() {
-		for err := c.Carry(t); err != nil; err = c.Carry(t) {
-			if t = p.replace(c, addresses, peer, id, p.patience(err)); t == nil {
+		for number, err := 1, c.Carry(t); err != nil; number, err = number+1, c.Carry(t) {
+			if t = p.replace(c, addresses, peer, fmt.Sprint(wordResume, id, " ", number), p.patience(err)); t == nil {
 				c.Fail(err)
 				return
 			}
@@ -66,7 +67,7 @@ func (p *Party) Connect(ctx context.Context, addresses []string, peer int) (*Con
 }
 
 // replace returns a new transport for a stream, or nil.
-func (p *Party) replace(c *Conn, addresses []string, peer int, id string, limit time.Duration) *Transport {
+func (p *Party) replace(c *Conn, addresses []string, peer int, word string, limit time.Duration) *Transport {
 	if limit == 0 {
 		return nil
 	}
@@ -76,7 +77,7 @@ func (p *Party) replace(c *Conn, addresses []string, peer int, id string, limit 
 		sleep(limit, c.Done(), ctx.Done())
 		cancel()
 	}()
-	t, _ := p.Redial(ctx, addresses, peer, wordResume+id) // the break is the better cause
+	t, _ := p.Redial(ctx, addresses, peer, word) // the break is the better cause
 	return t
 }
 
@@ -122,6 +123,8 @@ type acceptedStream struct {
 	Arrival
 	// replaced is closed when the next transport comes.
 	replaced chan struct{}
+	// number is that of the latest transport. One that the dialer has given up may be handled after its successor.
+	number int
 }
 
 // Listen is Serve for streams.
@@ -138,16 +141,18 @@ func (l *Listener) handle(p *Party, t *Transport) {
 	if isNew {
 		l.add(id, t)
 	}
+	id, digits, _ := strings.Cut(strings.TrimPrefix(id, wordResume), " ")
+	number, _ := strconv.Atoi(digits) // 0 for the first
 	l.mu.Lock()
-	s := l.streams[strings.TrimPrefix(id, wordResume)]
-	if s == nil || s.Peer != t.Peer {
+	s := l.streams[id]
+	if s == nil || s.Peer != t.Peer || number < s.number {
 		l.mu.Unlock()
 		t.Close()
 		return
 	}
 	close(s.replaced)
 	replaced, carry := make(chan struct{}), s.Attach(t)
-	s.replaced = replaced
+	s.replaced, s.number = replaced, number
 	l.mu.Unlock()
 	if err := carry(); err != nil && sleep(p.patience(err), s.Done(), replaced) {
 		s.Fail(err)
@@ -156,7 +161,7 @@ func (l *Listener) handle(p *Party, t *Transport) {
 
 // add makes a new stream, if the Listener's owner takes it.
 func (l *Listener) add(id string, t *Transport) {
-	s := &acceptedStream{Arrival{NewConn(), t.Peer}, make(chan struct{})}
+	s := &acceptedStream{Arrival: Arrival{NewConn(), t.Peer}, replaced: make(chan struct{})}
 	select {
 	case l.arrivals <- s.Arrival:
 	case <-l.completed:

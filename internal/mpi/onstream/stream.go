@@ -145,6 +145,9 @@ func (s *Stream) Turn(f func()) error {
 // submit enqueues a batch in the stream, and gives it to the proxy. The proxy has it first, since
 // the driver may hold up this call until the stream has passed the batch's first operations.
 func (s *Stream) submit(b *batch) error {
+	if s.Capturing() {
+		return errs.New(errs.Unsupported, "the stream is being captured, and a CUDA graph cannot hold communication")
+	}
 	if b.hasShort() {
 		s.marks++
 		b.mark = s.marks

@@ -40,6 +40,8 @@ type Config struct {
 	OneHardwareQueue bool
 	// BlockedThread holds up Reserve, Pin and FreePinned likewise, as a driver does while a thread waits in it for that stream.
 	BlockedThread bool
+	// Capturing makes every stream say that it records a graph.
+	Capturing bool
 	// Kernels stand for the kernels of every module, by name.
 	Kernels map[string]Kernel
 	// RefuseCopy, if set, is asked about each copy on a program's stream, and true makes the call fail.

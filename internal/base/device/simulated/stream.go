@@ -142,6 +142,8 @@ func (s *stream) Synchronize() error {
 	return s.Err()
 }
 
+func (s *stream) Capturing() bool { return s.gpu.driver.config.Capturing }
+
 func (s *stream) Close() error { return nil }
 
 // streamQueue is a queue that may only be used in a turn.
