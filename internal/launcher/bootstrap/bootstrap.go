@@ -68,6 +68,8 @@ type Job struct {
 	// InProcess is where lanes find each other when all ranks live in this one
 	// process. It is nil in a job of processes.
 	InProcess *sync.Map `msgpack:"-"`
+	// Standalone is true for a worker of package ucx. Its process is no rank, so its parent is no launcher.
+	Standalone bool `msgpack:"-"`
 }
 
 // Process returns the launcher's number for a rank of this job. No other process ever has it.

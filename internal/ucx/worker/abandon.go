@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/gompi/gompi/internal/base/datatype"
@@ -48,6 +49,20 @@ func (w *Worker) awaitCancelled(r *Request) {
 		w.Abandon(r)
 	}
 	w.Await(r, nil)
+}
+
+// AwaitOrWithdraw waits for the parts of one call, as a blocking call does for its request: once cancel is
+// closed, it cancels those that are left, and abandons them if need be. It needs the lock.
+func (w *Worker) AwaitOrWithdraw(cancel <-chan struct{}, parts ...*Request) {
+	if !slices.ContainsFunc(parts, func(r *Request) bool { return !w.Await(r, cancel) }) {
+		return
+	}
+	for _, r := range parts {
+		w.Cancel(r, nil)
+	}
+	for _, r := range parts {
+		w.awaitCancelled(r)
+	}
 }
 
 // Abandon follows Cancel, and makes a Cancellable request end with no help from its peer. It may

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
@@ -136,6 +137,19 @@ func (w *Worker) holdOrAdd(a *Address, shared *[32]byte) (peer int) {
 	if w.halted != nil {
 		return 0
 	}
+	return w.add(a, w.nameOf(a), secret, t.address.ID.Compare(a.ID) < 0)
+}
+
+// AddConnection is AddPeers for one connection with a process. Each is a peer of its own, however many the
+// two have, and ends with RemovePeer. First is true in one of the two processes. It needs the lock, and follows Address.
+func (w *Worker) AddConnection(a Address, name string, secret *lane.PairSecret, first bool) (peer int) {
+	id := secret.ID()
+	a.ID = ProcessID{Job: binary.LittleEndian.Uint64(id[:])}
+	return w.add(&a, name, secret, first)
+}
+
+func (w *Worker) add(a *Address, name string, secret *lane.PairSecret, first bool) (peer int) {
+	t := &w.externals
 	p := &externalPeer{address: *a, node: t.nodes[a.Node]}
 	if p.node == nil {
 		t.lastNode++
@@ -146,7 +160,7 @@ func (w *Worker) holdOrAdd(a *Address, shared *[32]byte) (peer int) {
 	p.node.peers++
 	p.holds.Store(1)
 	p.External = lane.External{
-		Peer: w.newIndex(), Name: w.nameOf(a), Secret: secret, First: t.address.ID.Compare(a.ID) < 0,
+		Peer: w.newIndex(), Name: name, Secret: secret, First: first,
 		SameMachine: a.Machine == t.address.Machine, SameNode: a.Node == t.address.Node,
 	}
 	p.Context, p.cancel = context.WithCancel(context.Background())

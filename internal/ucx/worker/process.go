@@ -134,13 +134,13 @@ func (e *Engine) Host(peer int) string {
 
 // Name describes a peer for people, by the number that the launcher shows for it.
 func (e *Engine) Name(peer int) string {
-	switch a := e.External(peer); {
+	switch p := e.external(peer); {
 	case !e.IsExternal(peer):
 		return fmt.Sprintf("rank %d on %s", e.job.ShownAs(peer), e.Host(peer))
-	case a == nil:
+	case p == nil:
 		return "a process that has been disconnected"
 	default:
-		return e.nameOf(a)
+		return p.Name
 	}
 }
 

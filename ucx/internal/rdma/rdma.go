@@ -47,7 +47,7 @@ func New(job *bootstrap.Job, o sockets.Options) (lane.Lane, error) {
 func (n *nic) allowCMA() {
 	n.regions.share()
 	n.cma.allowed = true
-	if n.job.InProcess == nil {
+	if n.job.InProcess == nil && !n.job.Standalone {
 		allowSiblingPtrace()
 	}
 }

@@ -41,7 +41,7 @@ type nodeOffer struct {
 // externalPort is where a fileDomain accepts external peers.
 type externalPort struct {
 	stopListening func()
-	// windows holds the address ranges of former neighbors' mailboxes. They are never unmapped, because
+	// windows holds the address ranges of former neighbors' mailboxes. They stay mapped, because
 	// other layers keep pointers to a mailbox's hints. It is guarded by fileDomain.mu.
 	windows [][]byte
 }

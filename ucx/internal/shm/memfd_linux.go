@@ -7,6 +7,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -52,6 +54,9 @@ type fileDomain struct {
 	me   int
 	head []byte // the id and the mailboxes
 	stop func() // ends the handing out of fd, in the rank that made it
+	// standalone is set if no layer above the worker has pointers into the mappings. Their addresses
+	// are then given back after close, once nothing refers to the domain.
+	standalone bool
 
 	name          string
 	socket        int                  // where this rank is woken
@@ -69,7 +74,7 @@ func joinFile(job *bootstrap.Job, y layout, me int) (domain, error) {
 	if job.First > 0 { // the jobs of one launcher have one secret
 		mac.Write([]byte(" of " + job.ID))
 	}
-	d := &fileDomain{nodeFile: nodeFile{layout: y, fd: -1}, me: me, socket: -1, stop: func() {}}
+	d := &fileDomain{nodeFile: nodeFile{layout: y, fd: -1}, me: me, socket: -1, stop: func() {}, standalone: job.Standalone}
 	d.mappings = map[*byte]mapping{}
 	d.name = "@gompi-" + hex.EncodeToString(mac.Sum(nil)[:12])
 	if err := d.open(job); err != nil {
@@ -215,6 +220,13 @@ func (d *fileDomain) close() (err error) {
 	}
 	for _, mapping := range d.fixed {
 		err = errors.Join(err, detach(mapping))
+	}
+	if d.standalone && !d.closed {
+		runtime.AddCleanup(d, func(mappings [][]byte) {
+			for _, mapping := range mappings {
+				_ = unix.Munmap(mapping) // it cannot fail for a whole mapping
+			}
+		}, slices.Concat(d.fixed, d.windows))
 	}
 	d.fixed, d.closed = nil, true
 	return err
