@@ -28,9 +28,14 @@ func Open(boot bootstrap.Client, settings *setting.Settings) (*worker.Worker, er
 	return open(boot, settings)
 }
 
-// open opens every usable lane, exchanges addresses with the other ranks, and starts
-// the worker. In a job of one process the lanes over sockets open nothing yet.
-func open(boot bootstrap.Client, settings *setting.Settings) (_ *worker.Worker, err error) {
+func open(boot bootstrap.Client, settings *setting.Settings) (*worker.Worker, error) {
+	w, _, err := start(boot, settings)
+	return w, err
+}
+
+// start opens every usable lane, exchanges addresses with the other ranks, and starts the worker. It also
+// returns why each other lane is missing. In a job of one process the lanes over sockets open nothing yet.
+func start(boot bootstrap.Client, settings *setting.Settings) (w *worker.Worker, reasons []string, err error) {
 	job := boot.Job()
 	var lanes []lane.Lane
 	defer func() {
@@ -42,7 +47,6 @@ func open(boot bootstrap.Client, settings *setting.Settings) (_ *worker.Worker, 
 	book := addressBook{boot}
 	var kindOf []int
 	var packed []byte
-	var reasons []string
 	var lost string // a line for each fallback
 	reaches := false
 	for i, k := range kinds() {
@@ -62,18 +66,18 @@ func open(boot bootstrap.Client, settings *setting.Settings) (_ *worker.Worker, 
 		packed = append(binary.AppendUvarint(packed, uint64(len(encoded))), encoded...)
 	}
 	if !reaches {
-		return nil, fmt.Errorf("no lane can reach all %d ranks on %d nodes (%s)", job.Size, len(job.Hosts), strings.Join(reasons, "; "))
+		return nil, nil, fmt.Errorf("no lane can reach all %d ranks on %d nodes (%s)", job.Size, len(job.Hosts), strings.Join(reasons, "; "))
 	}
 	if err := boot.Put(addressesKey, packed); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if lost != "" {
 		if err := boot.Put(lostLanesKey, []byte(lost)); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	if err := boot.Fence(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if lost != "" {
 		announceFallbacks(boot, lost)
@@ -88,13 +92,14 @@ func open(boot bootstrap.Client, settings *setting.Settings) (_ *worker.Worker, 
 		err, lanes = lanes[last].Close(), lanes[:last]
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return worker.New(worker.Config{
+	w, err = worker.New(worker.Config{
 		Job: job, Lanes: lanes, Selector: &selection.Selector{Job: job, Lanes: lanes},
 		Address:         func(l, peer int) []byte { return book.address(peer, kindOf[l]) },
 		UnexpectedLimit: settings.UnexpectedLimit, Wait: settings.Wait,
 	})
+	return w, reasons, err
 }
 
 // addressBook looks a peer's addresses up when a lane needs them. It keeps none, since the

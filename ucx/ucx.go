@@ -1,13 +1,16 @@
-// Package ucx finds the lanes that this host offers and wires them into a
-// rank's message engine.
+// Package ucx is gompi's transport layer, which also serves programs that have no MPI job and no launcher.
+//
+// Such a program makes a [Worker], and listens or dials with a shared secret. Each connection is an [Endpoint],
+// which sends and receives tagged messages, and reads and writes the memory that its peer has registered.
+// Peers may come and go. All methods are safe for concurrent use.
 //
 // The lanes are self, shm (shared memory within a node), tcp, rdma, which
 // emulates the verbs model in software, and verbs, which package ucx/verbs adds. For each peer the engine takes the lane
 // with the lowest latency, and for each message size the protocol with the
 // lowest cost.
 //
-// The package owns the list of lanes and the exchange of their addresses. It holds
-// no protocol, and knows nothing of communicators or collectives.
+// The package owns the list of lanes and the exchange of their addresses. It leaves
+// the protocols of messages to the engine, and knows nothing of communicators or collectives.
 package ucx
 
 import (

@@ -1,0 +1,2 @@
+// Package standalone tests package ucx without MPI, between emulated hosts.
+package standalone
