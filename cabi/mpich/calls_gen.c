@@ -1691,34 +1691,34 @@ EXPORT(double, MPI_Wtime, void) {
     return returned;
 }
 EXPORT(int, MPI_Bsend, const void *buf, int count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Bsend(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = gompi()->Bsend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Bsend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Bsend_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = gompi()->Bsend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ibsend, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ibsend(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Ibsend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ibsend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ibsend_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Ibsend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Bsend_init, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Bsend_init(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Bsend_init(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Bsend_init_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Bsend_init_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Bsend_init_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
@@ -1803,7 +1803,7 @@ EXPORT(int, MPI_Mprobe, int source, int tag, int comm, int *message, struct mpic
 EXPORT(int, MPI_Mrecv, void *buf, int count, int datatype, int *message, struct mpich_status *status) {
     INOUT(MPI_Message, Message, message);
     STATUS_OUT(status);
-    int returned = gompi()->Mrecv(buf, count, Datatype_in(datatype), message_, (void *)status_);
+    int returned = gompi()->Mrecv(buffer_in(buf), count, Datatype_in(datatype), message_, (void *)status_);
     STORE(Message, message);
     STORE_STATUS(status);
     return finish(returned);
@@ -1811,7 +1811,7 @@ EXPORT(int, MPI_Mrecv, void *buf, int count, int datatype, int *message, struct 
 EXPORT(int, MPI_Mrecv_c, void *buf, MPI_Count count, int datatype, int *message, struct mpich_status *status) {
     INOUT(MPI_Message, Message, message);
     STATUS_OUT(status);
-    int returned = gompi()->Mrecv_c(buf, count, Datatype_in(datatype), message_, (void *)status_);
+    int returned = gompi()->Mrecv_c(buffer_in(buf), count, Datatype_in(datatype), message_, (void *)status_);
     STORE(Message, message);
     STORE_STATUS(status);
     return finish(returned);
@@ -1819,7 +1819,7 @@ EXPORT(int, MPI_Mrecv_c, void *buf, MPI_Count count, int datatype, int *message,
 EXPORT(int, MPI_Imrecv, void *buf, int count, int datatype, int *message, int *request) {
     INOUT(MPI_Message, Message, message);
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Imrecv(buf, count, Datatype_in(datatype), message_, request_);
+    int returned = gompi()->Imrecv(buffer_in(buf), count, Datatype_in(datatype), message_, request_);
     STORE(Message, message);
     STORE(Request, request);
     return finish(returned);
@@ -1827,7 +1827,7 @@ EXPORT(int, MPI_Imrecv, void *buf, int count, int datatype, int *message, int *r
 EXPORT(int, MPI_Imrecv_c, void *buf, MPI_Count count, int datatype, int *message, int *request) {
     INOUT(MPI_Message, Message, message);
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Imrecv_c(buf, count, Datatype_in(datatype), message_, request_);
+    int returned = gompi()->Imrecv_c(buffer_in(buf), count, Datatype_in(datatype), message_, request_);
     STORE(Message, message);
     STORE(Request, request);
     return finish(returned);
@@ -1840,101 +1840,101 @@ EXPORT(int, MPI_Probe, int source, int tag, int comm, struct mpich_status *statu
 }
 EXPORT(int, MPI_Recv, void *buf, int count, int datatype, int source, int tag, int comm, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Recv(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
+    int returned = gompi()->Recv(buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Recv_c, void *buf, MPI_Count count, int datatype, int source, int tag, int comm, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Recv_c(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
+    int returned = gompi()->Recv_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Irecv, void *buf, int count, int datatype, int source, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Irecv(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Irecv(buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Irecv_c, void *buf, MPI_Count count, int datatype, int source, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Irecv_c(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Irecv_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Recv_init, void *buf, int count, int datatype, int source, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Recv_init(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Recv_init(buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Recv_init_c, void *buf, MPI_Count count, int datatype, int source, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Recv_init_c(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Recv_init_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rsend, const void *buf, int count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Rsend(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = gompi()->Rsend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Rsend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Rsend_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = gompi()->Rsend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Irsend, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Irsend(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Irsend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Irsend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Irsend_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Irsend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rsend_init, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rsend_init(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Rsend_init(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rsend_init_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rsend_init_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Rsend_init_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Send, const void *buf, int count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Send(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = gompi()->Send(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Send_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Send_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = gompi()->Send_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Isend, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Isend(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Isend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Isend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Isend_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Isend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Send_init, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Send_init(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Send_init(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Send_init_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Send_init_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Send_init_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
@@ -1964,57 +1964,57 @@ EXPORT(int, MPI_Isendrecv_c, const void *sendbuf, MPI_Count sendcount, int sendt
 }
 EXPORT(int, MPI_Sendrecv_replace, void *buf, int count, int datatype, int dest, int sendtag, int source, int recvtag, int comm, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Sendrecv_replace(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), (void *)status_);
+    int returned = gompi()->Sendrecv_replace(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Sendrecv_replace_c, void *buf, MPI_Count count, int datatype, int dest, int sendtag, int source, int recvtag, int comm, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Sendrecv_replace_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), (void *)status_);
+    int returned = gompi()->Sendrecv_replace_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Isendrecv_replace, void *buf, int count, int datatype, int dest, int sendtag, int source, int recvtag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Isendrecv_replace(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), request_);
+    int returned = gompi()->Isendrecv_replace(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Isendrecv_replace_c, void *buf, MPI_Count count, int datatype, int dest, int sendtag, int source, int recvtag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Isendrecv_replace_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), request_);
+    int returned = gompi()->Isendrecv_replace_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ssend, const void *buf, int count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Ssend(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = gompi()->Ssend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ssend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Ssend_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = gompi()->Ssend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Issend, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Issend(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Issend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Issend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Issend_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Issend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ssend_init, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ssend_init(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Ssend_init(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ssend_init_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ssend_init_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = gompi()->Ssend_init_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
@@ -2640,11 +2640,11 @@ EXPORT(int, MPI_Reduce_init_c, const void *sendbuf, void *recvbuf, MPI_Count cou
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_local, const void *inbuf, void *inoutbuf, int count, int datatype, int op) {
-    int returned = gompi()->Reduce_local(inbuf, inoutbuf, count, Datatype_in(datatype), Op_in(op));
+    int returned = gompi()->Reduce_local(buffer_in(inbuf), buffer_in(inoutbuf), count, Datatype_in(datatype), Op_in(op));
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_local_c, const void *inbuf, void *inoutbuf, MPI_Count count, int datatype, int op) {
-    int returned = gompi()->Reduce_local_c(inbuf, inoutbuf, count, Datatype_in(datatype), Op_in(op));
+    int returned = gompi()->Reduce_local_c(buffer_in(inbuf), buffer_in(inoutbuf), count, Datatype_in(datatype), Op_in(op));
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_scatter, const void *sendbuf, void *recvbuf, const int recvcounts[], int datatype, int op, int comm) {
@@ -3322,19 +3322,19 @@ EXPORT(int, MPI_Get_elements_x, const struct mpich_status *status, int datatype,
     return finish(returned);
 }
 EXPORT(int, MPI_Pack, const void *inbuf, int incount, int datatype, void *outbuf, int outsize, int *position, int comm) {
-    int returned = gompi()->Pack(inbuf, incount, Datatype_in(datatype), outbuf, outsize, position, Comm_in(comm));
+    int returned = gompi()->Pack(buffer_in(inbuf), incount, Datatype_in(datatype), buffer_in(outbuf), outsize, position, Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Pack_c, const void *inbuf, MPI_Count incount, int datatype, void *outbuf, MPI_Count outsize, MPI_Count *position, int comm) {
-    int returned = gompi()->Pack_c(inbuf, incount, Datatype_in(datatype), outbuf, outsize, position, Comm_in(comm));
+    int returned = gompi()->Pack_c(buffer_in(inbuf), incount, Datatype_in(datatype), buffer_in(outbuf), outsize, position, Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Pack_external, const char *datarep, const void *inbuf, int incount, int datatype, void *outbuf, MPI_Aint outsize, MPI_Aint *position) {
-    int returned = gompi()->Pack_external(datarep, inbuf, incount, Datatype_in(datatype), outbuf, outsize, position);
+    int returned = gompi()->Pack_external(datarep, buffer_in(inbuf), incount, Datatype_in(datatype), buffer_in(outbuf), outsize, position);
     return finish(returned);
 }
 EXPORT(int, MPI_Pack_external_c, const char *datarep, const void *inbuf, MPI_Count incount, int datatype, void *outbuf, MPI_Count outsize, MPI_Count *position) {
-    int returned = gompi()->Pack_external_c(datarep, inbuf, incount, Datatype_in(datatype), outbuf, outsize, position);
+    int returned = gompi()->Pack_external_c(datarep, buffer_in(inbuf), incount, Datatype_in(datatype), buffer_in(outbuf), outsize, position);
     return finish(returned);
 }
 EXPORT(int, MPI_Pack_external_size, const char *datarep, int incount, int datatype, MPI_Aint *size) {
@@ -3608,106 +3608,106 @@ EXPORT(int, MPI_Type_vector_c, MPI_Count count, MPI_Count blocklength, MPI_Count
     return finish(returned);
 }
 EXPORT(int, MPI_Unpack, const void *inbuf, int insize, int *position, void *outbuf, int outcount, int datatype, int comm) {
-    int returned = gompi()->Unpack(inbuf, insize, position, outbuf, outcount, Datatype_in(datatype), Comm_in(comm));
+    int returned = gompi()->Unpack(buffer_in(inbuf), insize, position, buffer_in(outbuf), outcount, Datatype_in(datatype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Unpack_c, const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, int datatype, int comm) {
-    int returned = gompi()->Unpack_c(inbuf, insize, position, outbuf, outcount, Datatype_in(datatype), Comm_in(comm));
+    int returned = gompi()->Unpack_c(buffer_in(inbuf), insize, position, buffer_in(outbuf), outcount, Datatype_in(datatype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Unpack_external, const char datarep[], const void *inbuf, MPI_Aint insize, MPI_Aint *position, void *outbuf, int outcount, int datatype) {
-    int returned = gompi()->Unpack_external(datarep, inbuf, insize, position, outbuf, outcount, Datatype_in(datatype));
+    int returned = gompi()->Unpack_external(datarep, buffer_in(inbuf), insize, position, buffer_in(outbuf), outcount, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_Unpack_external_c, const char datarep[], const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, int datatype) {
-    int returned = gompi()->Unpack_external_c(datarep, inbuf, insize, position, outbuf, outcount, Datatype_in(datatype));
+    int returned = gompi()->Unpack_external_c(datarep, buffer_in(inbuf), insize, position, buffer_in(outbuf), outcount, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_Accumulate, const void *origin_addr, int origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int op, int win) {
-    int returned = gompi()->Accumulate(origin_addr, origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
+    int returned = gompi()->Accumulate(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Accumulate_c, const void *origin_addr, MPI_Count origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int op, int win) {
-    int returned = gompi()->Accumulate_c(origin_addr, origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
+    int returned = gompi()->Accumulate_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Compare_and_swap, const void *origin_addr, const void *compare_addr, void *result_addr, int datatype, int target_rank, MPI_Aint target_disp, int win) {
-    int returned = gompi()->Compare_and_swap(origin_addr, compare_addr, result_addr, Datatype_in(datatype), rank_in(target_rank), target_disp, Win_in(win));
+    int returned = gompi()->Compare_and_swap(buffer_in(origin_addr), buffer_in(compare_addr), buffer_in(result_addr), Datatype_in(datatype), rank_in(target_rank), target_disp, Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Fetch_and_op, const void *origin_addr, void *result_addr, int datatype, int target_rank, MPI_Aint target_disp, int op, int win) {
-    int returned = gompi()->Fetch_and_op(origin_addr, result_addr, Datatype_in(datatype), rank_in(target_rank), target_disp, Op_in(op), Win_in(win));
+    int returned = gompi()->Fetch_and_op(buffer_in(origin_addr), buffer_in(result_addr), Datatype_in(datatype), rank_in(target_rank), target_disp, Op_in(op), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Get, void *origin_addr, int origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int win) {
-    int returned = gompi()->Get(origin_addr, origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
+    int returned = gompi()->Get(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Get_c, void *origin_addr, MPI_Count origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int win) {
-    int returned = gompi()->Get_c(origin_addr, origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
+    int returned = gompi()->Get_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Get_accumulate, const void *origin_addr, int origin_count, int origin_datatype, void *result_addr, int result_count, int result_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int op, int win) {
-    int returned = gompi()->Get_accumulate(origin_addr, origin_count, Datatype_in(origin_datatype), result_addr, result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
+    int returned = gompi()->Get_accumulate(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), buffer_in(result_addr), result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Get_accumulate_c, const void *origin_addr, MPI_Count origin_count, int origin_datatype, void *result_addr, MPI_Count result_count, int result_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int op, int win) {
-    int returned = gompi()->Get_accumulate_c(origin_addr, origin_count, Datatype_in(origin_datatype), result_addr, result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
+    int returned = gompi()->Get_accumulate_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), buffer_in(result_addr), result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Put, const void *origin_addr, int origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int win) {
-    int returned = gompi()->Put(origin_addr, origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
+    int returned = gompi()->Put(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Put_c, const void *origin_addr, MPI_Count origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int win) {
-    int returned = gompi()->Put_c(origin_addr, origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
+    int returned = gompi()->Put_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Raccumulate, const void *origin_addr, int origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int op, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Raccumulate(origin_addr, origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
+    int returned = gompi()->Raccumulate(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Raccumulate_c, const void *origin_addr, MPI_Count origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int op, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Raccumulate_c(origin_addr, origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
+    int returned = gompi()->Raccumulate_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rget, void *origin_addr, int origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rget(origin_addr, origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
+    int returned = gompi()->Rget(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rget_c, void *origin_addr, MPI_Count origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rget_c(origin_addr, origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
+    int returned = gompi()->Rget_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rget_accumulate, const void *origin_addr, int origin_count, int origin_datatype, void *result_addr, int result_count, int result_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int op, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rget_accumulate(origin_addr, origin_count, Datatype_in(origin_datatype), result_addr, result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
+    int returned = gompi()->Rget_accumulate(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), buffer_in(result_addr), result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rget_accumulate_c, const void *origin_addr, MPI_Count origin_count, int origin_datatype, void *result_addr, MPI_Count result_count, int result_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int op, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rget_accumulate_c(origin_addr, origin_count, Datatype_in(origin_datatype), result_addr, result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
+    int returned = gompi()->Rget_accumulate_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), buffer_in(result_addr), result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rput, const void *origin_addr, int origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rput(origin_addr, origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
+    int returned = gompi()->Rput(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rput_c, const void *origin_addr, MPI_Count origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rput_c(origin_addr, origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
+    int returned = gompi()->Rput_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
@@ -4263,121 +4263,121 @@ EXPORT(int, MPI_File_get_view, intptr_t fh, MPI_Offset *disp, int *etype, int *f
 }
 EXPORT(int, MPI_File_iread, intptr_t fh, void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread(File_in(fh), buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iread(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_c, intptr_t fh, void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_c(File_in(fh), buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iread_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_all, intptr_t fh, void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_all(File_in(fh), buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iread_all(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_all_c, intptr_t fh, void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_all_c(File_in(fh), buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iread_all_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_at, intptr_t fh, MPI_Offset offset, void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_at(File_in(fh), offset, buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iread_at(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_at_c, intptr_t fh, MPI_Offset offset, void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_at_c(File_in(fh), offset, buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iread_at_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_at_all, intptr_t fh, MPI_Offset offset, void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_at_all(File_in(fh), offset, buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iread_at_all(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_at_all_c, intptr_t fh, MPI_Offset offset, void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_at_all_c(File_in(fh), offset, buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iread_at_all_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_shared, intptr_t fh, void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_shared(File_in(fh), buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iread_shared(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_shared_c, intptr_t fh, void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_shared_c(File_in(fh), buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iread_shared_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite, intptr_t fh, const void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite(File_in(fh), buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iwrite(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_c(File_in(fh), buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iwrite_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_all, intptr_t fh, const void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_all(File_in(fh), buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iwrite_all(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_all_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_all_c(File_in(fh), buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iwrite_all_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_at, intptr_t fh, MPI_Offset offset, const void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_at(File_in(fh), offset, buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iwrite_at(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_at_c, intptr_t fh, MPI_Offset offset, const void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_at_c(File_in(fh), offset, buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iwrite_at_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_at_all, intptr_t fh, MPI_Offset offset, const void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_at_all(File_in(fh), offset, buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iwrite_at_all(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_at_all_c, intptr_t fh, MPI_Offset offset, const void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_at_all_c(File_in(fh), offset, buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iwrite_at_all_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_shared, intptr_t fh, const void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_shared(File_in(fh), buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iwrite_shared(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_shared_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_shared_c(File_in(fh), buf, count, Datatype_in(datatype), request_);
+    int returned = gompi()->File_iwrite_shared_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
@@ -4393,115 +4393,115 @@ EXPORT(int, MPI_File_preallocate, intptr_t fh, MPI_Offset size) {
 }
 EXPORT(int, MPI_File_read, intptr_t fh, void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_read(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_c, intptr_t fh, void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_c(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_read_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_all, intptr_t fh, void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_all(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_read_all(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_all_c, intptr_t fh, void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_all_c(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_read_all_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_all_begin, intptr_t fh, void *buf, int count, int datatype) {
-    int returned = gompi()->File_read_all_begin(File_in(fh), buf, count, Datatype_in(datatype));
+    int returned = gompi()->File_read_all_begin(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_all_begin_c, intptr_t fh, void *buf, MPI_Count count, int datatype) {
-    int returned = gompi()->File_read_all_begin_c(File_in(fh), buf, count, Datatype_in(datatype));
+    int returned = gompi()->File_read_all_begin_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_all_end, intptr_t fh, void *buf, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_all_end(File_in(fh), buf, (void *)status_);
+    int returned = gompi()->File_read_all_end(File_in(fh), buffer_in(buf), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at, intptr_t fh, MPI_Offset offset, void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_at(File_in(fh), offset, buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_read_at(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at_c, intptr_t fh, MPI_Offset offset, void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_at_c(File_in(fh), offset, buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_read_at_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at_all, intptr_t fh, MPI_Offset offset, void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_at_all(File_in(fh), offset, buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_read_at_all(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at_all_c, intptr_t fh, MPI_Offset offset, void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_at_all_c(File_in(fh), offset, buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_read_at_all_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at_all_begin, intptr_t fh, MPI_Offset offset, void *buf, int count, int datatype) {
-    int returned = gompi()->File_read_at_all_begin(File_in(fh), offset, buf, count, Datatype_in(datatype));
+    int returned = gompi()->File_read_at_all_begin(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at_all_begin_c, intptr_t fh, MPI_Offset offset, void *buf, MPI_Count count, int datatype) {
-    int returned = gompi()->File_read_at_all_begin_c(File_in(fh), offset, buf, count, Datatype_in(datatype));
+    int returned = gompi()->File_read_at_all_begin_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at_all_end, intptr_t fh, void *buf, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_at_all_end(File_in(fh), buf, (void *)status_);
+    int returned = gompi()->File_read_at_all_end(File_in(fh), buffer_in(buf), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_ordered, intptr_t fh, void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_ordered(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_read_ordered(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_ordered_c, intptr_t fh, void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_ordered_c(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_read_ordered_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_ordered_begin, intptr_t fh, void *buf, int count, int datatype) {
-    int returned = gompi()->File_read_ordered_begin(File_in(fh), buf, count, Datatype_in(datatype));
+    int returned = gompi()->File_read_ordered_begin(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_ordered_begin_c, intptr_t fh, void *buf, MPI_Count count, int datatype) {
-    int returned = gompi()->File_read_ordered_begin_c(File_in(fh), buf, count, Datatype_in(datatype));
+    int returned = gompi()->File_read_ordered_begin_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_ordered_end, intptr_t fh, void *buf, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_ordered_end(File_in(fh), buf, (void *)status_);
+    int returned = gompi()->File_read_ordered_end(File_in(fh), buffer_in(buf), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_shared, intptr_t fh, void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_shared(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_read_shared(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_shared_c, intptr_t fh, void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_shared_c(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_read_shared_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
@@ -4539,115 +4539,115 @@ EXPORT(int, MPI_File_sync, intptr_t fh) {
 }
 EXPORT(int, MPI_File_write, intptr_t fh, const void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_write(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_c(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_write_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_all, intptr_t fh, const void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_all(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_write_all(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_all_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_all_c(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_write_all_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_all_begin, intptr_t fh, const void *buf, int count, int datatype) {
-    int returned = gompi()->File_write_all_begin(File_in(fh), buf, count, Datatype_in(datatype));
+    int returned = gompi()->File_write_all_begin(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_all_begin_c, intptr_t fh, const void *buf, MPI_Count count, int datatype) {
-    int returned = gompi()->File_write_all_begin_c(File_in(fh), buf, count, Datatype_in(datatype));
+    int returned = gompi()->File_write_all_begin_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_all_end, intptr_t fh, const void *buf, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_all_end(File_in(fh), buf, (void *)status_);
+    int returned = gompi()->File_write_all_end(File_in(fh), buffer_in(buf), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at, intptr_t fh, MPI_Offset offset, const void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_at(File_in(fh), offset, buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_write_at(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at_c, intptr_t fh, MPI_Offset offset, const void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_at_c(File_in(fh), offset, buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_write_at_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at_all, intptr_t fh, MPI_Offset offset, const void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_at_all(File_in(fh), offset, buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_write_at_all(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at_all_c, intptr_t fh, MPI_Offset offset, const void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_at_all_c(File_in(fh), offset, buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_write_at_all_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at_all_begin, intptr_t fh, MPI_Offset offset, const void *buf, int count, int datatype) {
-    int returned = gompi()->File_write_at_all_begin(File_in(fh), offset, buf, count, Datatype_in(datatype));
+    int returned = gompi()->File_write_at_all_begin(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at_all_begin_c, intptr_t fh, MPI_Offset offset, const void *buf, MPI_Count count, int datatype) {
-    int returned = gompi()->File_write_at_all_begin_c(File_in(fh), offset, buf, count, Datatype_in(datatype));
+    int returned = gompi()->File_write_at_all_begin_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at_all_end, intptr_t fh, const void *buf, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_at_all_end(File_in(fh), buf, (void *)status_);
+    int returned = gompi()->File_write_at_all_end(File_in(fh), buffer_in(buf), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_ordered, intptr_t fh, const void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_ordered(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_write_ordered(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_ordered_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_ordered_c(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_write_ordered_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_ordered_begin, intptr_t fh, const void *buf, int count, int datatype) {
-    int returned = gompi()->File_write_ordered_begin(File_in(fh), buf, count, Datatype_in(datatype));
+    int returned = gompi()->File_write_ordered_begin(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_ordered_begin_c, intptr_t fh, const void *buf, MPI_Count count, int datatype) {
-    int returned = gompi()->File_write_ordered_begin_c(File_in(fh), buf, count, Datatype_in(datatype));
+    int returned = gompi()->File_write_ordered_begin_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_ordered_end, intptr_t fh, const void *buf, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_ordered_end(File_in(fh), buf, (void *)status_);
+    int returned = gompi()->File_write_ordered_end(File_in(fh), buffer_in(buf), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_shared, intptr_t fh, const void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_shared(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_write_shared(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_shared_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_shared_c(File_in(fh), buf, count, Datatype_in(datatype), (void *)status_);
+    int returned = gompi()->File_write_shared_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
@@ -4677,25 +4677,25 @@ EXPORT(int, MPI_Pready_range, int partition_low, int partition_high, int request
 }
 EXPORT(int, MPI_Precv_init, void *buf, int partitions, MPI_Count count, int datatype, int dest, int tag, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Precv_init(buf, partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
+    int returned = gompi()->Precv_init(buffer_in(buf), partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Precv_init_c, void *buf, int partitions, MPI_Count count, int datatype, int dest, int tag, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Precv_init_c(buf, partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
+    int returned = gompi()->Precv_init_c(buffer_in(buf), partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Psend_init, const void *buf, int partitions, MPI_Count count, int datatype, int dest, int tag, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Psend_init(buf, partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
+    int returned = gompi()->Psend_init(buffer_in(buf), partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Psend_init_c, const void *buf, int partitions, MPI_Count count, int datatype, int dest, int tag, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Psend_init_c(buf, partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
+    int returned = gompi()->Psend_init_c(buffer_in(buf), partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
@@ -4850,11 +4850,11 @@ EXPORT(int, MPI_T_cvar_handle_free, MPI_T_cvar_handle *handle) {
     return finish(returned);
 }
 EXPORT(int, MPI_T_cvar_read, MPI_T_cvar_handle handle, void *buf) {
-    int returned = gompi()->T_cvar_read(handle, buf);
+    int returned = gompi()->T_cvar_read(handle, buffer_in(buf));
     return finish(returned);
 }
 EXPORT(int, MPI_T_cvar_write, MPI_T_cvar_handle handle, const void *buf) {
-    int returned = gompi()->T_cvar_write(handle, buf);
+    int returned = gompi()->T_cvar_write(handle, buffer_in(buf));
     return finish(returned);
 }
 EXPORT(int, MPI_T_enum_get_info, MPI_T_enum enumtype, int *num, char *name, int *name_len) {
@@ -4977,11 +4977,11 @@ EXPORT(int, MPI_T_pvar_handle_free, MPI_T_pvar_session session, MPI_T_pvar_handl
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_read, MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) {
-    int returned = gompi()->T_pvar_read(session, handle, buf);
+    int returned = gompi()->T_pvar_read(session, handle, buffer_in(buf));
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_readreset, MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) {
-    int returned = gompi()->T_pvar_readreset(session, handle, buf);
+    int returned = gompi()->T_pvar_readreset(session, handle, buffer_in(buf));
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_reset, MPI_T_pvar_session session, MPI_T_pvar_handle handle) {
@@ -5005,7 +5005,7 @@ EXPORT(int, MPI_T_pvar_stop, MPI_T_pvar_session session, MPI_T_pvar_handle handl
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_write, MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf) {
-    int returned = gompi()->T_pvar_write(session, handle, buf);
+    int returned = gompi()->T_pvar_write(session, handle, buffer_in(buf));
     return finish(returned);
 }
 EXPORT(int, MPI_T_source_get_info, int source_index, char *name, int *name_len, char *desc, int *desc_len, int *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, int *info) {

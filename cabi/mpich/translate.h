@@ -95,7 +95,9 @@ bool is_root(int comm, int root);
 
 static inline void *buffer_in(const void *buffer) {
     intptr_t value = (intptr_t)buffer;
-    return value == MPICH_IN_PLACE ? MPI_IN_PLACE : value == MPICH_BUFFER_AUTOMATIC ? MPI_BUFFER_AUTOMATIC : (void *)buffer;
+    if (__builtin_expect(value == MPICH_IN_PLACE || value == MPICH_BUFFER_AUTOMATIC, 0))
+        return value == MPICH_IN_PLACE ? MPI_IN_PLACE : MPI_BUFFER_AUTOMATIC;
+    return (void *)buffer;
 }
 
 static inline void buffer_out(void *buffer_addr, int code) {

@@ -161,11 +161,11 @@ func (m *mpich) param(f abi.Function, i int, t *translation) error {
 			step(&t.after, "STORE_STATUS(%s)", p.Name)
 		}
 		argument = "(void *)" + argument
-	case p.Base == "void" && (p.Name == "sendbuf" || p.Name == "recvbuf" || p.Name == "buffer"):
-		argument = "buffer_in(" + p.Name + ")"
 	case p.Name == "buffer_addr":
 		argument = p.Name
 		step(&t.after, "buffer_out(%s, returned)", p.Name)
+	case p.Base == "void" && (strings.Contains(p.Name, "buf") || strings.HasSuffix(p.Name, "_addr")):
+		argument = "buffer_in(" + p.Name + ")"
 	case p.Base == "Offset" && p.Suffix == "" && p.Name == "disp":
 		argument = "displacement_in(" + p.Name + ")"
 	case set == "" && m.IsHandle(p.Base) && !strings.HasPrefix(p.Base, "T_"): // MPICH's handles of tools are pointers too
