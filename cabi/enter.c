@@ -34,15 +34,13 @@ int gompiCall(int function, uintptr_t arguments);
 void gompiGrowStack(void), gompiServe(void);
 
 enum thread_state {
-    NEW,         // it has not entered Go yet
-    UNPINNED,    // in the program's code
-    PINNED,      // in the program's code, and its next call switches stacks
-    IN_CALLBACK, // in the program's code, which the library has called
+    NEW,              // it has not entered Go yet
+    UNPINNED,         // in the program's code
+    PINNED,           // in the program's code, and its next call switches stacks
+    PINNED_FOR_LAYER, // the same, but a layer makes the switch for its calls; see layer.h
+    IN_CALLBACK,      // in the program's code, which the library has called
     IN_CALL,
 };
-
-// Where to resume on a stack. The first two fields are a frame record, which a frame pointer may point to.
-struct context { void *bp, *pc, *sp; };
 
 // A call that a thread has made.
 struct call {
@@ -67,6 +65,7 @@ struct thread {
 
 static __thread struct thread self __attribute__((tls_model("initial-exec")));
 static struct thread *main_thread;
+static struct gompi_switching *switching; // null unless a layer makes its own switches
 
 __thread volatile int64_t gompi_arguments[MAX_ARGUMENTS];
 
@@ -115,20 +114,6 @@ struct gompi_call gompi_latest_call(void) {
 void gompi_forget_pinning(void) { self.state = self.after_call = NEW; }
 
 #ifdef __x86_64__
-
-// switch_stack saves the current context in from, and resumes to. The compiler saves all other registers.
-// Its callers are unwound by their frame pointers, which are good at each of these instructions.
-static inline __attribute__((always_inline)) void switch_stack(struct context *from, struct context *to) {
-    __asm__ volatile("leaq 1f(%%rip), %%rax\n"
-                     "movq %%rbp, (%0)\n movq %%rax, 8(%0)\n movq %%rsp, 16(%0)\n"
-                     "movq 16(%1), %%rsp\n movq (%1), %%rbp\n jmpq *8(%1)\n"
-                     "1:"
-                     : "+D"(from), "+S"(to)
-                     : "m"(*(char *)__builtin_frame_address(0))
-                     : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "xmm0", "xmm1", "xmm2",
-                       "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14",
-                       "xmm15", "cc", "memory");
-}
 
 void gompi_await_call(void) { switch_stack(&self.library, &self.program); }
 
@@ -185,6 +170,7 @@ static __attribute__((noinline)) void unpin(void) {
 void gompi_await_call(void) {}
 static bool can_pin(void) { return false; }
 static void pin(void) {}
+static void unpin(void) {}
 
 #endif
 
@@ -194,7 +180,9 @@ void gompi_pin_thread(bool pinned) {
     if (syscall(SYS_gettid) != getpid())
         return;
     main_thread = &self;
-    self.after_call = pinned && can_pin() ? PINNED : UNPINNED;
+    self.after_call = !pinned || !can_pin() ? UNPINNED : switching ? PINNED_FOR_LAYER : PINNED;
+    if (switching)
+        switching->program = &self.program, switching->library = &self.library;
 }
 
 // adopt_thread gives this thread its goroutine. A signal handler that interrupts a call runs on that
@@ -244,47 +232,80 @@ static __attribute__((noinline)) int call_unpinned(struct call call, const int64
     announce_exit();
     if (nested)
         self.call = outer;
-    else if (self.after_call == PINNED)
+    else if (self.after_call == PINNED || self.after_call == PINNED_FOR_LAYER)
         pin();
     set_state(nested ? IN_CALLBACK : self.after_call);
     deliver_held_signals();
     return code;
 }
 
-int gompi_enter(int function) {
-    int code;
-    int64_t arguments[MAX_ARGUMENTS]; // A callback's own calls will overwrite gompi_arguments.
+// A callback's own calls will overwrite gompi_arguments.
+static inline void copy_arguments(int64_t *arguments) {
 #pragma GCC unroll 16
     for (int i = 0; i < MAX_ARGUMENTS; i++)
         arguments[i] = gompi_arguments[i];
-    struct call call = {function, __builtin_return_address(0), __builtin_frame_address(0)};
-#ifdef __x86_64__
-    if (__builtin_expect(self.state == PINNED, 1)) {
-        self.call = call;
-        set_state(IN_CALL);
-        check_for_cuda(&self.unchecked_link);
-        self.slot.function = function;
-        self.slot.arguments = (uintptr_t)arguments;
-        switch_stack(&self.program, &self.library);
-        code = self.slot.result;
-        if (__builtin_expect(self.after_call == UNPINNED, 0))
-            unpin();
-        set_state(self.after_call);
-    } else
-#endif
-        code = call_unpinned(call, arguments);
-    MPI_Comm_errhandler_function *handler = self.handler;
-    if (handler) {
-        MPI_Comm object = self.object;
-        int raised = self.code;
-        self.handler = NULL;
-        struct gompi_closure *closure = as_closure((uintptr_t)handler);
-        if (closure)
-            closure->run(closure, (const int64_t[]){(intptr_t)&object, (intptr_t)&raised});
-        else
-            handler(&object, &raised);
-        if (code != MPI_SUCCESS)
-            code = raised; // As in MPICH, a handler may change what the call returns.
-    }
+}
+
+// fill_slot comes before the switch to the library stack, and take_result after the switch back.
+static inline void fill_slot(struct call call, const int64_t *arguments) {
+    self.call = call;
+    set_state(IN_CALL);
+    check_for_cuda(&self.unchecked_link);
+    self.slot.function = call.function;
+    self.slot.arguments = (uintptr_t)arguments;
+}
+
+static inline int take_result(void) {
+    int code = self.slot.result;
+    if (__builtin_expect(self.after_call == UNPINNED, 0))
+        unpin();
+    set_state(self.after_call);
     return code;
+}
+
+static inline __attribute__((always_inline)) int call_pinned(struct call call, const int64_t *arguments) {
+    fill_slot(call, arguments);
+    switch_stack(&self.program, &self.library);
+    return take_result();
+}
+
+// run_handler runs the error handler that the call has raised, if any, and returns the code for the caller.
+static inline int run_handler(int code) {
+    MPI_Comm_errhandler_function *handler = self.handler;
+    if (!handler)
+        return code;
+    MPI_Comm object = self.object;
+    int raised = self.code;
+    self.handler = NULL;
+    struct gompi_closure *closure = as_closure((uintptr_t)handler);
+    if (closure)
+        closure->run(closure, (const int64_t[]){(intptr_t)&object, (intptr_t)&raised});
+    else
+        handler(&object, &raised);
+    return code == MPI_SUCCESS ? code : raised; // As in MPICH, a handler may change what the call returns.
+}
+
+static int finish_for_layer(void) { return run_handler(take_result()); }
+
+void gompi_let_layer_switch(struct gompi_switching *s) {
+    s->finish = finish_for_layer;
+    switching = s;
+}
+
+int gompi_enter(int function) {
+    int64_t arguments[MAX_ARGUMENTS];
+    struct call call = {function, __builtin_return_address(0), __builtin_frame_address(0)};
+    if (__builtin_expect(self.state == PINNED, 1)) {
+        copy_arguments(arguments);
+        return run_handler(call_pinned(call, arguments));
+    }
+    if (self.state == PINNED_FOR_LAYER && call.return_address >= switching->start && call.return_address < switching->end) {
+        static int64_t outliving[MAX_ARGUMENTS]; // only one thread is pinned
+        void **layer_frame = call.frame[0];
+        copy_arguments(outliving);
+        fill_slot((struct call){function, layer_frame[1], layer_frame}, outliving);
+        return GOMPI_SWITCH;
+    }
+    copy_arguments(arguments);
+    return run_handler(self.state == PINNED_FOR_LAYER ? call_pinned(call, arguments) : call_unpinned(call, arguments));
 }

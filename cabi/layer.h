@@ -3,11 +3,34 @@
 #ifndef GOMPI_LAYER_H
 #define GOMPI_LAYER_H
 
+#include "stacks.h"
+
+#include <limits.h>
 #include <stdint.h>
 
 // gompi_add_layer names the code of a layer, so that reports give the layer's caller and not the layer.
 // That code must keep frame pointers, and stay loaded.
 void gompi_add_layer(const void *start, const void *end);
+
+// The processor mispredicts two returns for each function that is unfinished when the stacks are switched. That costs
+// a layer more than all its own work. So one layer may ask to make the switch itself: its calls then return GOMPI_SWITCH
+// in place of entering Go, if they would switch. The caller must pass every result straight to gompi_complete.
+struct gompi_switching {
+    const void *start, *end; // the layer's code; the library fills in the rest
+    struct context *program, *library;
+    int (*finish)(void);
+};
+enum { GOMPI_SWITCH = INT_MIN };
+
+// gompi_let_layer_switch must come before the first call.
+void gompi_let_layer_switch(struct gompi_switching *switching);
+
+static inline __attribute__((always_inline)) int gompi_complete(const struct gompi_switching *switching, int code) {
+    if (code != GOMPI_SWITCH)
+        return code;
+    switch_stack(switching->program, switching->library);
+    return switching->finish();
+}
 
 // A closure can stand for any callback. Some of those have no argument for state, which a layer
 // needs in order to find the program's function.

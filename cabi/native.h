@@ -60,6 +60,9 @@ static inline size_t host_bytes(const void *buffer, int count, MPI_Datatype data
     return count > 0 && (uintptr_t)buffer >= 4096 && try_Type_size(datatype, &size) && surely_no_cuda() ? (size_t)count * size : 0;
 }
 
+// Any call posts the queued receives. This has a frame of its own, so that MPI_Irecv still ends in a tail call.
+static __attribute__((noinline, unused)) void post_receives(void) { PMPI_Query_thread(&(int){0}); }
+
 static inline int try_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) {
     struct receive_queue *q = &gompi_direct.receives;
     size_t bytes = host_bytes(buf, count, datatype);
@@ -70,8 +73,8 @@ static inline int try_Irecv(void *buf, int count, MPI_Datatype datatype, int sou
     *request = entry->request;
     entry->buffer = buf, entry->bytes = bytes, entry->source = source, entry->tag = tag, entry->count = count;
     __atomic_store_n(&q->tail, q->tail + 1, __ATOMIC_SEQ_CST);
-    if (!__atomic_load_n(&q->comm, __ATOMIC_SEQ_CST)) // Go has closed the queue meanwhile. Any call posts what is left.
-        PMPI_Query_thread(&(int){0});
+    if (!__atomic_load_n(&q->comm, __ATOMIC_SEQ_CST)) // Go has closed the queue meanwhile.
+        post_receives();
     return 1;
 }
 

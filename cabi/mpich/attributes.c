@@ -137,35 +137,35 @@ static void *attribute_out(int keyval, void *found, int kind) {
 }
 
 // ATTRIBUTES defines the functions for one type of object, which has the name Kind in those of functions.
-#define ATTRIBUTES(Kind, Type, create_keyval, set_attr, get_attr)                                                  \
-    static int copy_##Kind(MPI_##Type object, int keyval, void *state, void *value, void *result, int *flag) {    \
-        return copy_attribute(Type##_out(object), keyval, value, result, flag);                                    \
-    }                                                                                                              \
-    static int delete_##Kind(MPI_##Type object, int keyval, void *value, void *state) {                           \
-        return delete_attribute(Type##_out(object), keyval, value);                                                \
-    }                                                                                                              \
-    EXPORT(int, create_keyval, copy_function *copy, delete_function *delete, int *keyval, void *state) {          \
-        int code = gompi()->Kind##_create_keyval(copy_##Kind, delete_##Kind, keyval, NULL);                        \
-        if (code == MPI_SUCCESS) {                                                                                 \
-            struct key *key = key_for(*keyval);                                                                    \
-            key->copy = copy, key->delete = delete, key->state = state, key->copy_proxy = NULL, key->delete_proxy = NULL; \
-        }                                                                                                          \
-        return finish(code);                                                                                       \
-    }                                                                                                              \
-    VISIBLE int MPII_##Kind##_set_attr(int object, int keyval, void *value, int kind) {                           \
-        struct attribute *a = new_attribute(value, kind);                                                          \
-        int code = gompi()->Kind##_set_attr(Type##_in(object), keyval_in(keyval), a);                              \
-        if (code != MPI_SUCCESS)                                                                                   \
-            free(a);                                                                                               \
-        return finish(code);                                                                                       \
-    }                                                                                                              \
-    VISIBLE int MPII_##Kind##_get_attr(int object, int keyval, void *result, int *flag, int kind) {               \
-        void *found;                                                                                               \
-        int code = gompi()->Kind##_get_attr(Type##_in(object), keyval_in(as_in_c(keyval)), result ? &found : NULL, flag); \
-        if (code == MPI_SUCCESS && *flag)                                                                          \
-            *(void **)result = attribute_out(keyval, found, kind);                                                 \
-        return finish(code);                                                                                       \
-    }                                                                                                              \
+#define ATTRIBUTES(Kind, Type, create_keyval, set_attr, get_attr)                                                                 \
+    static int copy_##Kind(MPI_##Type object, int keyval, void *state, void *value, void *result, int *flag) {                    \
+        return copy_attribute(Type##_out(object), keyval, value, result, flag);                                                   \
+    }                                                                                                                             \
+    static int delete_##Kind(MPI_##Type object, int keyval, void *value, void *state) {                                           \
+        return delete_attribute(Type##_out(object), keyval, value);                                                               \
+    }                                                                                                                             \
+    EXPORT(int, create_keyval, copy_function *copy, delete_function *delete, int *keyval, void *state) {                          \
+        int code = CALL(Kind##_create_keyval, copy_##Kind, delete_##Kind, keyval, NULL);                                          \
+        if (code == MPI_SUCCESS) {                                                                                                \
+            struct key *key = key_for(*keyval);                                                                                   \
+            key->copy = copy, key->delete = delete, key->state = state, key->copy_proxy = NULL, key->delete_proxy = NULL;         \
+        }                                                                                                                         \
+        return finish(code);                                                                                                      \
+    }                                                                                                                             \
+    VISIBLE int MPII_##Kind##_set_attr(int object, int keyval, void *value, int kind) {                                           \
+        struct attribute *a = new_attribute(value, kind);                                                                         \
+        int code = CALL(Kind##_set_attr, Type##_in(object), keyval_in(keyval), a);                                                \
+        if (code != MPI_SUCCESS)                                                                                                  \
+            free(a);                                                                                                              \
+        return finish(code);                                                                                                      \
+    }                                                                                                                             \
+    VISIBLE int MPII_##Kind##_get_attr(int object, int keyval, void *result, int *flag, int kind) {                               \
+        void *found;                                                                                                              \
+        int code = CALL(Kind##_get_attr, Type##_in(object), keyval_in(as_in_c(keyval)), result ? &found : NULL, flag);            \
+        if (code == MPI_SUCCESS && *flag)                                                                                         \
+            *(void **)result = attribute_out(keyval, found, kind);                                                                \
+        return finish(code);                                                                                                      \
+    }                                                                                                                             \
     EXPORT(int, set_attr, int object, int keyval, void *value) { return MPII_##Kind##_set_attr(object, keyval, value, POINTER); } \
     EXPORT(int, get_attr, int object, int keyval, void *result, int *flag) { return MPII_##Kind##_get_attr(object, keyval, result, flag, POINTER); }
 

@@ -6,7 +6,7 @@
 static int convert_contents(int code, int datatype, int *integers) {
     MPI_Count count, addresses, large_counts, types;
     int combiner;
-    if (code != MPI_SUCCESS || gompi()->Type_get_envelope_c(Datatype_in(datatype), &count, &addresses, &large_counts, &types, &combiner) != MPI_SUCCESS)
+    if (code != MPI_SUCCESS || CALL(Type_get_envelope_c, Datatype_in(datatype), &count, &addresses, &large_counts, &types, &combiner) != MPI_SUCCESS)
         return code;
     if (combiner == MPI_COMBINER_SUBARRAY || combiner == MPI_COMBINER_DARRAY)
         integers[count - 1] = order_out(integers[count - 1]);
@@ -50,13 +50,13 @@ static int struct_with_markers(int count, const int *lengths, const MPI_Aint *di
     if (code != MPI_SUCCESS)
         return code;
     MPI_Datatype ours = Datatype_in(members);
-    gompi()->Type_get_extent(ours, &members_lb, &members_extent);
+    CALL(Type_get_extent, ours, &members_lb, &members_extent);
     lb = lb == INTPTR_MAX ? members_lb : lb;
     ub = ub == INTPTR_MIN ? members_lb + members_extent : ub;
     OUT(MPI_Datatype, Datatype, newtype);
-    code = gompi()->Type_create_resized(ours, lb, ub - lb, newtype_);
+    code = CALL(Type_create_resized, ours, lb, ub - lb, newtype_);
     STORE(Datatype, newtype);
-    gompi()->Type_free(&ours);
+    CALL(Type_free, &ours);
     return finish(code);
 }
 

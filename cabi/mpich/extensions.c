@@ -26,9 +26,9 @@ int raise_error(int class, const char *format, ...) {
     fprintf(stderr, "gompi: %s\n", cause);
     // As for the library's own errors of no object, the world's handler serves if that of self is fatal.
     MPI_Errhandler handler;
-    gompi()->Comm_get_errhandler(MPI_COMM_SELF, &handler);
-    gompi()->Comm_call_errhandler(handler == MPI_ERRORS_ARE_FATAL ? MPI_COMM_WORLD : MPI_COMM_SELF, class);
-    gompi()->Errhandler_free(&handler);
+    CALL(Comm_get_errhandler, MPI_COMM_SELF, &handler);
+    CALL(Comm_call_errhandler, handler == MPI_ERRORS_ARE_FATAL ? MPI_COMM_WORLD : MPI_COMM_SELF, class);
+    CALL(Errhandler_free, &handler);
     return run_handler(class);
 }
 
@@ -54,12 +54,12 @@ EXPORT(int, MPIX_Stop_progress_thread, int stream) { return MPI_SUCCESS; }
 
 EXPORT(int, MPIX_Request_is_complete, int request) {
     int flag = 0;
-    finish(gompi()->Request_get_status(Request_in(request), &flag, MPI_STATUS_IGNORE));
+    finish(CALL(Request_get_status, Request_in(request), &flag, MPI_STATUS_IGNORE));
     return flag;
 }
 
 EXPORT(int, MPIX_Comm_test_threadcomm, int comm, int *flag) {
-    int code = gompi()->Comm_test_inter(Comm_in(comm), flag); // for its checks
+    int code = CALL(Comm_test_inter, Comm_in(comm), flag); // for its checks
     if (code == MPI_SUCCESS)
         *flag = 0;
     return finish(code);
@@ -67,6 +67,6 @@ EXPORT(int, MPIX_Comm_test_threadcomm, int comm, int *flag) {
 
 // MPICH 4.0 had these names for what MPI 4.1 added.
 
-EXPORT(int, MPIX_Delete_error_class, int errorclass) { return finish(gompi()->Remove_error_class(error_in(errorclass))); }
-EXPORT(int, MPIX_Delete_error_code, int errorcode) { return finish(gompi()->Remove_error_code(error_in(errorcode))); }
-EXPORT(int, MPIX_Delete_error_string, int errorcode) { return finish(gompi()->Remove_error_string(error_in(errorcode))); }
+EXPORT(int, MPIX_Delete_error_class, int errorclass) { return finish(CALL(Remove_error_class, error_in(errorclass))); }
+EXPORT(int, MPIX_Delete_error_code, int errorcode) { return finish(CALL(Remove_error_code, error_in(errorcode))); }
+EXPORT(int, MPIX_Delete_error_string, int errorcode) { return finish(CALL(Remove_error_string, error_in(errorcode))); }

@@ -51,7 +51,7 @@ EXPORT(int, MPI_Grequest_start, void *query_fn, void *free_fn, void *cancel_fn, 
     latest = allocate(1, sizeof *latest);
     *latest = (struct generalized){query_fn, free_fn, cancel_fn, extra_state};
     OUT(MPI_Request, Request, request);
-    int code = gompi()->Grequest_start(query_request, free_request, cancel_request, latest, request_);
+    int code = CALL(Grequest_start, query_request, free_request, cancel_request, latest, request_);
     STORE(Request, request);
     if (code != MPI_SUCCESS) {
         free(latest);

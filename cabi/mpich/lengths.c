@@ -4,8 +4,12 @@
 
 int count_peers(int comm) {
     int is_inter, size = 0;
-    if (gompi()->Comm_test_inter(Comm_in(comm), &is_inter) == MPI_SUCCESS)
-        (is_inter ? gompi()->Comm_remote_size : gompi()->Comm_size)(Comm_in(comm), &size);
+    if (CALL(Comm_test_inter, Comm_in(comm), &is_inter) != MPI_SUCCESS)
+        return 0;
+    if (is_inter)
+        CALL(Comm_remote_size, Comm_in(comm), &size);
+    else
+        CALL(Comm_size, Comm_in(comm), &size);
     return size;
 }
 
@@ -13,24 +17,24 @@ struct degrees count_neighbors(int comm) {
     MPI_Comm ours = Comm_in(comm);
     struct degrees degrees = {0};
     int topology = MPI_UNDEFINED, n = 0;
-    gompi()->Topo_test(ours, &topology);
+    CALL(Topo_test, ours, &topology);
     switch (topology) {
     case MPI_CART:
-        gompi()->Cartdim_get(ours, &n);
+        CALL(Cartdim_get, ours, &n);
         degrees.in = degrees.out = 2 * n;
         break;
     case MPI_GRAPH:
-        gompi()->Comm_rank(ours, &n);
-        gompi()->Graph_neighbors_count(ours, n, &degrees.in);
+        CALL(Comm_rank, ours, &n);
+        CALL(Graph_neighbors_count, ours, n, &degrees.in);
         degrees.out = degrees.in;
         break;
     case MPI_DIST_GRAPH:
-        gompi()->Dist_graph_neighbors_count(ours, &degrees.in, &degrees.out, &n);
+        CALL(Dist_graph_neighbors_count, ours, &degrees.in, &degrees.out, &n);
     }
     return degrees;
 }
 
 bool is_root(int comm, int root) {
     int rank;
-    return gompi()->Comm_rank(Comm_in(comm), &rank) == MPI_SUCCESS && rank == root;
+    return CALL(Comm_rank, Comm_in(comm), &rank) == MPI_SUCCESS && rank == root;
 }

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,6 +16,8 @@ bool is_loaded;
 
 // The linker defines these around this library's code.
 extern const char __ehdr_start[] __attribute__((visibility("hidden"))), __etext[] __attribute__((visibility("hidden")));
+
+struct gompi_switching switching = {__ehdr_start, __etext};
 
 static __attribute__((noreturn, format(printf, 1, 2))) void die(const char *format, ...) {
     char cause[2 * PATH_MAX];
@@ -34,24 +37,32 @@ void *allocate(size_t count, size_t size) {
     return memory;
 }
 
-// path_with returns the path of the loaded library that has this soname and this symbol, or null.
-static const char *path_with(const char *soname, const char *symbol) {
-    void *library = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD);
-    Dl_info found;
-    return library && dladdr(dlsym(library, symbol), &found) ? found.dli_fname : NULL;
+// find_library ends the iteration at the first library whose file has the name that is sought, perhaps with more of a version.
+static int find_library(struct dl_phdr_info *object, size_t size, void *argument) {
+    const char **sought = argument, *slash = strrchr(object->dlpi_name, '/');
+    if (!slash || strncmp(slash + 1, *sought, strlen(*sought)) != 0)
+        return 0;
+    *sought = object->dlpi_name;
+    return 1;
 }
 
-// refuse_other_abis ends a process in which the calls of code for another ABI would come here.
-static void refuse_other_abis(void) {
-    static const char *const open_mpi[] = {"libmpi.so.40", "libmpi.so.20"};
-    const char *path;
-    for (size_t i = 0; i < sizeof open_mpi / sizeof *open_mpi; i++) {
-        if ((path = path_with(open_mpi[i], "ompi_mpi_comm_world")))
-            die("%s has loaded Open MPI (%s). --replace-mpi replaces only MPICH's ABI: install the program's build for MPICH, or build it with gompicc",
-                program_invocation_short_name, path);
-    }
-    if ((path = path_with("libmpi_abi.so.1", "MPI_Init")))
-        die("%s has loaded %s, for the standard ABI, but calls the library for MPICH's. If it is built for the standard ABI, leave out --replace-mpi",
+// loaded returns the path of a library, or null if the process lacks it.
+static const char *loaded(const char *name) { return dl_iterate_phdr(find_library, &name) ? name : NULL; }
+
+// refuse_open_mpi runs at the start, for a program that a script or another command has started, and again at
+// the first call. That may come from a module for Open MPI, which has found this library's functions first.
+__attribute__((constructor)) static void refuse_open_mpi(void) {
+    const char *path = loaded("libmpi.so.40") ?: loaded("libmpi.so.20");
+    if (path)
+        die("%s has loaded Open MPI (%s), and --replace-mpi replaces only MPICH: install the program's build for MPICH, or build it with gompicc",
+            program_invocation_short_name, path);
+}
+
+// refuse_standard_abi is for a module whose calls would come here too.
+static void refuse_standard_abi(void) {
+    const char *path = loaded("libmpi_abi.so.1");
+    if (path)
+        die("%s has loaded %s, for the standard ABI, but calls the library for MPICH's: if it is built for the standard ABI, leave out --replace-mpi",
             program_invocation_short_name, path);
 }
 
@@ -60,7 +71,8 @@ static void load_once(void) {
     char folder[PATH_MAX], path[PATH_MAX + 32];
     Dl_info info;
     void *self;
-    refuse_other_abis();
+    refuse_open_mpi();
+    refuse_standard_abi();
     if (!dladdr1(&functions, &info, &self, RTLD_DL_LINKMAP) || dlinfo(self, RTLD_DI_ORIGIN, folder) != 0)
         die("the library for MPICH's ABI cannot find its own folder");
     snprintf(path, sizeof path, "%s/../../libmpi_abi.so.1", folder);
@@ -73,9 +85,11 @@ static void load_once(void) {
             die("%s lacks %s: it is from another release of gompi than %s", path, function_names[i], info.dli_fname);
     }
     __typeof__(gompi_add_layer) *add_layer = dlsym(library, "gompi_add_layer");
-    if (!add_layer)
+    __typeof__(gompi_let_layer_switch) *let_switch = dlsym(library, "gompi_let_layer_switch");
+    if (!add_layer || !let_switch)
         die("%s is not gompi's, or is from another release than %s", path, info.dli_fname);
     add_layer(__ehdr_start, __etext);
+    let_switch(&switching);
     __atomic_store_n(&is_loaded, true, __ATOMIC_RELEASE);
     errno = program_errno;
 }

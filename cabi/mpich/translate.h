@@ -41,6 +41,8 @@ static inline int added_error(int code) {
     enum { ROOM = 1 << 28, SHIFT = MPICH_ERR_LASTCODE - MPI_ERR_LASTCODE };
     if (code > MPI_ERR_LASTCODE && code <= MPI_ERR_LASTCODE + ROOM)
         return code + SHIFT;
+    if (code == GOMPI_SWITCH) // as the result of a callback, it would become that of the call
+        return code + 1;
     return code > MPICH_ERR_LASTCODE && code <= MPICH_ERR_LASTCODE + ROOM ? code - SHIFT : code;
 }
 
@@ -48,6 +50,7 @@ static inline int added_error(int code) {
 
 extern const char *const function_names[];
 extern struct functions functions;
+extern struct gompi_switching switching;
 extern bool is_loaded;
 __attribute__((cold)) void load(void);
 
@@ -57,6 +60,9 @@ static inline const struct functions *gompi(void) {
         load();
     return &functions;
 }
+
+// CALL calls one that returns an error code.
+#define CALL(name, ...) gompi_complete(&switching, gompi()->name(__VA_ARGS__))
 
 // allocate returns zeroed memory, or ends the process.
 void *allocate(size_t count, size_t size);

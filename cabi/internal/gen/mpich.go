@@ -99,11 +99,11 @@ func (m *mpich) function(f abi.Function, header, source *text) error {
 	} else {
 		source.line("EXPORT(%s, %s, %s) {", result, f.CName(), params)
 	}
-	call := fmt.Sprintf("    %s returned = gompi()->%s(%s);", result, f.Name, strings.Join(t.arguments, ", "))
+	call := fmt.Sprintf("    int returned = CALL(%s);", strings.Join(append([]string{f.Name}, t.arguments...), ", "))
 	finish := "finish(returned)"
 	switch {
 	case result != "int":
-		finish = "returned"
+		call, finish = fmt.Sprintf("    %s returned = gompi()->%s(%s);", result, f.Name, strings.Join(t.arguments, ", ")), "returned"
 	case strings.HasSuffix(f.Name, "_call_errhandler"):
 		finish = "run_handler(returned)"
 	}

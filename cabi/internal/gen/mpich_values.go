@@ -104,6 +104,9 @@ func (m *mpich) conversion(set abi.ValueSet, pairs []pair, direction string) (si
 		body.line("    return (value & ~%d) | %s;", mask, strings.Join(terms, " | "))
 		return signature, body
 	}
+	if set.Name == "Datatype" && direction == "in" {
+		body = scalarTable(cases)
+	}
 	body.line("    switch ((intptr_t)value) {")
 	for _, value := range slices.Sorted(maps.Keys(cases)) {
 		body.line("    case %d: return %s%d;", value, cast, cases[value])
@@ -113,6 +116,20 @@ func (m *mpich) conversion(set abi.ValueSet, pairs []pair, direction string) (si
 	}
 	body.line("    }\n    return %s;", others)
 	return signature, body
+}
+
+// scalarTable returns code that converts MPICH's scalar datatypes, which most calls have, and takes them out of cases.
+// Their lowest bytes are small and differ, so that takes one look-up.
+func scalarTable(cases map[int32]int32) (code text) {
+	code.line("    static const struct { int mpich, ours; } scalars[128] = {\n        [0] = {0, BAD_HANDLE},")
+	for _, value := range slices.Sorted(maps.Keys(cases)) {
+		if value>>24 == 0x4c {
+			code.line("        [%d] = {%d, %d},", value&127, value, cases[value])
+			delete(cases, value)
+		}
+	}
+	code.line("    };\n    if (scalars[value & 127].mpich == value)\n        return (MPI_Datatype)(intptr_t)scalars[value & 127].ours;")
+	return code
 }
 
 // typeName returns the C name of one of our types.

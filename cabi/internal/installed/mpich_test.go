@@ -115,7 +115,7 @@ func TestExportsAreExactlyTheABI(t *testing.T) {
 	if name, err := library.DynString(elf.DT_SONAME); err != nil || len(name) != 1 || name[0] != "libmpi_abi.so.1" {
 		t.Errorf("soname %q: %v", name, err)
 	}
-	want := map[string]elf.SymBind{"gompi_add_layer": elf.STB_GLOBAL}
+	want := map[string]elf.SymBind{"gompi_add_layer": elf.STB_GLOBAL, "gompi_let_layer_switch": elf.STB_GLOBAL}
 	for _, f := range table(t).Functions {
 		want[f.CName()], want["P"+f.CName()] = elf.STB_WEAK, elf.STB_GLOBAL
 	}
