@@ -37,7 +37,7 @@ library:
 # The translation of MPICH's ABI, and an empty library that depends on it for each of MPICH's names. launcher/internal/mpich says why.
 mpich:
 	mkdir -p "$$BUILD/lib/gompi/mpich"
-	$$($(GO) env CC) -std=gnu11 -O1 -fPIC -fno-omit-frame-pointer -fvisibility=hidden -Icabi/include cabi/mpich/*.c -shared \
+	$$($(GO) env CC) -std=gnu11 -O2 -fno-tree-vectorize -fPIC -fno-omit-frame-pointer -fvisibility=hidden -Icabi/include cabi/mpich/*.c -shared \
 		-o "$$BUILD/lib/gompi/mpich/libgompi_mpich.so" $(SEPARATE_CODE) -Wl,-soname,libgompi_mpich.so,-Bsymbolic-functions,-z,nodelete,-z,defs,-z,relro,-z,now \
 		-pthread $$CGO_LDFLAGS -ldl
 	for name in libmpi.so.12 libmpich.so.12; do \

@@ -47,11 +47,6 @@ EXPORT(int, MPIX_GPU_query_support, int gpu_type, int *is_supported) {
     return MPI_SUCCESS;
 }
 
-// gompi always makes progress in the background.
-
-EXPORT(int, MPIX_Start_progress_thread, int stream) { return MPI_SUCCESS; }
-EXPORT(int, MPIX_Stop_progress_thread, int stream) { return MPI_SUCCESS; }
-
 EXPORT(int, MPIX_Request_is_complete, int request) {
     int flag = 0;
     finish(CALL(Request_get_status, Request_in(request), &flag, MPI_STATUS_IGNORE));

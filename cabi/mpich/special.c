@@ -10,8 +10,7 @@ EXPORT(int, MPI_Get_library_version, char *version, int *resultlen) {
     return code;
 }
 
-// MPICH's buffers for the next two names are shorter than ours.
-
+// MPICH's buffer is shorter than ours. The names of ports and process sets fit either.
 EXPORT(int, MPI_Get_processor_name, char *name, int *resultlen) {
     char whole[MPI_MAX_PROCESSOR_NAME];
     int code = translated_Get_processor_name(name ? whole : NULL, resultlen);
@@ -20,22 +19,25 @@ EXPORT(int, MPI_Get_processor_name, char *name, int *resultlen) {
     return code;
 }
 
-static int store_port(int code, char *port_name, const char *whole) {
-    if (code == MPI_SUCCESS && strlen(whole) >= MPICH_MAX_PORT_NAME)
-        return raise_error(MPI_ERR_PORT, "the name of a port is too long for MPICH's MPI_MAX_PORT_NAME: %s", whole);
-    if (code == MPI_SUCCESS)
-        strcpy(port_name, whole);
+// spread_error gives every process the error of a spawn, which starts all or none. Only the root knows how many there are.
+static int spread_error(int code, int root, int comm, int programs, const int *maxprocs, int *errcodes) {
+    if (code == MPI_SUCCESS || code == MPI_ERR_COMM || !maxprocs || !errcodes || !is_root(comm, root))
+        return code;
+    for (int p = 0; p < programs; p++) {
+        for (int i = 0; i < maxprocs[p]; i++)
+            *errcodes++ = code;
+    }
     return code;
 }
 
-EXPORT(int, MPI_Open_port, int info, char *port_name) {
-    char whole[MPI_MAX_PORT_NAME];
-    return store_port(translated_Open_port(info, port_name ? whole : NULL), port_name, whole);
+EXPORT(int, MPI_Comm_spawn, const char *command, char **argv, int maxprocs, int info, int root, int comm, int *intercomm, int *errcodes) {
+    return spread_error(translated_Comm_spawn(command, argv, maxprocs, info, root, comm, intercomm, errcodes), root, comm, 1, &maxprocs, errcodes);
 }
 
-EXPORT(int, MPI_Lookup_name, const char *service_name, int info, char *port_name) {
-    char whole[MPI_MAX_PORT_NAME];
-    return store_port(translated_Lookup_name(service_name, info, port_name ? whole : NULL), port_name, whole);
+EXPORT(int, MPI_Comm_spawn_multiple, int count, char **commands, char ***argv, const int *maxprocs, const int *info, int root, int comm,
+       int *intercomm, int *errcodes) {
+    int code = translated_Comm_spawn_multiple(count, commands, argv, maxprocs, info, root, comm, intercomm, errcodes);
+    return spread_error(code, root, comm, count, maxprocs, errcodes);
 }
 
 // Two of MPICH's classes are one of ours, and each must be its own class.
@@ -44,6 +46,19 @@ EXPORT(int, MPI_Error_class, int errorcode, int *errorclass) {
     if (code == MPI_SUCCESS && errorcode == MPICH_ERR_PROC_ABORTED)
         *errorclass = errorcode;
     return code;
+}
+
+void store_status_fields(struct mpich_status *to, const struct status *from) {
+    if (from->source != UNWRITTEN)
+        to->source = rank_out(from->source);
+    if (from->tag != UNWRITTEN)
+        to->tag = tag_out(from->tag);
+    if (from->bytes != UNWRITTEN) {
+        to->count_low = (unsigned)from->bytes;
+        to->count_high_and_cancelled = (unsigned)(from->bytes >> 32) << 1 | (to->count_high_and_cancelled & 1);
+    }
+    if (from->cancelled != UNWRITTEN)
+        to->count_high_and_cancelled = (to->count_high_and_cancelled & ~1u) | from->cancelled;
 }
 
 // A status that is converted in leaves out the error.

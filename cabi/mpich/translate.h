@@ -169,19 +169,18 @@ static inline struct status status_in(const struct mpich_status *from) {
                            .bytes = (int64_t)(from->count_high_and_cancelled >> 1) << 32 | from->count_low};
 }
 
+// store_status_fields is for a call that has set a field or two, or none. It is in special.c.
+void store_status_fields(struct mpich_status *to, const struct status *from);
+
 static inline void store_status(struct mpich_status *to, const struct status *from) {
-    if (from->source != UNWRITTEN)
-        to->source = from->source >= 0 ? from->source : rank_out(from->source);
-    if (from->tag != UNWRITTEN)
-        to->tag = from->tag >= 0 ? from->tag : tag_out(from->tag);
     if (from->error != UNWRITTEN)
         to->error = from->error == MPI_SUCCESS ? from->error : error_out(from->error);
-    if (from->bytes != UNWRITTEN) {
-        to->count_low = (unsigned)from->bytes;
-        to->count_high_and_cancelled = (unsigned)(from->bytes >> 32) << 1 | (to->count_high_and_cancelled & 1);
+    if (__builtin_expect(from->source != UNWRITTEN && from->tag != UNWRITTEN, 1)) { // Whatever sets both sets the rest.
+        to->source = rank_out(from->source), to->tag = tag_out(from->tag);
+        to->count_low = (unsigned)from->bytes, to->count_high_and_cancelled = (unsigned)(from->bytes >> 32) << 1 | from->cancelled;
+    } else {
+        store_status_fields(to, from);
     }
-    if (from->cancelled != UNWRITTEN)
-        to->count_high_and_cancelled = (to->count_high_and_cancelled & ~1u) | from->cancelled;
 }
 
 #define STATUS_IN(x) struct status x##_value, *x##_ = is_status(x) ? (x##_value = status_in(x), &x##_value) : NULL
@@ -189,6 +188,10 @@ static inline void store_status(struct mpich_status *to, const struct status *fr
 #define STORE_STATUS(x) \
     if (x##_)           \
     store_status(x, x##_)
+#define REFUSE_STATUS(x, call)                                                                                            \
+    if (is_status(x))                                                                                                     \
+        return raise_error(MPI_ERR_UNSUPPORTED_OPERATION, call " cannot give a status in MPICH's ABI; have it ignored"); \
+    struct status *x##_ = NULL
 #define STATUSES_OUT(x, length)                    \
     ARRAY(struct status, x, is_status(x), length); \
     for (int64_t i = 0; i < x##_length; i++)       \

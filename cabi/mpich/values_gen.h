@@ -12,6 +12,8 @@ static inline MPI_Comm Comm_in(int value) {
     return handle_in(value);
 }
 static inline int Comm_out(MPI_Comm value) {
+    if (__builtin_expect((intptr_t)value > 258, 1))
+        return handle_out(value);
     switch ((intptr_t)value) {
     case 256: return 67108864;
     case 257: return 1140850688;
@@ -93,6 +95,8 @@ static inline int Comm_out(MPI_Comm value) {
 #define MPICH_LONG_INT (-1946157054)
 #define MPICH_SHORT_INT (-1946157053)
 #define MPICH_LONG_DOUBLE_INT (-1946157052)
+#define MPICH_C_FLOAT16 (1275068998)
+#define MPICH_BFLOAT16 (1275069004)
 MPI_Datatype Datatype_in(int value);
 int Datatype_out(MPI_Datatype value);
 
@@ -111,6 +115,8 @@ static inline MPI_File File_in(int value) {
     return handle_in(value);
 }
 static inline int File_out(MPI_File value) {
+    if (__builtin_expect((intptr_t)value > 280, 1))
+        return handle_out(value);
     switch ((intptr_t)value) {
     case 280: return 0;
     }
@@ -127,6 +133,8 @@ static inline MPI_Group Group_in(int value) {
     return handle_in(value);
 }
 static inline int Group_out(MPI_Group value) {
+    if (__builtin_expect((intptr_t)value > 265, 1))
+        return handle_out(value);
     switch ((intptr_t)value) {
     case 264: return 134217728;
     case 265: return 1207959552;
@@ -144,6 +152,8 @@ static inline MPI_Info Info_in(int value) {
     return handle_in(value);
 }
 static inline int Info_out(MPI_Info value) {
+    if (__builtin_expect((intptr_t)value > 305, 1))
+        return handle_out(value);
     switch ((intptr_t)value) {
     case 304: return 469762048;
     case 305: return 1543503873;
@@ -161,6 +171,8 @@ static inline MPI_Message Message_in(int value) {
     return handle_in(value);
 }
 static inline int Message_out(MPI_Message value) {
+    if (__builtin_expect((intptr_t)value > 297, 1))
+        return handle_out(value);
     switch ((intptr_t)value) {
     case 296: return 738197504;
     case 297: return 1811939328;
@@ -194,6 +206,8 @@ static inline MPI_Request Request_in(int value) {
     return handle_in(value);
 }
 static inline int Request_out(MPI_Request value) {
+    if (__builtin_expect((intptr_t)value > 384, 1))
+        return handle_out(value);
     switch ((intptr_t)value) {
     case 384: return 738197504;
     }
@@ -208,6 +222,8 @@ static inline MPI_Session Session_in(int value) {
     return handle_in(value);
 }
 static inline int Session_out(MPI_Session value) {
+    if (__builtin_expect((intptr_t)value > 288, 1))
+        return handle_out(value);
     switch ((intptr_t)value) {
     case 288: return 939524096;
     }
@@ -222,6 +238,8 @@ static inline MPI_Win Win_in(int value) {
     return handle_in(value);
 }
 static inline int Win_out(MPI_Win value) {
+    if (__builtin_expect((intptr_t)value > 272, 1))
+        return handle_out(value);
     switch ((intptr_t)value) {
     case 272: return 536870912;
     }
@@ -258,6 +276,8 @@ static inline int T_source_order_out(int value) {
 #define MPICH_ANY_SOURCE (-2)
 #define MPICH_ROOT (-3)
 static inline int rank_in(int value) {
+    if (__builtin_expect((intptr_t)value > -1, 1))
+        return value;
     switch ((intptr_t)value) {
     case -4: return -2;
     case -3: return -4;
@@ -267,6 +287,8 @@ static inline int rank_in(int value) {
     return value;
 }
 static inline int rank_out(int value) {
+    if (__builtin_expect((intptr_t)value > -1, 1))
+        return value;
     switch ((intptr_t)value) {
     case -4: return -3;
     case -3: return -1;
@@ -278,6 +300,8 @@ static inline int rank_out(int value) {
 
 #define MPICH_ANY_TAG (-1)
 static inline int tag_in(int value) {
+    if (__builtin_expect((intptr_t)value > -1, 1))
+        return value;
     switch ((intptr_t)value) {
     case -2: return -1;
     case -1: return -2;
@@ -285,6 +309,8 @@ static inline int tag_in(int value) {
     return value;
 }
 static inline int tag_out(int value) {
+    if (__builtin_expect((intptr_t)value > -1, 1))
+        return value;
     switch ((intptr_t)value) {
     case -2: return -1;
     case -1: return -2;
@@ -721,7 +747,6 @@ int var_class_out(int value);
 #define MPICH_F_ERROR (4)
 #define MPICH_LB (1275068432)
 #define MPICH_UB (1275068433)
-#define MPICH_C_FLOAT16 (1275068998)
 #define MPICH_STREAM_NULL (1006632960)
 #define MPICH_GPU_SUPPORT_CUDA (0)
 // The functions of libmpi_abi, whose names this library has for its own.

@@ -39,8 +39,10 @@ func basicOf(h handle) (b datatype.Basic, ok bool) {
 		b.Kind = datatype.KindInt64
 	case mpiUnsignedLong, mpiUnsignedLongLong, mpiUint64T:
 		b.Kind = datatype.KindUint64
-	case mpiReal2:
+	case mpiReal2, mpiCFloat16:
 		b.Kind = datatype.KindFloat16
+	case mpiBfloat16:
+		b.Kind = datatype.KindBFloat16
 	case mpiFloat, mpiReal, mpiReal4:
 		b.Kind = datatype.KindFloat32
 	case mpiDouble, mpiDoublePrecision, mpiReal8:

@@ -23,9 +23,9 @@ func (p *program) goConstants() []byte {
 	named, namedClass := map[int64]bool{}, map[int64]bool{}
 	for _, s := range p.Sections {
 		for _, c := range s.Constants {
-			switch s.Declares {
-			case "variable":
-			case "handle":
+			switch {
+			case s.Declares == "variable":
+			case p.IsHandle(s.Type.Base):
 				t.line("%s handle = %#x", goName(c.Name), c.Value)
 				if !named[c.Value] && !strings.HasPrefix(c.Name, "T_") {
 					named[c.Value] = true

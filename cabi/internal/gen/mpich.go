@@ -151,6 +151,8 @@ func (m *mpich) param(f abi.Function, i int, t *translation) error {
 	case p.Base == "Status" || p.Base == "F08_status" || p.Base == "Fint" && p.Suffix == "*":
 		theirs.Base, theirs.Suffix = "struct mpich_status", "*"
 		switch {
+		case strings.HasSuffix(f.Family, "_enqueue"): // The library would write it later, when nothing is there to convert it.
+			t.before = slices.Insert(t.before, 0, fmt.Sprintf("    REFUSE_STATUS(%s, %q);", p.Name, f.CName()))
 		case p.Const:
 			step(&t.before, "STATUS_IN(%s)", p.Name)
 		case p.Name == "statuses":
@@ -236,12 +238,9 @@ func arrayLength(f abi.Function, p abi.Param) (length string, isResult bool) {
 	return "", false
 }
 
-// mpichOnly lists the extensions of MPICH's that its Fortran library imports, or that a program may.
-// Those that the table lacks exist, so that such programs load, and raise an error.
-const mpichOnly = `Allreduce_enqueue Allreduce_enqueue_c Irecv_enqueue Irecv_enqueue_c Isend_enqueue Isend_enqueue_c Recv_enqueue Recv_enqueue_c
-	Send_enqueue Send_enqueue_c Wait_enqueue Waitall_enqueue Stream_comm_create Stream_comm_create_multiplex Stream_create Stream_free
-	Stream_irecv Stream_irecv_c Stream_isend Stream_isend_c Stream_progress Stream_recv Stream_recv_c Stream_send Stream_send_c
-	Comm_get_stream Info_set_hex Async_spawn Async_start Async_get_state Grequest_class_allocate Grequest_class_create Grequest_start
+// mpichOnly lists the extensions that only MPICH has. They exist, so that its Fortran library and programs load, and raise an error.
+const mpichOnly = `Stream_comm_create_multiplex Stream_irecv Stream_irecv_c Stream_isend Stream_isend_c Stream_recv Stream_recv_c
+	Stream_send Stream_send_c Async_spawn Async_start Async_get_state Grequest_class_allocate Grequest_class_create Grequest_start
 	Threadcomm_finish Threadcomm_free Threadcomm_init Threadcomm_start Type_iov Type_iov_len`
 
 func (m *mpich) unsupported(source *text) {

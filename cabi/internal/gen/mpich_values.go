@@ -104,15 +104,15 @@ func (m *mpich) conversion(set abi.ValueSet, pairs []pair, direction string) (si
 		body.line("    return (value & ~%d) | %s;", mask, strings.Join(terms, " | "))
 		return signature, body
 	}
-	if set.Name == "Datatype" && direction == "in" {
+	switch last := slices.Max(slices.Collect(maps.Keys(cases))); {
+	case set.Name == "Datatype" && direction == "in":
 		body = scalarTable(cases)
+	case last < 0 || isHandle && direction == "out": // ranks, tags and handles are seldom constants
+		body.line("    if (__builtin_expect((intptr_t)value > %d, 1))\n        return %s;", last, others)
 	}
 	body.line("    switch ((intptr_t)value) {")
 	for _, value := range slices.Sorted(maps.Keys(cases)) {
 		body.line("    case %d: return %s%d;", value, cast, cases[value])
-	}
-	if set.Name == "Datatype" && direction == "in" { // the standard has no name for it in C
-		body.line("    case MPICH_C_FLOAT16: return MPI_REAL2;")
 	}
 	body.line("    }\n    return %s;", others)
 	return signature, body

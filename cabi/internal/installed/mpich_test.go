@@ -150,12 +150,16 @@ func TestMPICHsBinaryRunsHere(t *testing.T) {
 	wantText(t, run(t, libraryPath(prefix(t)), launch(t, 3, program)...), "library gompi", "3 ranks, sum 3")
 }
 
-// MPICH listens on every interface that it finds, so it gets a network of its own.
+// isolated gives a command a network of its own, since other libraries listen on every interface that they find.
+func isolated(t *testing.T, command ...string) []string {
+	t.Helper()
+	testenv.Root(t)
+	return append([]string{testenv.Program(t, "unshare"), "-n", "sh", "-c", `"$0" link set lo up && exec "$@"`, testenv.Program(t, "ip")}, command...)
+}
+
 func TestOurBinaryRunsOnMPICH(t *testing.T) {
 	t.Parallel()
 	mpich := testenv.Peer(t, "MPICH")
-	testenv.Root(t)
-	out := run(t, nil, testenv.Program(t, "unshare"), "-n", "sh", "-c", `"$0" link set lo up && exec "$@"`, testenv.Program(t, "ip"),
-		"env", libraryPath(mpich)[0], mpich+"/bin/mpiexec", "-launcher", "fork", "-hosts", "127.0.0.1", "-n", "2", compile(t, "hello.c"))
+	out := run(t, nil, isolated(t, "env", libraryPath(mpich)[0], mpich+"/bin/mpiexec", "-launcher", "fork", "-hosts", "127.0.0.1", "-n", "2", compile(t, "hello.c"))...)
 	wantText(t, out, "library MPICH", "2 ranks, sum 1")
 }

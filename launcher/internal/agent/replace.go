@@ -53,6 +53,9 @@ func (a *agent) adaptToLibrary(p *program, replacement string) error {
 	} else if a.start.Job.Size == 1 {
 		return nil
 	}
+	if p.env.get(mpich.OpenMPIVariable) == "" {
+		p.env = p.env.with(mpich.OpenMPIVariable + "=" + mpich.OpenMPIRefusal)
+	}
 	if err := mpich.RefuseOpenMPI(p.path); err != nil {
 		return &startError{codeCannotRun, err}
 	}

@@ -48,6 +48,13 @@ func Preload(dir, earlier string) string {
 // openMPILibraries begin the sonames of Open MPI's libraries for C and Fortran, since its version 2.
 var openMPILibraries = []string{"libmpi.so.20", "libmpi.so.40", "libmpi_mpifh.so.", "libmpi_usempi"}
 
+// OpenMPIVariable and OpenMPIRefusal stop the programs that RefuseOpenMPI cannot see: those that a script starts, or
+// that load Open MPI later, as Python does. Its MPI_Init fails, and prints this as the component that it did not find.
+const (
+	OpenMPIVariable = "OMPI_MCA_pml"
+	OpenMPIRefusal  = "none: gompirun cannot join the ranks of a program built for Open MPI; use its build for MPICH and --replace-mpi"
+)
+
 // RefuseOpenMPI returns an error if an executable is linked with Open MPI. That cannot join a job of gompirun's, and each
 // rank would run as a world of one.
 func RefuseOpenMPI(path string) error {
