@@ -3,6 +3,78 @@
 #include "translate.h"
 
 MPI_Datatype Datatype_in(int value) {
+    static const struct { int mpich, ours; } scalars[128] = {
+        [0] = {0, BAD_HANDLE},
+        [1] = {1275068673, 579},
+        [2] = {1275068674, 581},
+        [13] = {1275068685, 583},
+        [15] = {1275068687, 519},
+        [24] = {1275068696, 580},
+        [26] = {1275068698, 542},
+        [45] = {1275068717, 705},
+        [51] = {1275068723, 569},
+        [55] = {1275068727, 576},
+        [59] = {1275068731, 577},
+        [63] = {1275068735, 568},
+        [71] = {1275068743, 704},
+        [3] = {1275068931, 520},
+        [4] = {1275068932, 524},
+        [38] = {1275068966, 714},
+        [47] = {1275068975, 713},
+        [56] = {1275068984, 584},
+        [60] = {1275068988, 585},
+        [70] = {1275068998, 744},
+        [72] = {1275069000, 712},
+        [76] = {1275069004, 745},
+        [5] = {1275069445, 521},
+        [6] = {1275069446, 525},
+        [10] = {1275069450, 528},
+        [14] = {1275069454, 572},
+        [27] = {1275069467, 537},
+        [28] = {1275069468, 538},
+        [29] = {1275069469, 536},
+        [39] = {1275069479, 722},
+        [46] = {1275069486, 723},
+        [48] = {1275069488, 721},
+        [57] = {1275069497, 592},
+        [61] = {1275069501, 593},
+        [73] = {1275069513, 720},
+        [7] = {1275070471, 522},
+        [8] = {1275070472, 526},
+        [9] = {1275070473, 523},
+        [11] = {1275070475, 532},
+        [22] = {1275070486, 555},
+        [25] = {1275070489, 527},
+        [30] = {1275070494, 539},
+        [31] = {1275070495, 540},
+        [32] = {1275070496, 562},
+        [33] = {1275070497, 560},
+        [40] = {1275070504, 731},
+        [41] = {1275070505, 730},
+        [49] = {1275070513, 729},
+        [52] = {1275070516, 531},
+        [58] = {1275070522, 600},
+        [62] = {1275070526, 601},
+        [64] = {1275070528, 530},
+        [67] = {1275070531, 513},
+        [68] = {1275070532, 515},
+        [69] = {1275070533, 514},
+        [74] = {1275070538, 728},
+        [12] = {1275072524, 544},
+        [34] = {1275072546, 541},
+        [35] = {1275072547, 561},
+        [42] = {1275072554, 739},
+        [43] = {1275072555, 738},
+        [50] = {1275072562, 737},
+        [53] = {1275072565, 535},
+        [65] = {1275072577, 534},
+        [75] = {1275072587, 736},
+        [44] = {1275076652, 747},
+        [54] = {1275076662, 549},
+        [66] = {1275076674, 548},
+    };
+    if (scalars[value & 127].mpich == value)
+        return (MPI_Datatype)(intptr_t)scalars[value & 127].ours;
     switch ((intptr_t)value) {
     case -1946157056: return (MPI_Datatype)552;
     case -1946157055: return (MPI_Datatype)553;
@@ -10,76 +82,12 @@ MPI_Datatype Datatype_in(int value) {
     case -1946157053: return (MPI_Datatype)556;
     case -1946157052: return (MPI_Datatype)557;
     case 201326592: return (MPI_Datatype)512;
-    case 1275068673: return (MPI_Datatype)579;
-    case 1275068674: return (MPI_Datatype)581;
-    case 1275068685: return (MPI_Datatype)583;
-    case 1275068687: return (MPI_Datatype)519;
-    case 1275068696: return (MPI_Datatype)580;
-    case 1275068698: return (MPI_Datatype)542;
-    case 1275068717: return (MPI_Datatype)705;
-    case 1275068723: return (MPI_Datatype)569;
-    case 1275068727: return (MPI_Datatype)576;
-    case 1275068731: return (MPI_Datatype)577;
-    case 1275068735: return (MPI_Datatype)568;
-    case 1275068743: return (MPI_Datatype)704;
-    case 1275068931: return (MPI_Datatype)520;
-    case 1275068932: return (MPI_Datatype)524;
-    case 1275068966: return (MPI_Datatype)714;
-    case 1275068975: return (MPI_Datatype)713;
-    case 1275068984: return (MPI_Datatype)584;
-    case 1275068988: return (MPI_Datatype)585;
-    case 1275069000: return (MPI_Datatype)712;
-    case 1275069445: return (MPI_Datatype)521;
-    case 1275069446: return (MPI_Datatype)525;
-    case 1275069450: return (MPI_Datatype)528;
-    case 1275069454: return (MPI_Datatype)572;
-    case 1275069467: return (MPI_Datatype)537;
-    case 1275069468: return (MPI_Datatype)538;
-    case 1275069469: return (MPI_Datatype)536;
-    case 1275069479: return (MPI_Datatype)722;
-    case 1275069486: return (MPI_Datatype)723;
-    case 1275069488: return (MPI_Datatype)721;
-    case 1275069497: return (MPI_Datatype)592;
-    case 1275069501: return (MPI_Datatype)593;
-    case 1275069513: return (MPI_Datatype)720;
-    case 1275070471: return (MPI_Datatype)522;
-    case 1275070472: return (MPI_Datatype)526;
-    case 1275070473: return (MPI_Datatype)523;
-    case 1275070475: return (MPI_Datatype)532;
-    case 1275070486: return (MPI_Datatype)555;
-    case 1275070489: return (MPI_Datatype)527;
-    case 1275070494: return (MPI_Datatype)539;
-    case 1275070495: return (MPI_Datatype)540;
-    case 1275070496: return (MPI_Datatype)562;
-    case 1275070497: return (MPI_Datatype)560;
-    case 1275070504: return (MPI_Datatype)731;
-    case 1275070505: return (MPI_Datatype)730;
-    case 1275070513: return (MPI_Datatype)729;
-    case 1275070516: return (MPI_Datatype)531;
-    case 1275070522: return (MPI_Datatype)600;
-    case 1275070526: return (MPI_Datatype)601;
-    case 1275070528: return (MPI_Datatype)530;
-    case 1275070531: return (MPI_Datatype)513;
-    case 1275070532: return (MPI_Datatype)515;
-    case 1275070533: return (MPI_Datatype)514;
-    case 1275070538: return (MPI_Datatype)728;
-    case 1275072524: return (MPI_Datatype)544;
-    case 1275072546: return (MPI_Datatype)541;
-    case 1275072547: return (MPI_Datatype)561;
-    case 1275072554: return (MPI_Datatype)739;
-    case 1275072555: return (MPI_Datatype)738;
-    case 1275072562: return (MPI_Datatype)737;
-    case 1275072565: return (MPI_Datatype)535;
-    case 1275072577: return (MPI_Datatype)534;
-    case 1275072587: return (MPI_Datatype)736;
-    case 1275076652: return (MPI_Datatype)747;
-    case 1275076662: return (MPI_Datatype)549;
-    case 1275076674: return (MPI_Datatype)548;
-    case MPICH_C_FLOAT16: return MPI_REAL2;
     }
     return handle_in(value);
 }
 int Datatype_out(MPI_Datatype value) {
+    if (__builtin_expect((intptr_t)value > 747, 1))
+        return handle_out(value);
     switch ((intptr_t)value) {
     case 512: return 201326592;
     case 513: return 1275070531;
@@ -151,6 +159,8 @@ int Datatype_out(MPI_Datatype value) {
     case 737: return 1275072562;
     case 738: return 1275072555;
     case 739: return 1275072554;
+    case 744: return 1275068998;
+    case 745: return 1275069004;
     case 747: return 1275076652;
     }
     return handle_out(value);
@@ -165,6 +175,8 @@ MPI_Errhandler Errhandler_in(int value) {
     return handle_in(value);
 }
 int Errhandler_out(MPI_Errhandler value) {
+    if (__builtin_expect((intptr_t)value > 323, 1))
+        return handle_out(value);
     switch ((intptr_t)value) {
     case 320: return 335544320;
     case 321: return 1409286144;
@@ -194,6 +206,8 @@ MPI_Op Op_in(int value) {
     return handle_in(value);
 }
 int Op_out(MPI_Op value) {
+    if (__builtin_expect((intptr_t)value > 61, 1))
+        return handle_out(value);
     switch ((intptr_t)value) {
     case 32: return 402653184;
     case 33: return 1476395011;
@@ -1589,96 +1603,96 @@ const char *const function_names[] = {
 };
 
 EXPORT(int, MPI_Abi_get_fortran_booleans, int logical_size, void *logical_true, void *logical_false, int *is_set) {
-    int returned = gompi()->Abi_get_fortran_booleans(logical_size, logical_true, logical_false, is_set);
+    int returned = CALL(Abi_get_fortran_booleans, logical_size, logical_true, logical_false, is_set);
     return finish(returned);
 }
 EXPORT(int, MPI_Abi_get_fortran_info, int *info) {
     OUT(MPI_Info, Info, info);
-    int returned = gompi()->Abi_get_fortran_info(info_);
+    int returned = CALL(Abi_get_fortran_info, info_);
     STORE(Info, info);
     return finish(returned);
 }
 EXPORT(int, MPI_Abi_get_info, int *info) {
     OUT(MPI_Info, Info, info);
-    int returned = gompi()->Abi_get_info(info_);
+    int returned = CALL(Abi_get_info, info_);
     STORE(Info, info);
     return finish(returned);
 }
 EXPORT(int, MPI_Abi_get_version, int *abi_major, int *abi_minor) {
-    int returned = gompi()->Abi_get_version(abi_major, abi_minor);
+    int returned = CALL(Abi_get_version, abi_major, abi_minor);
     return finish(returned);
 }
 EXPORT(int, MPI_Abi_set_fortran_booleans, int logical_size, void *logical_true, void *logical_false) {
-    int returned = gompi()->Abi_set_fortran_booleans(logical_size, logical_true, logical_false);
+    int returned = CALL(Abi_set_fortran_booleans, logical_size, logical_true, logical_false);
     return finish(returned);
 }
 EXPORT(int, MPI_Abi_set_fortran_info, int info) {
-    int returned = gompi()->Abi_set_fortran_info(Info_in(info));
+    int returned = CALL(Abi_set_fortran_info, Info_in(info));
     return finish(returned);
 }
 EXPORT(int, MPI_Abort, int comm, int errorcode) {
-    int returned = gompi()->Abort(Comm_in(comm), errorcode);
+    int returned = CALL(Abort, Comm_in(comm), errorcode);
     return finish(returned);
 }
 EXPORT(int, MPI_Alloc_mem, MPI_Aint size, int info, void *baseptr) {
-    int returned = gompi()->Alloc_mem(size, Info_in(info), baseptr);
+    int returned = CALL(Alloc_mem, size, Info_in(info), baseptr);
     return finish(returned);
 }
 EXPORT(int, MPI_Finalize, void) {
-    int returned = gompi()->Finalize();
+    int returned = CALL(Finalize);
     return finish(returned);
 }
 EXPORT(int, MPI_Finalized, int *flag) {
-    int returned = gompi()->Finalized(flag);
+    int returned = CALL(Finalized, flag);
     return finish(returned);
 }
 EXPORT(int, MPI_Free_mem, void *base) {
-    int returned = gompi()->Free_mem(base);
+    int returned = CALL(Free_mem, base);
     return finish(returned);
 }
 EXPORT(int, MPI_Get_hw_resource_info, int *hw_info) {
     OUT(MPI_Info, Info, hw_info);
-    int returned = gompi()->Get_hw_resource_info(hw_info_);
+    int returned = CALL(Get_hw_resource_info, hw_info_);
     STORE(Info, hw_info);
     return finish(returned);
 }
 int translated_Get_library_version(char *version, int *resultlen) {
-    int returned = gompi()->Get_library_version(version, resultlen);
+    int returned = CALL(Get_library_version, version, resultlen);
     return finish(returned);
 }
 int translated_Get_processor_name(char *name, int *resultlen) {
-    int returned = gompi()->Get_processor_name(name, resultlen);
+    int returned = CALL(Get_processor_name, name, resultlen);
     return finish(returned);
 }
 EXPORT(int, MPI_Get_version, int *version, int *subversion) {
-    int returned = gompi()->Get_version(version, subversion);
+    int returned = CALL(Get_version, version, subversion);
     return finish(returned);
 }
 EXPORT(int, MPI_Init, int *argc, char ***argv) {
-    int returned = gompi()->Init(argc, argv);
+    int returned = CALL(Init, argc, argv);
     return finish(returned);
 }
 EXPORT(int, MPI_Init_thread, int *argc, char ***argv, int required, int *provided) {
     OUT(int, thread_level, provided);
-    int returned = gompi()->Init_thread(argc, argv, thread_level_in(required), provided_);
+    int returned = CALL(Init_thread, argc, argv, thread_level_in(required), provided_);
     STORE(thread_level, provided);
     return finish(returned);
 }
 EXPORT(int, MPI_Initialized, int *flag) {
-    int returned = gompi()->Initialized(flag);
+    int returned = CALL(Initialized, flag);
     return finish(returned);
 }
 EXPORT(int, MPI_Is_thread_main, int *flag) {
-    int returned = gompi()->Is_thread_main(flag);
+    int returned = CALL(Is_thread_main, flag);
     return finish(returned);
 }
 EXPORT(int, MPI_Pcontrol, const int level, ...) {
-    int returned = gompi()->Pcontrol(level);
+    int returned = CALL(Pcontrol, level);
     return finish(returned);
 }
 EXPORT(int, MPI_Query_thread, int *provided) {
     OUT(int, thread_level, provided);
-    int returned = gompi()->Query_thread(provided_);
+    int returned = CALL(Query_thread, provided_);
     STORE(thread_level, provided);
     return finish(returned);
 }
@@ -1691,111 +1705,111 @@ EXPORT(double, MPI_Wtime, void) {
     return returned;
 }
 EXPORT(int, MPI_Bsend, const void *buf, int count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Bsend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = CALL(Bsend, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Bsend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Bsend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = CALL(Bsend_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ibsend, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ibsend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Ibsend, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ibsend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ibsend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Ibsend_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Bsend_init, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Bsend_init(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Bsend_init, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Bsend_init_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Bsend_init_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Bsend_init_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Buffer_attach, void *buffer, int size) {
-    int returned = gompi()->Buffer_attach(buffer_in(buffer), size);
+    int returned = CALL(Buffer_attach, buffer_in(buffer), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Buffer_attach_c, void *buffer, MPI_Count size) {
-    int returned = gompi()->Buffer_attach_c(buffer_in(buffer), size);
+    int returned = CALL(Buffer_attach_c, buffer_in(buffer), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Buffer_detach, void *buffer_addr, int *size) {
-    int returned = gompi()->Buffer_detach(buffer_addr, size);
+    int returned = CALL(Buffer_detach, buffer_addr, size);
     buffer_out(buffer_addr, returned);
     return finish(returned);
 }
 EXPORT(int, MPI_Buffer_detach_c, void *buffer_addr, MPI_Count *size) {
-    int returned = gompi()->Buffer_detach_c(buffer_addr, size);
+    int returned = CALL(Buffer_detach_c, buffer_addr, size);
     buffer_out(buffer_addr, returned);
     return finish(returned);
 }
 EXPORT(int, MPI_Buffer_flush, void) {
-    int returned = gompi()->Buffer_flush();
+    int returned = CALL(Buffer_flush);
     return finish(returned);
 }
 EXPORT(int, MPI_Buffer_iflush, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Buffer_iflush(request_);
+    int returned = CALL(Buffer_iflush, request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_attach_buffer, int comm, void *buffer, int size) {
-    int returned = gompi()->Comm_attach_buffer(Comm_in(comm), buffer_in(buffer), size);
+    int returned = CALL(Comm_attach_buffer, Comm_in(comm), buffer_in(buffer), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_attach_buffer_c, int comm, void *buffer, MPI_Count size) {
-    int returned = gompi()->Comm_attach_buffer_c(Comm_in(comm), buffer_in(buffer), size);
+    int returned = CALL(Comm_attach_buffer_c, Comm_in(comm), buffer_in(buffer), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_detach_buffer, int comm, void *buffer_addr, int *size) {
-    int returned = gompi()->Comm_detach_buffer(Comm_in(comm), buffer_addr, size);
+    int returned = CALL(Comm_detach_buffer, Comm_in(comm), buffer_addr, size);
     buffer_out(buffer_addr, returned);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_detach_buffer_c, int comm, void *buffer_addr, MPI_Count *size) {
-    int returned = gompi()->Comm_detach_buffer_c(Comm_in(comm), buffer_addr, size);
+    int returned = CALL(Comm_detach_buffer_c, Comm_in(comm), buffer_addr, size);
     buffer_out(buffer_addr, returned);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_flush_buffer, int comm) {
-    int returned = gompi()->Comm_flush_buffer(Comm_in(comm));
+    int returned = CALL(Comm_flush_buffer, Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_iflush_buffer, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Comm_iflush_buffer(Comm_in(comm), request_);
+    int returned = CALL(Comm_iflush_buffer, Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Improbe, int source, int tag, int comm, int *flag, int *message, struct mpich_status *status) {
     OUT(MPI_Message, Message, message);
     STATUS_OUT(status);
-    int returned = gompi()->Improbe(rank_in(source), tag_in(tag), Comm_in(comm), flag, message_, (void *)status_);
+    int returned = CALL(Improbe, rank_in(source), tag_in(tag), Comm_in(comm), flag, message_, (void *)status_);
     STORE(Message, message);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Iprobe, int source, int tag, int comm, int *flag, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Iprobe(rank_in(source), tag_in(tag), Comm_in(comm), flag, (void *)status_);
+    int returned = CALL(Iprobe, rank_in(source), tag_in(tag), Comm_in(comm), flag, (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Mprobe, int source, int tag, int comm, int *message, struct mpich_status *status) {
     OUT(MPI_Message, Message, message);
     STATUS_OUT(status);
-    int returned = gompi()->Mprobe(rank_in(source), tag_in(tag), Comm_in(comm), message_, (void *)status_);
+    int returned = CALL(Mprobe, rank_in(source), tag_in(tag), Comm_in(comm), message_, (void *)status_);
     STORE(Message, message);
     STORE_STATUS(status);
     return finish(returned);
@@ -1803,7 +1817,7 @@ EXPORT(int, MPI_Mprobe, int source, int tag, int comm, int *message, struct mpic
 EXPORT(int, MPI_Mrecv, void *buf, int count, int datatype, int *message, struct mpich_status *status) {
     INOUT(MPI_Message, Message, message);
     STATUS_OUT(status);
-    int returned = gompi()->Mrecv(buffer_in(buf), count, Datatype_in(datatype), message_, (void *)status_);
+    int returned = CALL(Mrecv, buffer_in(buf), count, Datatype_in(datatype), message_, (void *)status_);
     STORE(Message, message);
     STORE_STATUS(status);
     return finish(returned);
@@ -1811,7 +1825,7 @@ EXPORT(int, MPI_Mrecv, void *buf, int count, int datatype, int *message, struct 
 EXPORT(int, MPI_Mrecv_c, void *buf, MPI_Count count, int datatype, int *message, struct mpich_status *status) {
     INOUT(MPI_Message, Message, message);
     STATUS_OUT(status);
-    int returned = gompi()->Mrecv_c(buffer_in(buf), count, Datatype_in(datatype), message_, (void *)status_);
+    int returned = CALL(Mrecv_c, buffer_in(buf), count, Datatype_in(datatype), message_, (void *)status_);
     STORE(Message, message);
     STORE_STATUS(status);
     return finish(returned);
@@ -1819,7 +1833,7 @@ EXPORT(int, MPI_Mrecv_c, void *buf, MPI_Count count, int datatype, int *message,
 EXPORT(int, MPI_Imrecv, void *buf, int count, int datatype, int *message, int *request) {
     INOUT(MPI_Message, Message, message);
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Imrecv(buffer_in(buf), count, Datatype_in(datatype), message_, request_);
+    int returned = CALL(Imrecv, buffer_in(buf), count, Datatype_in(datatype), message_, request_);
     STORE(Message, message);
     STORE(Request, request);
     return finish(returned);
@@ -1827,233 +1841,233 @@ EXPORT(int, MPI_Imrecv, void *buf, int count, int datatype, int *message, int *r
 EXPORT(int, MPI_Imrecv_c, void *buf, MPI_Count count, int datatype, int *message, int *request) {
     INOUT(MPI_Message, Message, message);
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Imrecv_c(buffer_in(buf), count, Datatype_in(datatype), message_, request_);
+    int returned = CALL(Imrecv_c, buffer_in(buf), count, Datatype_in(datatype), message_, request_);
     STORE(Message, message);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Probe, int source, int tag, int comm, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Probe(rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
+    int returned = CALL(Probe, rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Recv, void *buf, int count, int datatype, int source, int tag, int comm, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Recv(buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
+    int returned = CALL(Recv, buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Recv_c, void *buf, MPI_Count count, int datatype, int source, int tag, int comm, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Recv_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
+    int returned = CALL(Recv_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Irecv, void *buf, int count, int datatype, int source, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Irecv(buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Irecv, buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Irecv_c, void *buf, MPI_Count count, int datatype, int source, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Irecv_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Irecv_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Recv_init, void *buf, int count, int datatype, int source, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Recv_init(buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Recv_init, buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Recv_init_c, void *buf, MPI_Count count, int datatype, int source, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Recv_init_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Recv_init_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rsend, const void *buf, int count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Rsend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = CALL(Rsend, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Rsend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Rsend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = CALL(Rsend_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Irsend, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Irsend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Irsend, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Irsend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Irsend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Irsend_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rsend_init, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rsend_init(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Rsend_init, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rsend_init_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rsend_init_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Rsend_init_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Send, const void *buf, int count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Send(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = CALL(Send, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Send_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Send_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = CALL(Send_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Isend, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Isend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Isend, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Isend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Isend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Isend_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Send_init, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Send_init(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Send_init, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Send_init_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Send_init_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Send_init_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Sendrecv, const void *sendbuf, int sendcount, int sendtype, int dest, int sendtag, void *recvbuf, int recvcount, int recvtype, int source, int recvtag, int comm, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Sendrecv(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), rank_in(dest), tag_in(sendtag), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(source), tag_in(recvtag), Comm_in(comm), (void *)status_);
+    int returned = CALL(Sendrecv, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), rank_in(dest), tag_in(sendtag), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(source), tag_in(recvtag), Comm_in(comm), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Sendrecv_c, const void *sendbuf, MPI_Count sendcount, int sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, int recvtype, int source, int recvtag, int comm, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Sendrecv_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), rank_in(dest), tag_in(sendtag), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(source), tag_in(recvtag), Comm_in(comm), (void *)status_);
+    int returned = CALL(Sendrecv_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), rank_in(dest), tag_in(sendtag), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(source), tag_in(recvtag), Comm_in(comm), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Isendrecv, const void *sendbuf, int sendcount, int sendtype, int dest, int sendtag, void *recvbuf, int recvcount, int recvtype, int source, int recvtag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Isendrecv(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), rank_in(dest), tag_in(sendtag), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(source), tag_in(recvtag), Comm_in(comm), request_);
+    int returned = CALL(Isendrecv, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), rank_in(dest), tag_in(sendtag), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(source), tag_in(recvtag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Isendrecv_c, const void *sendbuf, MPI_Count sendcount, int sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, int recvtype, int source, int recvtag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Isendrecv_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), rank_in(dest), tag_in(sendtag), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(source), tag_in(recvtag), Comm_in(comm), request_);
+    int returned = CALL(Isendrecv_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), rank_in(dest), tag_in(sendtag), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(source), tag_in(recvtag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Sendrecv_replace, void *buf, int count, int datatype, int dest, int sendtag, int source, int recvtag, int comm, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Sendrecv_replace(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), (void *)status_);
+    int returned = CALL(Sendrecv_replace, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Sendrecv_replace_c, void *buf, MPI_Count count, int datatype, int dest, int sendtag, int source, int recvtag, int comm, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Sendrecv_replace_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), (void *)status_);
+    int returned = CALL(Sendrecv_replace_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Isendrecv_replace, void *buf, int count, int datatype, int dest, int sendtag, int source, int recvtag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Isendrecv_replace(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), request_);
+    int returned = CALL(Isendrecv_replace, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Isendrecv_replace_c, void *buf, MPI_Count count, int datatype, int dest, int sendtag, int source, int recvtag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Isendrecv_replace_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), request_);
+    int returned = CALL(Isendrecv_replace_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(sendtag), rank_in(source), tag_in(recvtag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ssend, const void *buf, int count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Ssend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = CALL(Ssend, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ssend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Ssend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = CALL(Ssend_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Issend, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Issend(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Issend, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Issend_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Issend_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Issend_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ssend_init, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ssend_init(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Ssend_init, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ssend_init_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ssend_init_c(buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Ssend_init_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Cancel, int *request) {
     INOUT(MPI_Request, Request, request);
-    int returned = gompi()->Cancel(request_);
+    int returned = CALL(Cancel, request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Get_count, const struct mpich_status *status, int datatype, int *count) {
     STATUS_IN(status);
-    int returned = gompi()->Get_count((void *)status_, Datatype_in(datatype), count);
+    int returned = CALL(Get_count, (void *)status_, Datatype_in(datatype), count);
     return finish(returned);
 }
 EXPORT(int, MPI_Get_count_c, const struct mpich_status *status, int datatype, MPI_Count *count) {
     STATUS_IN(status);
-    int returned = gompi()->Get_count_c((void *)status_, Datatype_in(datatype), count);
+    int returned = CALL(Get_count_c, (void *)status_, Datatype_in(datatype), count);
     return finish(returned);
 }
 EXPORT(int, MPI_Grequest_complete, int request) {
-    int returned = gompi()->Grequest_complete(Request_in(request));
+    int returned = CALL(Grequest_complete, Request_in(request));
     return finish(returned);
 }
 EXPORT(int, MPI_Request_free, int *request) {
     INOUT(MPI_Request, Request, request);
-    int returned = gompi()->Request_free(request_);
+    int returned = CALL(Request_free, request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Request_get_status, int request, int *flag, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->Request_get_status(Request_in(request), flag, (void *)status_);
+    int returned = CALL(Request_get_status, Request_in(request), flag, (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Request_get_status_all, int count, const int requests[], int *flag, struct mpich_status *statuses) {
     ARRAY_IN(MPI_Request, Request, requests, count);
     STATUSES_OUT(statuses, count);
-    int returned = gompi()->Request_get_status_all(count, requests_, flag, (void *)statuses_);
+    int returned = CALL(Request_get_status_all, count, requests_, flag, (void *)statuses_);
     FREE_ARRAY(requests);
     STORE_STATUSES(statuses);
     return finish(returned);
@@ -2061,7 +2075,7 @@ EXPORT(int, MPI_Request_get_status_all, int count, const int requests[], int *fl
 EXPORT(int, MPI_Request_get_status_any, int count, const int requests[], int *index, int *flag, struct mpich_status *status) {
     ARRAY_IN(MPI_Request, Request, requests, count);
     STATUS_OUT(status);
-    int returned = gompi()->Request_get_status_any(count, requests_, index, flag, (void *)status_);
+    int returned = CALL(Request_get_status_any, count, requests_, index, flag, (void *)status_);
     FREE_ARRAY(requests);
     STORE_STATUS(status);
     return finish(returned);
@@ -2069,20 +2083,20 @@ EXPORT(int, MPI_Request_get_status_any, int count, const int requests[], int *in
 EXPORT(int, MPI_Request_get_status_some, int incount, const int requests[], int *outcount, int indices[], struct mpich_status *statuses) {
     ARRAY_IN(MPI_Request, Request, requests, incount);
     STATUSES_OUT(statuses, incount);
-    int returned = gompi()->Request_get_status_some(incount, requests_, outcount, indices, (void *)statuses_);
+    int returned = CALL(Request_get_status_some, incount, requests_, outcount, indices, (void *)statuses_);
     FREE_ARRAY(requests);
     STORE_STATUSES(statuses);
     return finish(returned);
 }
 EXPORT(int, MPI_Start, int *request) {
     INOUT(MPI_Request, Request, request);
-    int returned = gompi()->Start(request_);
+    int returned = CALL(Start, request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Startall, int count, int requests[]) {
     ARRAY_IN(MPI_Request, Request, requests, count);
-    int returned = gompi()->Startall(count, requests_);
+    int returned = CALL(Startall, count, requests_);
     STORE_ARRAY(Request, requests);
     FREE_ARRAY(requests);
     return finish(returned);
@@ -2090,83 +2104,83 @@ EXPORT(int, MPI_Startall, int count, int requests[]) {
 int translated_Status_get_error(const struct mpich_status *status, int *error) {
     STATUS_IN(status);
     OUT(int, error, error);
-    int returned = gompi()->Status_get_error((void *)status_, error_);
+    int returned = CALL(Status_get_error, (void *)status_, error_);
     STORE(error, error);
     return finish(returned);
 }
 EXPORT(int, MPI_Status_get_source, const struct mpich_status *status, int *source) {
     STATUS_IN(status);
     OUT(int, rank, source);
-    int returned = gompi()->Status_get_source((void *)status_, source_);
+    int returned = CALL(Status_get_source, (void *)status_, source_);
     STORE(rank, source);
     return finish(returned);
 }
 EXPORT(int, MPI_Status_get_tag, const struct mpich_status *status, int *tag) {
     STATUS_IN(status);
     OUT(int, tag, tag);
-    int returned = gompi()->Status_get_tag((void *)status_, tag_);
+    int returned = CALL(Status_get_tag, (void *)status_, tag_);
     STORE(tag, tag);
     return finish(returned);
 }
 EXPORT(int, MPI_Status_set_cancelled, struct mpich_status *status, int flag) {
     STATUS_OUT(status);
-    int returned = gompi()->Status_set_cancelled((void *)status_, flag);
+    int returned = CALL(Status_set_cancelled, (void *)status_, flag);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Status_set_elements, struct mpich_status *status, int datatype, int count) {
     STATUS_OUT(status);
-    int returned = gompi()->Status_set_elements((void *)status_, Datatype_in(datatype), count);
+    int returned = CALL(Status_set_elements, (void *)status_, Datatype_in(datatype), count);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Status_set_elements_c, struct mpich_status *status, int datatype, MPI_Count count) {
     STATUS_OUT(status);
-    int returned = gompi()->Status_set_elements_c((void *)status_, Datatype_in(datatype), count);
+    int returned = CALL(Status_set_elements_c, (void *)status_, Datatype_in(datatype), count);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Status_set_elements_x, struct mpich_status *status, int datatype, MPI_Count count) {
     STATUS_OUT(status);
-    int returned = gompi()->Status_set_elements_x((void *)status_, Datatype_in(datatype), count);
+    int returned = CALL(Status_set_elements_x, (void *)status_, Datatype_in(datatype), count);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Status_set_error, struct mpich_status *status, int error) {
     STATUS_OUT(status);
-    int returned = gompi()->Status_set_error((void *)status_, error_in(error));
+    int returned = CALL(Status_set_error, (void *)status_, error_in(error));
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Status_set_source, struct mpich_status *status, int source) {
     STATUS_OUT(status);
-    int returned = gompi()->Status_set_source((void *)status_, rank_in(source));
+    int returned = CALL(Status_set_source, (void *)status_, rank_in(source));
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Status_set_tag, struct mpich_status *status, int tag) {
     STATUS_OUT(status);
-    int returned = gompi()->Status_set_tag((void *)status_, tag_in(tag));
+    int returned = CALL(Status_set_tag, (void *)status_, tag_in(tag));
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Test, int *request, int *flag, struct mpich_status *status) {
     INOUT(MPI_Request, Request, request);
     STATUS_OUT(status);
-    int returned = gompi()->Test(request_, flag, (void *)status_);
+    int returned = CALL(Test, request_, flag, (void *)status_);
     STORE(Request, request);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Test_cancelled, const struct mpich_status *status, int *flag) {
     STATUS_IN(status);
-    int returned = gompi()->Test_cancelled((void *)status_, flag);
+    int returned = CALL(Test_cancelled, (void *)status_, flag);
     return finish(returned);
 }
 EXPORT(int, MPI_Testall, int count, int requests[], int *flag, struct mpich_status *statuses) {
     ARRAY_IN(MPI_Request, Request, requests, count);
     STATUSES_OUT(statuses, count);
-    int returned = gompi()->Testall(count, requests_, flag, (void *)statuses_);
+    int returned = CALL(Testall, count, requests_, flag, (void *)statuses_);
     STORE_ARRAY(Request, requests);
     FREE_ARRAY(requests);
     STORE_STATUSES(statuses);
@@ -2175,7 +2189,7 @@ EXPORT(int, MPI_Testall, int count, int requests[], int *flag, struct mpich_stat
 EXPORT(int, MPI_Testany, int count, int requests[], int *index, int *flag, struct mpich_status *status) {
     ARRAY_IN(MPI_Request, Request, requests, count);
     STATUS_OUT(status);
-    int returned = gompi()->Testany(count, requests_, index, flag, (void *)status_);
+    int returned = CALL(Testany, count, requests_, index, flag, (void *)status_);
     STORE_ARRAY(Request, requests);
     FREE_ARRAY(requests);
     STORE_STATUS(status);
@@ -2184,7 +2198,7 @@ EXPORT(int, MPI_Testany, int count, int requests[], int *index, int *flag, struc
 EXPORT(int, MPI_Testsome, int incount, int requests[], int *outcount, int indices[], struct mpich_status *statuses) {
     ARRAY_IN(MPI_Request, Request, requests, incount);
     STATUSES_OUT(statuses, incount);
-    int returned = gompi()->Testsome(incount, requests_, outcount, indices, (void *)statuses_);
+    int returned = CALL(Testsome, incount, requests_, outcount, indices, (void *)statuses_);
     STORE_ARRAY(Request, requests);
     FREE_ARRAY(requests);
     STORE_STATUSES(statuses);
@@ -2193,7 +2207,7 @@ EXPORT(int, MPI_Testsome, int incount, int requests[], int *outcount, int indice
 EXPORT(int, MPI_Wait, int *request, struct mpich_status *status) {
     INOUT(MPI_Request, Request, request);
     STATUS_OUT(status);
-    int returned = gompi()->Wait(request_, (void *)status_);
+    int returned = CALL(Wait, request_, (void *)status_);
     STORE(Request, request);
     STORE_STATUS(status);
     return finish(returned);
@@ -2201,7 +2215,7 @@ EXPORT(int, MPI_Wait, int *request, struct mpich_status *status) {
 EXPORT(int, MPI_Waitall, int count, int requests[], struct mpich_status *statuses) {
     ARRAY_IN(MPI_Request, Request, requests, count);
     STATUSES_OUT(statuses, count);
-    int returned = gompi()->Waitall(count, requests_, (void *)statuses_);
+    int returned = CALL(Waitall, count, requests_, (void *)statuses_);
     STORE_ARRAY(Request, requests);
     FREE_ARRAY(requests);
     STORE_STATUSES(statuses);
@@ -2210,7 +2224,7 @@ EXPORT(int, MPI_Waitall, int count, int requests[], struct mpich_status *statuse
 EXPORT(int, MPI_Waitany, int count, int requests[], int *index, struct mpich_status *status) {
     ARRAY_IN(MPI_Request, Request, requests, count);
     STATUS_OUT(status);
-    int returned = gompi()->Waitany(count, requests_, index, (void *)status_);
+    int returned = CALL(Waitany, count, requests_, index, (void *)status_);
     STORE_ARRAY(Request, requests);
     FREE_ARRAY(requests);
     STORE_STATUS(status);
@@ -2219,176 +2233,176 @@ EXPORT(int, MPI_Waitany, int count, int requests[], int *index, struct mpich_sta
 EXPORT(int, MPI_Waitsome, int incount, int requests[], int *outcount, int indices[], struct mpich_status *statuses) {
     ARRAY_IN(MPI_Request, Request, requests, incount);
     STATUSES_OUT(statuses, incount);
-    int returned = gompi()->Waitsome(incount, requests_, outcount, indices, (void *)statuses_);
+    int returned = CALL(Waitsome, incount, requests_, outcount, indices, (void *)statuses_);
     STORE_ARRAY(Request, requests);
     FREE_ARRAY(requests);
     STORE_STATUSES(statuses);
     return finish(returned);
 }
 EXPORT(int, MPI_Allgather, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int comm) {
-    int returned = gompi()->Allgather(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Allgather, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Allgather_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int comm) {
-    int returned = gompi()->Allgather_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Allgather_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Iallgather, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iallgather(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Iallgather, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Iallgather_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iallgather_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Iallgather_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Allgather_init, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Allgather_init(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Allgather_init, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Allgather_init_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Allgather_init_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Allgather_init_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Allgatherv, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, const int recvcounts[], const int displs[], int recvtype, int comm) {
-    int returned = gompi()->Allgatherv(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Allgatherv, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Allgatherv_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], int recvtype, int comm) {
-    int returned = gompi()->Allgatherv_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Allgatherv_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Iallgatherv, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, const int recvcounts[], const int displs[], int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iallgatherv(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Iallgatherv, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Iallgatherv_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iallgatherv_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Iallgatherv_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Allgatherv_init, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, const int recvcounts[], const int displs[], int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Allgatherv_init(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Allgatherv_init, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Allgatherv_init_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Allgatherv_init_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Allgatherv_init_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Allreduce, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int comm) {
-    int returned = gompi()->Allreduce(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    int returned = CALL(Allreduce, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Allreduce_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int comm) {
-    int returned = gompi()->Allreduce_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    int returned = CALL(Allreduce_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Iallreduce, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iallreduce(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
+    int returned = CALL(Iallreduce, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Iallreduce_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iallreduce_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
+    int returned = CALL(Iallreduce_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Allreduce_init, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Allreduce_init(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Allreduce_init, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Allreduce_init_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Allreduce_init_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Allreduce_init_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Alltoall, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int comm) {
-    int returned = gompi()->Alltoall(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Alltoall, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Alltoall_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int comm) {
-    int returned = gompi()->Alltoall_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Alltoall_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ialltoall, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ialltoall(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Ialltoall, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ialltoall_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ialltoall_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Ialltoall_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Alltoall_init, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Alltoall_init(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Alltoall_init, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Alltoall_init_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Alltoall_init_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Alltoall_init_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Alltoallv, const void *sendbuf, const int sendcounts[], const int sdispls[], int sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], int recvtype, int comm) {
-    int returned = gompi()->Alltoallv(buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Alltoallv, buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Alltoallv_c, const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], int recvtype, int comm) {
-    int returned = gompi()->Alltoallv_c(buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Alltoallv_c, buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ialltoallv, const void *sendbuf, const int sendcounts[], const int sdispls[], int sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ialltoallv(buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Ialltoallv, buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ialltoallv_c, const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ialltoallv_c(buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Ialltoallv_c, buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Alltoallv_init, const void *sendbuf, const int sendcounts[], const int sdispls[], int sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Alltoallv_init(buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Alltoallv_init, buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Alltoallv_init_c, const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Alltoallv_init_c(buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Alltoallv_init_c, buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Alltoallw, const void *sendbuf, const int sendcounts[], const int sdispls[], const int sendtypes[], void *recvbuf, const int recvcounts[], const int rdispls[], const int recvtypes[], int comm) {
     ARRAY_IN(MPI_Datatype, Datatype, sendtypes, (intptr_t)sendbuf == MPICH_IN_PLACE ? 0 : count_peers(comm));
     ARRAY_IN(MPI_Datatype, Datatype, recvtypes, count_peers(comm));
-    int returned = gompi()->Alltoallw(buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm));
+    int returned = CALL(Alltoallw, buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm));
     FREE_ARRAY(sendtypes);
     FREE_ARRAY(recvtypes);
     return finish(returned);
@@ -2396,7 +2410,7 @@ EXPORT(int, MPI_Alltoallw, const void *sendbuf, const int sendcounts[], const in
 EXPORT(int, MPI_Alltoallw_c, const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const int sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const int recvtypes[], int comm) {
     ARRAY_IN(MPI_Datatype, Datatype, sendtypes, (intptr_t)sendbuf == MPICH_IN_PLACE ? 0 : count_peers(comm));
     ARRAY_IN(MPI_Datatype, Datatype, recvtypes, count_peers(comm));
-    int returned = gompi()->Alltoallw_c(buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm));
+    int returned = CALL(Alltoallw_c, buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm));
     FREE_ARRAY(sendtypes);
     FREE_ARRAY(recvtypes);
     return finish(returned);
@@ -2405,7 +2419,7 @@ EXPORT(int, MPI_Ialltoallw, const void *sendbuf, const int sendcounts[], const i
     ARRAY_IN(MPI_Datatype, Datatype, sendtypes, (intptr_t)sendbuf == MPICH_IN_PLACE ? 0 : count_peers(comm));
     ARRAY_IN(MPI_Datatype, Datatype, recvtypes, count_peers(comm));
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ialltoallw(buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), request_);
+    int returned = CALL(Ialltoallw, buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), request_);
     FREE_ARRAY(sendtypes);
     FREE_ARRAY(recvtypes);
     STORE(Request, request);
@@ -2415,7 +2429,7 @@ EXPORT(int, MPI_Ialltoallw_c, const void *sendbuf, const MPI_Count sendcounts[],
     ARRAY_IN(MPI_Datatype, Datatype, sendtypes, (intptr_t)sendbuf == MPICH_IN_PLACE ? 0 : count_peers(comm));
     ARRAY_IN(MPI_Datatype, Datatype, recvtypes, count_peers(comm));
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ialltoallw_c(buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), request_);
+    int returned = CALL(Ialltoallw_c, buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), request_);
     FREE_ARRAY(sendtypes);
     FREE_ARRAY(recvtypes);
     STORE(Request, request);
@@ -2425,7 +2439,7 @@ EXPORT(int, MPI_Alltoallw_init, const void *sendbuf, const int sendcounts[], con
     ARRAY_IN(MPI_Datatype, Datatype, sendtypes, (intptr_t)sendbuf == MPICH_IN_PLACE ? 0 : count_peers(comm));
     ARRAY_IN(MPI_Datatype, Datatype, recvtypes, count_peers(comm));
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Alltoallw_init(buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Alltoallw_init, buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), Info_in(info), request_);
     FREE_ARRAY(sendtypes);
     FREE_ARRAY(recvtypes);
     STORE(Request, request);
@@ -2435,438 +2449,438 @@ EXPORT(int, MPI_Alltoallw_init_c, const void *sendbuf, const MPI_Count sendcount
     ARRAY_IN(MPI_Datatype, Datatype, sendtypes, (intptr_t)sendbuf == MPICH_IN_PLACE ? 0 : count_peers(comm));
     ARRAY_IN(MPI_Datatype, Datatype, recvtypes, count_peers(comm));
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Alltoallw_init_c(buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Alltoallw_init_c, buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), Info_in(info), request_);
     FREE_ARRAY(sendtypes);
     FREE_ARRAY(recvtypes);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Barrier, int comm) {
-    int returned = gompi()->Barrier(Comm_in(comm));
+    int returned = CALL(Barrier, Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ibarrier, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ibarrier(Comm_in(comm), request_);
+    int returned = CALL(Ibarrier, Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Barrier_init, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Barrier_init(Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Barrier_init, Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Bcast, void *buffer, int count, int datatype, int root, int comm) {
-    int returned = gompi()->Bcast(buffer_in(buffer), count, Datatype_in(datatype), rank_in(root), Comm_in(comm));
+    int returned = CALL(Bcast, buffer_in(buffer), count, Datatype_in(datatype), rank_in(root), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Bcast_c, void *buffer, MPI_Count count, int datatype, int root, int comm) {
-    int returned = gompi()->Bcast_c(buffer_in(buffer), count, Datatype_in(datatype), rank_in(root), Comm_in(comm));
+    int returned = CALL(Bcast_c, buffer_in(buffer), count, Datatype_in(datatype), rank_in(root), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ibcast, void *buffer, int count, int datatype, int root, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ibcast(buffer_in(buffer), count, Datatype_in(datatype), rank_in(root), Comm_in(comm), request_);
+    int returned = CALL(Ibcast, buffer_in(buffer), count, Datatype_in(datatype), rank_in(root), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ibcast_c, void *buffer, MPI_Count count, int datatype, int root, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ibcast_c(buffer_in(buffer), count, Datatype_in(datatype), rank_in(root), Comm_in(comm), request_);
+    int returned = CALL(Ibcast_c, buffer_in(buffer), count, Datatype_in(datatype), rank_in(root), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Bcast_init, void *buffer, int count, int datatype, int root, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Bcast_init(buffer_in(buffer), count, Datatype_in(datatype), rank_in(root), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Bcast_init, buffer_in(buffer), count, Datatype_in(datatype), rank_in(root), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Bcast_init_c, void *buffer, MPI_Count count, int datatype, int root, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Bcast_init_c(buffer_in(buffer), count, Datatype_in(datatype), rank_in(root), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Bcast_init_c, buffer_in(buffer), count, Datatype_in(datatype), rank_in(root), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Exscan, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int comm) {
-    int returned = gompi()->Exscan(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    int returned = CALL(Exscan, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Exscan_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int comm) {
-    int returned = gompi()->Exscan_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    int returned = CALL(Exscan_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Iexscan, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iexscan(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
+    int returned = CALL(Iexscan, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Iexscan_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iexscan_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
+    int returned = CALL(Iexscan_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Exscan_init, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Exscan_init(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Exscan_init, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Exscan_init_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Exscan_init_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Exscan_init_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Gather, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int root, int comm) {
-    int returned = gompi()->Gather(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
+    int returned = CALL(Gather, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Gather_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int root, int comm) {
-    int returned = gompi()->Gather_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
+    int returned = CALL(Gather_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Igather, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int root, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Igather(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
+    int returned = CALL(Igather, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Igather_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int root, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Igather_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
+    int returned = CALL(Igather_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Gather_init, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int root, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Gather_init(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Gather_init, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Gather_init_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int root, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Gather_init_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Gather_init_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Gatherv, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, const int recvcounts[], const int displs[], int recvtype, int root, int comm) {
-    int returned = gompi()->Gatherv(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
+    int returned = CALL(Gatherv, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Gatherv_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], int recvtype, int root, int comm) {
-    int returned = gompi()->Gatherv_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
+    int returned = CALL(Gatherv_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Igatherv, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, const int recvcounts[], const int displs[], int recvtype, int root, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Igatherv(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
+    int returned = CALL(Igatherv, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Igatherv_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], int recvtype, int root, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Igatherv_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
+    int returned = CALL(Igatherv_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Gatherv_init, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, const int recvcounts[], const int displs[], int recvtype, int root, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Gatherv_init(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Gatherv_init, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Gatherv_init_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], int recvtype, int root, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Gatherv_init_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Gatherv_init_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Op_commutative, int op, int *commute) {
-    int returned = gompi()->Op_commutative(Op_in(op), commute);
+    int returned = CALL(Op_commutative, Op_in(op), commute);
     return finish(returned);
 }
 EXPORT(int, MPI_Op_create, void *user_fn, int commute, int *op) {
     OUT(MPI_Op, Op, op);
-    int returned = gompi()->Op_create(adapt_User_function(user_fn), commute, op_);
+    int returned = CALL(Op_create, adapt_User_function(user_fn), commute, op_);
     STORE(Op, op);
     return finish(returned);
 }
 EXPORT(int, MPI_Op_create_c, void *user_fn, int commute, int *op) {
     OUT(MPI_Op, Op, op);
-    int returned = gompi()->Op_create_c(adapt_User_function_c(user_fn), commute, op_);
+    int returned = CALL(Op_create_c, adapt_User_function_c(user_fn), commute, op_);
     STORE(Op, op);
     return finish(returned);
 }
 EXPORT(int, MPI_Op_free, int *op) {
     INOUT(MPI_Op, Op, op);
-    int returned = gompi()->Op_free(op_);
+    int returned = CALL(Op_free, op_);
     STORE(Op, op);
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int root, int comm) {
-    int returned = gompi()->Reduce(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), rank_in(root), Comm_in(comm));
+    int returned = CALL(Reduce, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), rank_in(root), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int root, int comm) {
-    int returned = gompi()->Reduce_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), rank_in(root), Comm_in(comm));
+    int returned = CALL(Reduce_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), rank_in(root), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ireduce, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int root, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ireduce(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), rank_in(root), Comm_in(comm), request_);
+    int returned = CALL(Ireduce, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), rank_in(root), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ireduce_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int root, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ireduce_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), rank_in(root), Comm_in(comm), request_);
+    int returned = CALL(Ireduce_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), rank_in(root), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_init, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int root, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Reduce_init(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), rank_in(root), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Reduce_init, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), rank_in(root), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_init_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int root, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Reduce_init_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), rank_in(root), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Reduce_init_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), rank_in(root), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_local, const void *inbuf, void *inoutbuf, int count, int datatype, int op) {
-    int returned = gompi()->Reduce_local(buffer_in(inbuf), buffer_in(inoutbuf), count, Datatype_in(datatype), Op_in(op));
+    int returned = CALL(Reduce_local, buffer_in(inbuf), buffer_in(inoutbuf), count, Datatype_in(datatype), Op_in(op));
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_local_c, const void *inbuf, void *inoutbuf, MPI_Count count, int datatype, int op) {
-    int returned = gompi()->Reduce_local_c(buffer_in(inbuf), buffer_in(inoutbuf), count, Datatype_in(datatype), Op_in(op));
+    int returned = CALL(Reduce_local_c, buffer_in(inbuf), buffer_in(inoutbuf), count, Datatype_in(datatype), Op_in(op));
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_scatter, const void *sendbuf, void *recvbuf, const int recvcounts[], int datatype, int op, int comm) {
-    int returned = gompi()->Reduce_scatter(buffer_in(sendbuf), buffer_in(recvbuf), recvcounts, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    int returned = CALL(Reduce_scatter, buffer_in(sendbuf), buffer_in(recvbuf), recvcounts, Datatype_in(datatype), Op_in(op), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_scatter_c, const void *sendbuf, void *recvbuf, const MPI_Count recvcounts[], int datatype, int op, int comm) {
-    int returned = gompi()->Reduce_scatter_c(buffer_in(sendbuf), buffer_in(recvbuf), recvcounts, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    int returned = CALL(Reduce_scatter_c, buffer_in(sendbuf), buffer_in(recvbuf), recvcounts, Datatype_in(datatype), Op_in(op), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ireduce_scatter, const void *sendbuf, void *recvbuf, const int recvcounts[], int datatype, int op, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ireduce_scatter(buffer_in(sendbuf), buffer_in(recvbuf), recvcounts, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
+    int returned = CALL(Ireduce_scatter, buffer_in(sendbuf), buffer_in(recvbuf), recvcounts, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ireduce_scatter_c, const void *sendbuf, void *recvbuf, const MPI_Count recvcounts[], int datatype, int op, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ireduce_scatter_c(buffer_in(sendbuf), buffer_in(recvbuf), recvcounts, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
+    int returned = CALL(Ireduce_scatter_c, buffer_in(sendbuf), buffer_in(recvbuf), recvcounts, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_scatter_init, const void *sendbuf, void *recvbuf, const int recvcounts[], int datatype, int op, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Reduce_scatter_init(buffer_in(sendbuf), buffer_in(recvbuf), recvcounts, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Reduce_scatter_init, buffer_in(sendbuf), buffer_in(recvbuf), recvcounts, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_scatter_init_c, const void *sendbuf, void *recvbuf, const MPI_Count recvcounts[], int datatype, int op, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Reduce_scatter_init_c(buffer_in(sendbuf), buffer_in(recvbuf), recvcounts, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Reduce_scatter_init_c, buffer_in(sendbuf), buffer_in(recvbuf), recvcounts, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_scatter_block, const void *sendbuf, void *recvbuf, int recvcount, int datatype, int op, int comm) {
-    int returned = gompi()->Reduce_scatter_block(buffer_in(sendbuf), buffer_in(recvbuf), recvcount, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    int returned = CALL(Reduce_scatter_block, buffer_in(sendbuf), buffer_in(recvbuf), recvcount, Datatype_in(datatype), Op_in(op), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_scatter_block_c, const void *sendbuf, void *recvbuf, MPI_Count recvcount, int datatype, int op, int comm) {
-    int returned = gompi()->Reduce_scatter_block_c(buffer_in(sendbuf), buffer_in(recvbuf), recvcount, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    int returned = CALL(Reduce_scatter_block_c, buffer_in(sendbuf), buffer_in(recvbuf), recvcount, Datatype_in(datatype), Op_in(op), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ireduce_scatter_block, const void *sendbuf, void *recvbuf, int recvcount, int datatype, int op, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ireduce_scatter_block(buffer_in(sendbuf), buffer_in(recvbuf), recvcount, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
+    int returned = CALL(Ireduce_scatter_block, buffer_in(sendbuf), buffer_in(recvbuf), recvcount, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ireduce_scatter_block_c, const void *sendbuf, void *recvbuf, MPI_Count recvcount, int datatype, int op, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ireduce_scatter_block_c(buffer_in(sendbuf), buffer_in(recvbuf), recvcount, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
+    int returned = CALL(Ireduce_scatter_block_c, buffer_in(sendbuf), buffer_in(recvbuf), recvcount, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_scatter_block_init, const void *sendbuf, void *recvbuf, int recvcount, int datatype, int op, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Reduce_scatter_block_init(buffer_in(sendbuf), buffer_in(recvbuf), recvcount, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Reduce_scatter_block_init, buffer_in(sendbuf), buffer_in(recvbuf), recvcount, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Reduce_scatter_block_init_c, const void *sendbuf, void *recvbuf, MPI_Count recvcount, int datatype, int op, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Reduce_scatter_block_init_c(buffer_in(sendbuf), buffer_in(recvbuf), recvcount, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Reduce_scatter_block_init_c, buffer_in(sendbuf), buffer_in(recvbuf), recvcount, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Scan, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int comm) {
-    int returned = gompi()->Scan(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    int returned = CALL(Scan, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Scan_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int comm) {
-    int returned = gompi()->Scan_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    int returned = CALL(Scan_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Iscan, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iscan(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
+    int returned = CALL(Iscan, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Iscan_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iscan_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
+    int returned = CALL(Iscan_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Scan_init, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Scan_init(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Scan_init, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Scan_init_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Scan_init_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Scan_init_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Scatter, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int root, int comm) {
-    int returned = gompi()->Scatter(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
+    int returned = CALL(Scatter, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Scatter_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int root, int comm) {
-    int returned = gompi()->Scatter_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
+    int returned = CALL(Scatter_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Iscatter, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int root, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iscatter(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
+    int returned = CALL(Iscatter, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Iscatter_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int root, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iscatter_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
+    int returned = CALL(Iscatter_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Scatter_init, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int root, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Scatter_init(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Scatter_init, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Scatter_init_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int root, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Scatter_init_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Scatter_init_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Scatterv, const void *sendbuf, const int sendcounts[], const int displs[], int sendtype, void *recvbuf, int recvcount, int recvtype, int root, int comm) {
-    int returned = gompi()->Scatterv(buffer_in(sendbuf), sendcounts, displs, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
+    int returned = CALL(Scatterv, buffer_in(sendbuf), sendcounts, displs, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Scatterv_c, const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint displs[], int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int root, int comm) {
-    int returned = gompi()->Scatterv_c(buffer_in(sendbuf), sendcounts, displs, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
+    int returned = CALL(Scatterv_c, buffer_in(sendbuf), sendcounts, displs, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Iscatterv, const void *sendbuf, const int sendcounts[], const int displs[], int sendtype, void *recvbuf, int recvcount, int recvtype, int root, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iscatterv(buffer_in(sendbuf), sendcounts, displs, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
+    int returned = CALL(Iscatterv, buffer_in(sendbuf), sendcounts, displs, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Iscatterv_c, const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint displs[], int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int root, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Iscatterv_c(buffer_in(sendbuf), sendcounts, displs, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
+    int returned = CALL(Iscatterv_c, buffer_in(sendbuf), sendcounts, displs, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Scatterv_init, const void *sendbuf, const int sendcounts[], const int displs[], int sendtype, void *recvbuf, int recvcount, int recvtype, int root, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Scatterv_init(buffer_in(sendbuf), sendcounts, displs, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Scatterv_init, buffer_in(sendbuf), sendcounts, displs, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Scatterv_init_c, const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint displs[], int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int root, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Scatterv_init_c(buffer_in(sendbuf), sendcounts, displs, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Scatterv_init_c, buffer_in(sendbuf), sendcounts, displs, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), rank_in(root), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Group_compare, int group1, int group2, int *result) {
     OUT(int, comparison, result);
-    int returned = gompi()->Group_compare(Group_in(group1), Group_in(group2), result_);
+    int returned = CALL(Group_compare, Group_in(group1), Group_in(group2), result_);
     STORE(comparison, result);
     return finish(returned);
 }
 EXPORT(int, MPI_Group_difference, int group1, int group2, int *newgroup) {
     OUT(MPI_Group, Group, newgroup);
-    int returned = gompi()->Group_difference(Group_in(group1), Group_in(group2), newgroup_);
+    int returned = CALL(Group_difference, Group_in(group1), Group_in(group2), newgroup_);
     STORE(Group, newgroup);
     return finish(returned);
 }
 EXPORT(int, MPI_Group_excl, int group, int n, const int ranks[], int *newgroup) {
     OUT(MPI_Group, Group, newgroup);
-    int returned = gompi()->Group_excl(Group_in(group), n, ranks, newgroup_);
+    int returned = CALL(Group_excl, Group_in(group), n, ranks, newgroup_);
     STORE(Group, newgroup);
     return finish(returned);
 }
 EXPORT(int, MPI_Group_free, int *group) {
     INOUT(MPI_Group, Group, group);
-    int returned = gompi()->Group_free(group_);
+    int returned = CALL(Group_free, group_);
     STORE(Group, group);
     return finish(returned);
 }
 EXPORT(int, MPI_Group_incl, int group, int n, const int ranks[], int *newgroup) {
     OUT(MPI_Group, Group, newgroup);
-    int returned = gompi()->Group_incl(Group_in(group), n, ranks, newgroup_);
+    int returned = CALL(Group_incl, Group_in(group), n, ranks, newgroup_);
     STORE(Group, newgroup);
     return finish(returned);
 }
 EXPORT(int, MPI_Group_intersection, int group1, int group2, int *newgroup) {
     OUT(MPI_Group, Group, newgroup);
-    int returned = gompi()->Group_intersection(Group_in(group1), Group_in(group2), newgroup_);
+    int returned = CALL(Group_intersection, Group_in(group1), Group_in(group2), newgroup_);
     STORE(Group, newgroup);
     return finish(returned);
 }
 EXPORT(int, MPI_Group_range_excl, int group, int n, int ranges[][3], int *newgroup) {
     OUT(MPI_Group, Group, newgroup);
-    int returned = gompi()->Group_range_excl(Group_in(group), n, ranges, newgroup_);
+    int returned = CALL(Group_range_excl, Group_in(group), n, ranges, newgroup_);
     STORE(Group, newgroup);
     return finish(returned);
 }
 EXPORT(int, MPI_Group_range_incl, int group, int n, int ranges[][3], int *newgroup) {
     OUT(MPI_Group, Group, newgroup);
-    int returned = gompi()->Group_range_incl(Group_in(group), n, ranges, newgroup_);
+    int returned = CALL(Group_range_incl, Group_in(group), n, ranges, newgroup_);
     STORE(Group, newgroup);
     return finish(returned);
 }
 EXPORT(int, MPI_Group_rank, int group, int *rank) {
-    int returned = gompi()->Group_rank(Group_in(group), rank);
+    int returned = CALL(Group_rank, Group_in(group), rank);
     return finish(returned);
 }
 EXPORT(int, MPI_Group_size, int group, int *size) {
-    int returned = gompi()->Group_size(Group_in(group), size);
+    int returned = CALL(Group_size, Group_in(group), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Group_translate_ranks, int group1, int n, const int ranks1[], int group2, int ranks2[]) {
     ARRAY_IN(int, rank, ranks1, n);
     ARRAY_OUT(int, ranks2, n);
-    int returned = gompi()->Group_translate_ranks(Group_in(group1), n, ranks1_, Group_in(group2), ranks2_);
+    int returned = CALL(Group_translate_ranks, Group_in(group1), n, ranks1_, Group_in(group2), ranks2_);
     FREE_ARRAY(ranks1);
     STORE_ARRAY(rank, ranks2);
     FREE_ARRAY(ranks2);
@@ -2874,68 +2888,68 @@ EXPORT(int, MPI_Group_translate_ranks, int group1, int n, const int ranks1[], in
 }
 EXPORT(int, MPI_Group_union, int group1, int group2, int *newgroup) {
     OUT(MPI_Group, Group, newgroup);
-    int returned = gompi()->Group_union(Group_in(group1), Group_in(group2), newgroup_);
+    int returned = CALL(Group_union, Group_in(group1), Group_in(group2), newgroup_);
     STORE(Group, newgroup);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_compare, int comm1, int comm2, int *result) {
     OUT(int, comparison, result);
-    int returned = gompi()->Comm_compare(Comm_in(comm1), Comm_in(comm2), result_);
+    int returned = CALL(Comm_compare, Comm_in(comm1), Comm_in(comm2), result_);
     STORE(comparison, result);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_create, int comm, int group, int *newcomm) {
     OUT(MPI_Comm, Comm, newcomm);
-    int returned = gompi()->Comm_create(Comm_in(comm), Group_in(group), newcomm_);
+    int returned = CALL(Comm_create, Comm_in(comm), Group_in(group), newcomm_);
     STORE(Comm, newcomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_create_from_group, int group, const char *stringtag, int info, int errhandler, int *newcomm) {
     OUT(MPI_Comm, Comm, newcomm);
-    int returned = gompi()->Comm_create_from_group(Group_in(group), stringtag, Info_in(info), Errhandler_in(errhandler), newcomm_);
+    int returned = CALL(Comm_create_from_group, Group_in(group), stringtag, Info_in(info), Errhandler_in(errhandler), newcomm_);
     STORE(Comm, newcomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_create_group, int comm, int group, int tag, int *newcomm) {
     OUT(MPI_Comm, Comm, newcomm);
-    int returned = gompi()->Comm_create_group(Comm_in(comm), Group_in(group), tag_in(tag), newcomm_);
+    int returned = CALL(Comm_create_group, Comm_in(comm), Group_in(group), tag_in(tag), newcomm_);
     STORE(Comm, newcomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_dup, int comm, int *newcomm) {
     OUT(MPI_Comm, Comm, newcomm);
-    int returned = gompi()->Comm_dup(Comm_in(comm), newcomm_);
+    int returned = CALL(Comm_dup, Comm_in(comm), newcomm_);
     STORE(Comm, newcomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_dup_with_info, int comm, int info, int *newcomm) {
     OUT(MPI_Comm, Comm, newcomm);
-    int returned = gompi()->Comm_dup_with_info(Comm_in(comm), Info_in(info), newcomm_);
+    int returned = CALL(Comm_dup_with_info, Comm_in(comm), Info_in(info), newcomm_);
     STORE(Comm, newcomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_free, int *comm) {
     INOUT(MPI_Comm, Comm, comm);
-    int returned = gompi()->Comm_free(comm_);
+    int returned = CALL(Comm_free, comm_);
     STORE(Comm, comm);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_get_info, int comm, int *info_used) {
     OUT(MPI_Info, Info, info_used);
-    int returned = gompi()->Comm_get_info(Comm_in(comm), info_used_);
+    int returned = CALL(Comm_get_info, Comm_in(comm), info_used_);
     STORE(Info, info_used);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_group, int comm, int *group) {
     OUT(MPI_Group, Group, group);
-    int returned = gompi()->Comm_group(Comm_in(comm), group_);
+    int returned = CALL(Comm_group, Comm_in(comm), group_);
     STORE(Group, group);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_idup, int comm, int *newcomm, int *request) {
     OUT(MPI_Comm, Comm, newcomm);
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Comm_idup(Comm_in(comm), newcomm_, request_);
+    int returned = CALL(Comm_idup, Comm_in(comm), newcomm_, request_);
     STORE(Comm, newcomm);
     STORE(Request, request);
     return finish(returned);
@@ -2943,114 +2957,114 @@ EXPORT(int, MPI_Comm_idup, int comm, int *newcomm, int *request) {
 EXPORT(int, MPI_Comm_idup_with_info, int comm, int info, int *newcomm, int *request) {
     OUT(MPI_Comm, Comm, newcomm);
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Comm_idup_with_info(Comm_in(comm), Info_in(info), newcomm_, request_);
+    int returned = CALL(Comm_idup_with_info, Comm_in(comm), Info_in(info), newcomm_, request_);
     STORE(Comm, newcomm);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_rank, int comm, int *rank) {
-    int returned = gompi()->Comm_rank(Comm_in(comm), rank);
+    int returned = CALL(Comm_rank, Comm_in(comm), rank);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_remote_group, int comm, int *group) {
     OUT(MPI_Group, Group, group);
-    int returned = gompi()->Comm_remote_group(Comm_in(comm), group_);
+    int returned = CALL(Comm_remote_group, Comm_in(comm), group_);
     STORE(Group, group);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_remote_size, int comm, int *size) {
-    int returned = gompi()->Comm_remote_size(Comm_in(comm), size);
+    int returned = CALL(Comm_remote_size, Comm_in(comm), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_set_info, int comm, int info) {
-    int returned = gompi()->Comm_set_info(Comm_in(comm), Info_in(info));
+    int returned = CALL(Comm_set_info, Comm_in(comm), Info_in(info));
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_size, int comm, int *size) {
-    int returned = gompi()->Comm_size(Comm_in(comm), size);
+    int returned = CALL(Comm_size, Comm_in(comm), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_split, int comm, int color, int key, int *newcomm) {
     OUT(MPI_Comm, Comm, newcomm);
-    int returned = gompi()->Comm_split(Comm_in(comm), color, key, newcomm_);
+    int returned = CALL(Comm_split, Comm_in(comm), color, key, newcomm_);
     STORE(Comm, newcomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_split_type, int comm, int split_type, int key, int info, int *newcomm) {
     OUT(MPI_Comm, Comm, newcomm);
-    int returned = gompi()->Comm_split_type(Comm_in(comm), split_type_in(split_type), key, Info_in(info), newcomm_);
+    int returned = CALL(Comm_split_type, Comm_in(comm), split_type_in(split_type), key, Info_in(info), newcomm_);
     STORE(Comm, newcomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_test_inter, int comm, int *flag) {
-    int returned = gompi()->Comm_test_inter(Comm_in(comm), flag);
+    int returned = CALL(Comm_test_inter, Comm_in(comm), flag);
     return finish(returned);
 }
 EXPORT(int, MPI_Intercomm_create, int local_comm, int local_leader, int peer_comm, int remote_leader, int tag, int *newintercomm) {
     OUT(MPI_Comm, Comm, newintercomm);
-    int returned = gompi()->Intercomm_create(Comm_in(local_comm), local_leader, Comm_in(peer_comm), remote_leader, tag_in(tag), newintercomm_);
+    int returned = CALL(Intercomm_create, Comm_in(local_comm), local_leader, Comm_in(peer_comm), remote_leader, tag_in(tag), newintercomm_);
     STORE(Comm, newintercomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Intercomm_create_from_groups, int local_group, int local_leader, int remote_group, int remote_leader, const char *stringtag, int info, int errhandler, int *newintercomm) {
     OUT(MPI_Comm, Comm, newintercomm);
-    int returned = gompi()->Intercomm_create_from_groups(Group_in(local_group), local_leader, Group_in(remote_group), remote_leader, stringtag, Info_in(info), Errhandler_in(errhandler), newintercomm_);
+    int returned = CALL(Intercomm_create_from_groups, Group_in(local_group), local_leader, Group_in(remote_group), remote_leader, stringtag, Info_in(info), Errhandler_in(errhandler), newintercomm_);
     STORE(Comm, newintercomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Intercomm_merge, int intercomm, int high, int *newintracomm) {
     OUT(MPI_Comm, Comm, newintracomm);
-    int returned = gompi()->Intercomm_merge(Comm_in(intercomm), high, newintracomm_);
+    int returned = CALL(Intercomm_merge, Comm_in(intercomm), high, newintracomm_);
     STORE(Comm, newintracomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Cart_coords, int comm, int rank, int maxdims, int coords[]) {
-    int returned = gompi()->Cart_coords(Comm_in(comm), rank, maxdims, coords);
+    int returned = CALL(Cart_coords, Comm_in(comm), rank, maxdims, coords);
     return finish(returned);
 }
 EXPORT(int, MPI_Cart_create, int comm_old, int ndims, const int dims[], const int periods[], int reorder, int *comm_cart) {
     OUT(MPI_Comm, Comm, comm_cart);
-    int returned = gompi()->Cart_create(Comm_in(comm_old), ndims, dims, periods, reorder, comm_cart_);
+    int returned = CALL(Cart_create, Comm_in(comm_old), ndims, dims, periods, reorder, comm_cart_);
     STORE(Comm, comm_cart);
     return finish(returned);
 }
 EXPORT(int, MPI_Cart_get, int comm, int maxdims, int dims[], int periods[], int coords[]) {
-    int returned = gompi()->Cart_get(Comm_in(comm), maxdims, dims, periods, coords);
+    int returned = CALL(Cart_get, Comm_in(comm), maxdims, dims, periods, coords);
     return finish(returned);
 }
 EXPORT(int, MPI_Cart_map, int comm, int ndims, const int dims[], const int periods[], int *newrank) {
-    int returned = gompi()->Cart_map(Comm_in(comm), ndims, dims, periods, newrank);
+    int returned = CALL(Cart_map, Comm_in(comm), ndims, dims, periods, newrank);
     return finish(returned);
 }
 EXPORT(int, MPI_Cart_rank, int comm, const int coords[], int *rank) {
-    int returned = gompi()->Cart_rank(Comm_in(comm), coords, rank);
+    int returned = CALL(Cart_rank, Comm_in(comm), coords, rank);
     return finish(returned);
 }
 EXPORT(int, MPI_Cart_shift, int comm, int direction, int disp, int *rank_source, int *rank_dest) {
     OUT(int, rank, rank_source);
     OUT(int, rank, rank_dest);
-    int returned = gompi()->Cart_shift(Comm_in(comm), direction, disp, rank_source_, rank_dest_);
+    int returned = CALL(Cart_shift, Comm_in(comm), direction, disp, rank_source_, rank_dest_);
     STORE(rank, rank_source);
     STORE(rank, rank_dest);
     return finish(returned);
 }
 EXPORT(int, MPI_Cart_sub, int comm, const int remain_dims[], int *newcomm) {
     OUT(MPI_Comm, Comm, newcomm);
-    int returned = gompi()->Cart_sub(Comm_in(comm), remain_dims, newcomm_);
+    int returned = CALL(Cart_sub, Comm_in(comm), remain_dims, newcomm_);
     STORE(Comm, newcomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Cartdim_get, int comm, int *ndims) {
-    int returned = gompi()->Cartdim_get(Comm_in(comm), ndims);
+    int returned = CALL(Cartdim_get, Comm_in(comm), ndims);
     return finish(returned);
 }
 EXPORT(int, MPI_Dims_create, int nnodes, int ndims, int dims[]) {
-    int returned = gompi()->Dims_create(nnodes, ndims, dims);
+    int returned = CALL(Dims_create, nnodes, ndims, dims);
     return finish(returned);
 }
 EXPORT(int, MPI_Dist_graph_create, int comm_old, int n, const int sources[], const int degrees[], const int destinations[], const int *weights, int info, int reorder, int *comm_dist_graph) {
     OUT(MPI_Comm, Comm, comm_dist_graph);
-    int returned = gompi()->Dist_graph_create(Comm_in(comm_old), n, sources, degrees, destinations, weights, Info_in(info), reorder, comm_dist_graph_);
+    int returned = CALL(Dist_graph_create, Comm_in(comm_old), n, sources, degrees, destinations, weights, Info_in(info), reorder, comm_dist_graph_);
     STORE(Comm, comm_dist_graph);
     return finish(returned);
 }
@@ -3058,7 +3072,7 @@ EXPORT(int, MPI_Dist_graph_create_adjacent, int comm_old, int indegree, const in
     ARRAY_IN(int, rank, sources, indegree);
     ARRAY_IN(int, rank, destinations, outdegree);
     OUT(MPI_Comm, Comm, comm_dist_graph);
-    int returned = gompi()->Dist_graph_create_adjacent(Comm_in(comm_old), indegree, sources_, sourceweights, outdegree, destinations_, destweights, Info_in(info), reorder, comm_dist_graph_);
+    int returned = CALL(Dist_graph_create_adjacent, Comm_in(comm_old), indegree, sources_, sourceweights, outdegree, destinations_, destweights, Info_in(info), reorder, comm_dist_graph_);
     FREE_ARRAY(sources);
     FREE_ARRAY(destinations);
     STORE(Comm, comm_dist_graph);
@@ -3067,7 +3081,7 @@ EXPORT(int, MPI_Dist_graph_create_adjacent, int comm_old, int indegree, const in
 EXPORT(int, MPI_Dist_graph_neighbors, int comm, int maxindegree, int sources[], int *sourceweights, int maxoutdegree, int destinations[], int *destweights) {
     ARRAY_OUT(int, sources, maxindegree);
     ARRAY_OUT(int, destinations, maxoutdegree);
-    int returned = gompi()->Dist_graph_neighbors(Comm_in(comm), maxindegree, sources_, sourceweights, maxoutdegree, destinations_, destweights);
+    int returned = CALL(Dist_graph_neighbors, Comm_in(comm), maxindegree, sources_, sourceweights, maxoutdegree, destinations_, destweights);
     STORE_ARRAY(rank, sources);
     FREE_ARRAY(sources);
     STORE_ARRAY(rank, destinations);
@@ -3075,167 +3089,167 @@ EXPORT(int, MPI_Dist_graph_neighbors, int comm, int maxindegree, int sources[], 
     return finish(returned);
 }
 EXPORT(int, MPI_Dist_graph_neighbors_count, int comm, int *indegree, int *outdegree, int *weighted) {
-    int returned = gompi()->Dist_graph_neighbors_count(Comm_in(comm), indegree, outdegree, weighted);
+    int returned = CALL(Dist_graph_neighbors_count, Comm_in(comm), indegree, outdegree, weighted);
     return finish(returned);
 }
 EXPORT(int, MPI_Graph_create, int comm_old, int nnodes, const int index[], const int edges[], int reorder, int *comm_graph) {
     OUT(MPI_Comm, Comm, comm_graph);
-    int returned = gompi()->Graph_create(Comm_in(comm_old), nnodes, index, edges, reorder, comm_graph_);
+    int returned = CALL(Graph_create, Comm_in(comm_old), nnodes, index, edges, reorder, comm_graph_);
     STORE(Comm, comm_graph);
     return finish(returned);
 }
 EXPORT(int, MPI_Graph_get, int comm, int maxindex, int maxedges, int index[], int edges[]) {
-    int returned = gompi()->Graph_get(Comm_in(comm), maxindex, maxedges, index, edges);
+    int returned = CALL(Graph_get, Comm_in(comm), maxindex, maxedges, index, edges);
     return finish(returned);
 }
 EXPORT(int, MPI_Graph_map, int comm, int nnodes, const int index[], const int edges[], int *newrank) {
-    int returned = gompi()->Graph_map(Comm_in(comm), nnodes, index, edges, newrank);
+    int returned = CALL(Graph_map, Comm_in(comm), nnodes, index, edges, newrank);
     return finish(returned);
 }
 EXPORT(int, MPI_Graph_neighbors, int comm, int rank, int maxneighbors, int neighbors[]) {
-    int returned = gompi()->Graph_neighbors(Comm_in(comm), rank, maxneighbors, neighbors);
+    int returned = CALL(Graph_neighbors, Comm_in(comm), rank, maxneighbors, neighbors);
     return finish(returned);
 }
 EXPORT(int, MPI_Graph_neighbors_count, int comm, int rank, int *nneighbors) {
-    int returned = gompi()->Graph_neighbors_count(Comm_in(comm), rank, nneighbors);
+    int returned = CALL(Graph_neighbors_count, Comm_in(comm), rank, nneighbors);
     return finish(returned);
 }
 EXPORT(int, MPI_Graphdims_get, int comm, int *nnodes, int *nedges) {
-    int returned = gompi()->Graphdims_get(Comm_in(comm), nnodes, nedges);
+    int returned = CALL(Graphdims_get, Comm_in(comm), nnodes, nedges);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_allgather, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int comm) {
-    int returned = gompi()->Neighbor_allgather(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Neighbor_allgather, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_allgather_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int comm) {
-    int returned = gompi()->Neighbor_allgather_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Neighbor_allgather_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ineighbor_allgather, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ineighbor_allgather(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Ineighbor_allgather, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ineighbor_allgather_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ineighbor_allgather_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Ineighbor_allgather_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_allgather_init, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Neighbor_allgather_init(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Neighbor_allgather_init, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_allgather_init_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Neighbor_allgather_init_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Neighbor_allgather_init_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_allgatherv, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, const int recvcounts[], const int displs[], int recvtype, int comm) {
-    int returned = gompi()->Neighbor_allgatherv(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Neighbor_allgatherv, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_allgatherv_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], int recvtype, int comm) {
-    int returned = gompi()->Neighbor_allgatherv_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Neighbor_allgatherv_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ineighbor_allgatherv, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, const int recvcounts[], const int displs[], int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ineighbor_allgatherv(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Ineighbor_allgatherv, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ineighbor_allgatherv_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ineighbor_allgatherv_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Ineighbor_allgatherv_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_allgatherv_init, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, const int recvcounts[], const int displs[], int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Neighbor_allgatherv_init(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Neighbor_allgatherv_init, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_allgatherv_init_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[], int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Neighbor_allgatherv_init_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Neighbor_allgatherv_init_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, displs, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_alltoall, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int comm) {
-    int returned = gompi()->Neighbor_alltoall(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Neighbor_alltoall, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_alltoall_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int comm) {
-    int returned = gompi()->Neighbor_alltoall_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Neighbor_alltoall_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ineighbor_alltoall, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ineighbor_alltoall(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Ineighbor_alltoall, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ineighbor_alltoall_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ineighbor_alltoall_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Ineighbor_alltoall_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_alltoall_init, const void *sendbuf, int sendcount, int sendtype, void *recvbuf, int recvcount, int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Neighbor_alltoall_init(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Neighbor_alltoall_init, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_alltoall_init_c, const void *sendbuf, MPI_Count sendcount, int sendtype, void *recvbuf, MPI_Count recvcount, int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Neighbor_alltoall_init_c(buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Neighbor_alltoall_init_c, buffer_in(sendbuf), sendcount, Datatype_in(sendtype), buffer_in(recvbuf), recvcount, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_alltoallv, const void *sendbuf, const int sendcounts[], const int sdispls[], int sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], int recvtype, int comm) {
-    int returned = gompi()->Neighbor_alltoallv(buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Neighbor_alltoallv, buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_alltoallv_c, const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], int recvtype, int comm) {
-    int returned = gompi()->Neighbor_alltoallv_c(buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm));
+    int returned = CALL(Neighbor_alltoallv_c, buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Ineighbor_alltoallv, const void *sendbuf, const int sendcounts[], const int sdispls[], int sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ineighbor_alltoallv(buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Ineighbor_alltoallv, buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Ineighbor_alltoallv_c, const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], int recvtype, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ineighbor_alltoallv_c(buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), request_);
+    int returned = CALL(Ineighbor_alltoallv_c, buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_alltoallv_init, const void *sendbuf, const int sendcounts[], const int sdispls[], int sendtype, void *recvbuf, const int recvcounts[], const int rdispls[], int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Neighbor_alltoallv_init(buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Neighbor_alltoallv_init, buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_alltoallv_init_c, const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], int sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], int recvtype, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Neighbor_alltoallv_init_c(buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Neighbor_alltoallv_init_c, buffer_in(sendbuf), sendcounts, sdispls, Datatype_in(sendtype), buffer_in(recvbuf), recvcounts, rdispls, Datatype_in(recvtype), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Neighbor_alltoallw, const void *sendbuf, const int sendcounts[], const MPI_Aint sdispls[], const int sendtypes[], void *recvbuf, const int recvcounts[], const MPI_Aint rdispls[], const int recvtypes[], int comm) {
     ARRAY_IN(MPI_Datatype, Datatype, sendtypes, count_neighbors(comm).out);
     ARRAY_IN(MPI_Datatype, Datatype, recvtypes, count_neighbors(comm).in);
-    int returned = gompi()->Neighbor_alltoallw(buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm));
+    int returned = CALL(Neighbor_alltoallw, buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm));
     FREE_ARRAY(sendtypes);
     FREE_ARRAY(recvtypes);
     return finish(returned);
@@ -3243,7 +3257,7 @@ EXPORT(int, MPI_Neighbor_alltoallw, const void *sendbuf, const int sendcounts[],
 EXPORT(int, MPI_Neighbor_alltoallw_c, const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint sdispls[], const int sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint rdispls[], const int recvtypes[], int comm) {
     ARRAY_IN(MPI_Datatype, Datatype, sendtypes, count_neighbors(comm).out);
     ARRAY_IN(MPI_Datatype, Datatype, recvtypes, count_neighbors(comm).in);
-    int returned = gompi()->Neighbor_alltoallw_c(buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm));
+    int returned = CALL(Neighbor_alltoallw_c, buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm));
     FREE_ARRAY(sendtypes);
     FREE_ARRAY(recvtypes);
     return finish(returned);
@@ -3252,7 +3266,7 @@ EXPORT(int, MPI_Ineighbor_alltoallw, const void *sendbuf, const int sendcounts[]
     ARRAY_IN(MPI_Datatype, Datatype, sendtypes, count_neighbors(comm).out);
     ARRAY_IN(MPI_Datatype, Datatype, recvtypes, count_neighbors(comm).in);
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ineighbor_alltoallw(buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), request_);
+    int returned = CALL(Ineighbor_alltoallw, buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), request_);
     FREE_ARRAY(sendtypes);
     FREE_ARRAY(recvtypes);
     STORE(Request, request);
@@ -3262,7 +3276,7 @@ EXPORT(int, MPI_Ineighbor_alltoallw_c, const void *sendbuf, const MPI_Count send
     ARRAY_IN(MPI_Datatype, Datatype, sendtypes, count_neighbors(comm).out);
     ARRAY_IN(MPI_Datatype, Datatype, recvtypes, count_neighbors(comm).in);
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Ineighbor_alltoallw_c(buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), request_);
+    int returned = CALL(Ineighbor_alltoallw_c, buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), request_);
     FREE_ARRAY(sendtypes);
     FREE_ARRAY(recvtypes);
     STORE(Request, request);
@@ -3272,7 +3286,7 @@ EXPORT(int, MPI_Neighbor_alltoallw_init, const void *sendbuf, const int sendcoun
     ARRAY_IN(MPI_Datatype, Datatype, sendtypes, count_neighbors(comm).out);
     ARRAY_IN(MPI_Datatype, Datatype, recvtypes, count_neighbors(comm).in);
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Neighbor_alltoallw_init(buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Neighbor_alltoallw_init, buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), Info_in(info), request_);
     FREE_ARRAY(sendtypes);
     FREE_ARRAY(recvtypes);
     STORE(Request, request);
@@ -3282,7 +3296,7 @@ EXPORT(int, MPI_Neighbor_alltoallw_init_c, const void *sendbuf, const MPI_Count 
     ARRAY_IN(MPI_Datatype, Datatype, sendtypes, count_neighbors(comm).out);
     ARRAY_IN(MPI_Datatype, Datatype, recvtypes, count_neighbors(comm).in);
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Neighbor_alltoallw_init_c(buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Neighbor_alltoallw_init_c, buffer_in(sendbuf), sendcounts, sdispls, sendtypes_, buffer_in(recvbuf), recvcounts, rdispls, recvtypes_, Comm_in(comm), Info_in(info), request_);
     FREE_ARRAY(sendtypes);
     FREE_ARRAY(recvtypes);
     STORE(Request, request);
@@ -3290,7 +3304,7 @@ EXPORT(int, MPI_Neighbor_alltoallw_init_c, const void *sendbuf, const MPI_Count 
 }
 EXPORT(int, MPI_Topo_test, int comm, int *status) {
     OUT(int, topology, status);
-    int returned = gompi()->Topo_test(Comm_in(comm), status_);
+    int returned = CALL(Topo_test, Comm_in(comm), status_);
     STORE(topology, status);
     return finish(returned);
 }
@@ -3303,71 +3317,71 @@ EXPORT(MPI_Aint, MPI_Aint_diff, MPI_Aint addr1, MPI_Aint addr2) {
     return returned;
 }
 EXPORT(int, MPI_Get_address, const void *location, MPI_Aint *address) {
-    int returned = gompi()->Get_address(location, address);
+    int returned = CALL(Get_address, location, address);
     return finish(returned);
 }
 EXPORT(int, MPI_Get_elements, const struct mpich_status *status, int datatype, int *count) {
     STATUS_IN(status);
-    int returned = gompi()->Get_elements((void *)status_, Datatype_in(datatype), count);
+    int returned = CALL(Get_elements, (void *)status_, Datatype_in(datatype), count);
     return finish(returned);
 }
 EXPORT(int, MPI_Get_elements_c, const struct mpich_status *status, int datatype, MPI_Count *count) {
     STATUS_IN(status);
-    int returned = gompi()->Get_elements_c((void *)status_, Datatype_in(datatype), count);
+    int returned = CALL(Get_elements_c, (void *)status_, Datatype_in(datatype), count);
     return finish(returned);
 }
 EXPORT(int, MPI_Get_elements_x, const struct mpich_status *status, int datatype, MPI_Count *count) {
     STATUS_IN(status);
-    int returned = gompi()->Get_elements_x((void *)status_, Datatype_in(datatype), count);
+    int returned = CALL(Get_elements_x, (void *)status_, Datatype_in(datatype), count);
     return finish(returned);
 }
 EXPORT(int, MPI_Pack, const void *inbuf, int incount, int datatype, void *outbuf, int outsize, int *position, int comm) {
-    int returned = gompi()->Pack(buffer_in(inbuf), incount, Datatype_in(datatype), buffer_in(outbuf), outsize, position, Comm_in(comm));
+    int returned = CALL(Pack, buffer_in(inbuf), incount, Datatype_in(datatype), buffer_in(outbuf), outsize, position, Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Pack_c, const void *inbuf, MPI_Count incount, int datatype, void *outbuf, MPI_Count outsize, MPI_Count *position, int comm) {
-    int returned = gompi()->Pack_c(buffer_in(inbuf), incount, Datatype_in(datatype), buffer_in(outbuf), outsize, position, Comm_in(comm));
+    int returned = CALL(Pack_c, buffer_in(inbuf), incount, Datatype_in(datatype), buffer_in(outbuf), outsize, position, Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Pack_external, const char *datarep, const void *inbuf, int incount, int datatype, void *outbuf, MPI_Aint outsize, MPI_Aint *position) {
-    int returned = gompi()->Pack_external(datarep, buffer_in(inbuf), incount, Datatype_in(datatype), buffer_in(outbuf), outsize, position);
+    int returned = CALL(Pack_external, datarep, buffer_in(inbuf), incount, Datatype_in(datatype), buffer_in(outbuf), outsize, position);
     return finish(returned);
 }
 EXPORT(int, MPI_Pack_external_c, const char *datarep, const void *inbuf, MPI_Count incount, int datatype, void *outbuf, MPI_Count outsize, MPI_Count *position) {
-    int returned = gompi()->Pack_external_c(datarep, buffer_in(inbuf), incount, Datatype_in(datatype), buffer_in(outbuf), outsize, position);
+    int returned = CALL(Pack_external_c, datarep, buffer_in(inbuf), incount, Datatype_in(datatype), buffer_in(outbuf), outsize, position);
     return finish(returned);
 }
 EXPORT(int, MPI_Pack_external_size, const char *datarep, int incount, int datatype, MPI_Aint *size) {
-    int returned = gompi()->Pack_external_size(datarep, incount, Datatype_in(datatype), size);
+    int returned = CALL(Pack_external_size, datarep, incount, Datatype_in(datatype), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Pack_external_size_c, const char *datarep, MPI_Count incount, int datatype, MPI_Count *size) {
-    int returned = gompi()->Pack_external_size_c(datarep, incount, Datatype_in(datatype), size);
+    int returned = CALL(Pack_external_size_c, datarep, incount, Datatype_in(datatype), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Pack_size, int incount, int datatype, int comm, int *size) {
-    int returned = gompi()->Pack_size(incount, Datatype_in(datatype), Comm_in(comm), size);
+    int returned = CALL(Pack_size, incount, Datatype_in(datatype), Comm_in(comm), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Pack_size_c, MPI_Count incount, int datatype, int comm, MPI_Count *size) {
-    int returned = gompi()->Pack_size_c(incount, Datatype_in(datatype), Comm_in(comm), size);
+    int returned = CALL(Pack_size_c, incount, Datatype_in(datatype), Comm_in(comm), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_commit, int *datatype) {
     INOUT(MPI_Datatype, Datatype, datatype);
-    int returned = gompi()->Type_commit(datatype_);
+    int returned = CALL(Type_commit, datatype_);
     STORE(Datatype, datatype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_contiguous, int count, int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_contiguous(count, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_contiguous, count, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_contiguous_c, MPI_Count count, int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_contiguous_c(count, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_contiguous_c, count, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
@@ -3375,7 +3389,7 @@ EXPORT(int, MPI_Type_create_darray, int size, int rank, int ndims, const int gsi
     ARRAY_IN(int, distribution, distribs, ndims);
     ARRAY_IN(int, darg, dargs, ndims);
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_darray(size, rank, ndims, gsizes, distribs_, dargs_, psizes, order_in(order), Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_create_darray, size, rank, ndims, gsizes, distribs_, dargs_, psizes, order_in(order), Datatype_in(oldtype), newtype_);
     FREE_ARRAY(distribs);
     FREE_ARRAY(dargs);
     STORE(Datatype, newtype);
@@ -3385,7 +3399,7 @@ EXPORT(int, MPI_Type_create_darray_c, int size, int rank, int ndims, const MPI_C
     ARRAY_IN(int, distribution, distribs, ndims);
     ARRAY_IN(int, darg, dargs, ndims);
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_darray_c(size, rank, ndims, gsizes, distribs_, dargs_, psizes, order_in(order), Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_create_darray_c, size, rank, ndims, gsizes, distribs_, dargs_, psizes, order_in(order), Datatype_in(oldtype), newtype_);
     FREE_ARRAY(distribs);
     FREE_ARRAY(dargs);
     STORE(Datatype, newtype);
@@ -3393,86 +3407,86 @@ EXPORT(int, MPI_Type_create_darray_c, int size, int rank, int ndims, const MPI_C
 }
 EXPORT(int, MPI_Type_create_f90_complex, int p, int r, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_f90_complex(p, r, newtype_);
+    int returned = CALL(Type_create_f90_complex, p, r, newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_f90_integer, int r, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_f90_integer(r, newtype_);
+    int returned = CALL(Type_create_f90_integer, r, newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_f90_real, int p, int r, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_f90_real(p, r, newtype_);
+    int returned = CALL(Type_create_f90_real, p, r, newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_hindexed, int count, const int blocklengths[], const MPI_Aint displacements[], int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_hindexed(count, blocklengths, displacements, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_create_hindexed, count, blocklengths, displacements, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_hindexed_c, MPI_Count count, const MPI_Count blocklengths[], const MPI_Count displacements[], int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_hindexed_c(count, blocklengths, displacements, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_create_hindexed_c, count, blocklengths, displacements, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_hindexed_block, int count, int blocklength, const MPI_Aint displacements[], int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_hindexed_block(count, blocklength, displacements, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_create_hindexed_block, count, blocklength, displacements, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_hindexed_block_c, MPI_Count count, MPI_Count blocklength, const MPI_Count displacements[], int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_hindexed_block_c(count, blocklength, displacements, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_create_hindexed_block_c, count, blocklength, displacements, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_hvector, int count, int blocklength, MPI_Aint stride, int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_hvector(count, blocklength, stride, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_create_hvector, count, blocklength, stride, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_hvector_c, MPI_Count count, MPI_Count blocklength, MPI_Count stride, int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_hvector_c(count, blocklength, stride, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_create_hvector_c, count, blocklength, stride, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_indexed_block, int count, int blocklength, const int displacements[], int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_indexed_block(count, blocklength, displacements, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_create_indexed_block, count, blocklength, displacements, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_indexed_block_c, MPI_Count count, MPI_Count blocklength, const MPI_Count displacements[], int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_indexed_block_c(count, blocklength, displacements, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_create_indexed_block_c, count, blocklength, displacements, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_resized, int oldtype, MPI_Aint lb, MPI_Aint extent, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_resized(Datatype_in(oldtype), lb, extent, newtype_);
+    int returned = CALL(Type_create_resized, Datatype_in(oldtype), lb, extent, newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_resized_c, int oldtype, MPI_Count lb, MPI_Count extent, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_resized_c(Datatype_in(oldtype), lb, extent, newtype_);
+    int returned = CALL(Type_create_resized_c, Datatype_in(oldtype), lb, extent, newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 int translated_Type_create_struct(int count, const int blocklengths[], const MPI_Aint displacements[], const int types[], int *newtype) {
     ARRAY_IN(MPI_Datatype, Datatype, types, count);
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_struct(count, blocklengths, displacements, types_, newtype_);
+    int returned = CALL(Type_create_struct, count, blocklengths, displacements, types_, newtype_);
     FREE_ARRAY(types);
     STORE(Datatype, newtype);
     return finish(returned);
@@ -3480,575 +3494,555 @@ int translated_Type_create_struct(int count, const int blocklengths[], const MPI
 EXPORT(int, MPI_Type_create_struct_c, MPI_Count count, const MPI_Count blocklengths[], const MPI_Count displacements[], const int types[], int *newtype) {
     ARRAY_IN(MPI_Datatype, Datatype, types, count);
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_struct_c(count, blocklengths, displacements, types_, newtype_);
+    int returned = CALL(Type_create_struct_c, count, blocklengths, displacements, types_, newtype_);
     FREE_ARRAY(types);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_subarray, int ndims, const int sizes[], const int subsizes[], const int starts[], int order, int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_subarray(ndims, sizes, subsizes, starts, order_in(order), Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_create_subarray, ndims, sizes, subsizes, starts, order_in(order), Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_create_subarray_c, int ndims, const MPI_Count sizes[], const MPI_Count subsizes[], const MPI_Count starts[], int order, int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_create_subarray_c(ndims, sizes, subsizes, starts, order_in(order), Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_create_subarray_c, ndims, sizes, subsizes, starts, order_in(order), Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_dup, int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_dup(Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_dup, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_free, int *datatype) {
     INOUT(MPI_Datatype, Datatype, datatype);
-    int returned = gompi()->Type_free(datatype_);
+    int returned = CALL(Type_free, datatype_);
     STORE(Datatype, datatype);
     return finish(returned);
 }
 int translated_Type_get_contents(int datatype, int max_integers, int max_addresses, int max_datatypes, int integers[], MPI_Aint addresses[], int datatypes[]) {
     ARRAY_OUT(MPI_Datatype, datatypes, max_datatypes);
-    int returned = gompi()->Type_get_contents(Datatype_in(datatype), max_integers, max_addresses, max_datatypes, integers, addresses, datatypes_);
+    int returned = CALL(Type_get_contents, Datatype_in(datatype), max_integers, max_addresses, max_datatypes, integers, addresses, datatypes_);
     STORE_ARRAY(Datatype, datatypes);
     FREE_ARRAY(datatypes);
     return finish(returned);
 }
 int translated_Type_get_contents_c(int datatype, MPI_Count max_integers, MPI_Count max_addresses, MPI_Count max_large_counts, MPI_Count max_datatypes, int integers[], MPI_Aint addresses[], MPI_Count large_counts[], int datatypes[]) {
     ARRAY_OUT(MPI_Datatype, datatypes, max_datatypes);
-    int returned = gompi()->Type_get_contents_c(Datatype_in(datatype), max_integers, max_addresses, max_large_counts, max_datatypes, integers, addresses, large_counts, datatypes_);
+    int returned = CALL(Type_get_contents_c, Datatype_in(datatype), max_integers, max_addresses, max_large_counts, max_datatypes, integers, addresses, large_counts, datatypes_);
     STORE_ARRAY(Datatype, datatypes);
     FREE_ARRAY(datatypes);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_get_envelope, int datatype, int *num_integers, int *num_addresses, int *num_datatypes, int *combiner) {
     OUT(int, combiner, combiner);
-    int returned = gompi()->Type_get_envelope(Datatype_in(datatype), num_integers, num_addresses, num_datatypes, combiner_);
+    int returned = CALL(Type_get_envelope, Datatype_in(datatype), num_integers, num_addresses, num_datatypes, combiner_);
     STORE(combiner, combiner);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_get_envelope_c, int datatype, MPI_Count *num_integers, MPI_Count *num_addresses, MPI_Count *num_large_counts, MPI_Count *num_datatypes, int *combiner) {
     OUT(int, combiner, combiner);
-    int returned = gompi()->Type_get_envelope_c(Datatype_in(datatype), num_integers, num_addresses, num_large_counts, num_datatypes, combiner_);
+    int returned = CALL(Type_get_envelope_c, Datatype_in(datatype), num_integers, num_addresses, num_large_counts, num_datatypes, combiner_);
     STORE(combiner, combiner);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_get_extent, int datatype, MPI_Aint *lb, MPI_Aint *extent) {
-    int returned = gompi()->Type_get_extent(Datatype_in(datatype), lb, extent);
+    int returned = CALL(Type_get_extent, Datatype_in(datatype), lb, extent);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_get_extent_c, int datatype, MPI_Count *lb, MPI_Count *extent) {
-    int returned = gompi()->Type_get_extent_c(Datatype_in(datatype), lb, extent);
+    int returned = CALL(Type_get_extent_c, Datatype_in(datatype), lb, extent);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_get_extent_x, int datatype, MPI_Count *lb, MPI_Count *extent) {
-    int returned = gompi()->Type_get_extent_x(Datatype_in(datatype), lb, extent);
+    int returned = CALL(Type_get_extent_x, Datatype_in(datatype), lb, extent);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_get_true_extent, int datatype, MPI_Aint *true_lb, MPI_Aint *true_extent) {
-    int returned = gompi()->Type_get_true_extent(Datatype_in(datatype), true_lb, true_extent);
+    int returned = CALL(Type_get_true_extent, Datatype_in(datatype), true_lb, true_extent);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_get_true_extent_c, int datatype, MPI_Count *true_lb, MPI_Count *true_extent) {
-    int returned = gompi()->Type_get_true_extent_c(Datatype_in(datatype), true_lb, true_extent);
+    int returned = CALL(Type_get_true_extent_c, Datatype_in(datatype), true_lb, true_extent);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_get_true_extent_x, int datatype, MPI_Count *true_lb, MPI_Count *true_extent) {
-    int returned = gompi()->Type_get_true_extent_x(Datatype_in(datatype), true_lb, true_extent);
+    int returned = CALL(Type_get_true_extent_x, Datatype_in(datatype), true_lb, true_extent);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_get_value_index, int value_type, int index_type, int *pair_type) {
     OUT(MPI_Datatype, Datatype, pair_type);
-    int returned = gompi()->Type_get_value_index(Datatype_in(value_type), Datatype_in(index_type), pair_type_);
+    int returned = CALL(Type_get_value_index, Datatype_in(value_type), Datatype_in(index_type), pair_type_);
     STORE(Datatype, pair_type);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_indexed, int count, const int blocklengths[], const int displacements[], int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_indexed(count, blocklengths, displacements, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_indexed, count, blocklengths, displacements, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_indexed_c, MPI_Count count, const MPI_Count blocklengths[], const MPI_Count displacements[], int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_indexed_c(count, blocklengths, displacements, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_indexed_c, count, blocklengths, displacements, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_match_size, int typeclass, int size, int *datatype) {
     OUT(MPI_Datatype, Datatype, datatype);
-    int returned = gompi()->Type_match_size(typeclass_in(typeclass), size, datatype_);
+    int returned = CALL(Type_match_size, typeclass_in(typeclass), size, datatype_);
     STORE(Datatype, datatype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_size, int datatype, int *size) {
-    int returned = gompi()->Type_size(Datatype_in(datatype), size);
+    int returned = CALL(Type_size, Datatype_in(datatype), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_size_c, int datatype, MPI_Count *size) {
-    int returned = gompi()->Type_size_c(Datatype_in(datatype), size);
+    int returned = CALL(Type_size_c, Datatype_in(datatype), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_size_x, int datatype, MPI_Count *size) {
-    int returned = gompi()->Type_size_x(Datatype_in(datatype), size);
+    int returned = CALL(Type_size_x, Datatype_in(datatype), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_vector, int count, int blocklength, int stride, int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_vector(count, blocklength, stride, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_vector, count, blocklength, stride, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_vector_c, MPI_Count count, MPI_Count blocklength, MPI_Count stride, int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_vector_c(count, blocklength, stride, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_vector_c, count, blocklength, stride, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Unpack, const void *inbuf, int insize, int *position, void *outbuf, int outcount, int datatype, int comm) {
-    int returned = gompi()->Unpack(buffer_in(inbuf), insize, position, buffer_in(outbuf), outcount, Datatype_in(datatype), Comm_in(comm));
+    int returned = CALL(Unpack, buffer_in(inbuf), insize, position, buffer_in(outbuf), outcount, Datatype_in(datatype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Unpack_c, const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, int datatype, int comm) {
-    int returned = gompi()->Unpack_c(buffer_in(inbuf), insize, position, buffer_in(outbuf), outcount, Datatype_in(datatype), Comm_in(comm));
+    int returned = CALL(Unpack_c, buffer_in(inbuf), insize, position, buffer_in(outbuf), outcount, Datatype_in(datatype), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPI_Unpack_external, const char datarep[], const void *inbuf, MPI_Aint insize, MPI_Aint *position, void *outbuf, int outcount, int datatype) {
-    int returned = gompi()->Unpack_external(datarep, buffer_in(inbuf), insize, position, buffer_in(outbuf), outcount, Datatype_in(datatype));
+    int returned = CALL(Unpack_external, datarep, buffer_in(inbuf), insize, position, buffer_in(outbuf), outcount, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_Unpack_external_c, const char datarep[], const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, int datatype) {
-    int returned = gompi()->Unpack_external_c(datarep, buffer_in(inbuf), insize, position, buffer_in(outbuf), outcount, Datatype_in(datatype));
+    int returned = CALL(Unpack_external_c, datarep, buffer_in(inbuf), insize, position, buffer_in(outbuf), outcount, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_Accumulate, const void *origin_addr, int origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int op, int win) {
-    int returned = gompi()->Accumulate(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
+    int returned = CALL(Accumulate, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Accumulate_c, const void *origin_addr, MPI_Count origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int op, int win) {
-    int returned = gompi()->Accumulate_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
+    int returned = CALL(Accumulate_c, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Compare_and_swap, const void *origin_addr, const void *compare_addr, void *result_addr, int datatype, int target_rank, MPI_Aint target_disp, int win) {
-    int returned = gompi()->Compare_and_swap(buffer_in(origin_addr), buffer_in(compare_addr), buffer_in(result_addr), Datatype_in(datatype), rank_in(target_rank), target_disp, Win_in(win));
+    int returned = CALL(Compare_and_swap, buffer_in(origin_addr), buffer_in(compare_addr), buffer_in(result_addr), Datatype_in(datatype), rank_in(target_rank), target_disp, Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Fetch_and_op, const void *origin_addr, void *result_addr, int datatype, int target_rank, MPI_Aint target_disp, int op, int win) {
-    int returned = gompi()->Fetch_and_op(buffer_in(origin_addr), buffer_in(result_addr), Datatype_in(datatype), rank_in(target_rank), target_disp, Op_in(op), Win_in(win));
+    int returned = CALL(Fetch_and_op, buffer_in(origin_addr), buffer_in(result_addr), Datatype_in(datatype), rank_in(target_rank), target_disp, Op_in(op), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Get, void *origin_addr, int origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int win) {
-    int returned = gompi()->Get(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
+    int returned = CALL(Get, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Get_c, void *origin_addr, MPI_Count origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int win) {
-    int returned = gompi()->Get_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
+    int returned = CALL(Get_c, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Get_accumulate, const void *origin_addr, int origin_count, int origin_datatype, void *result_addr, int result_count, int result_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int op, int win) {
-    int returned = gompi()->Get_accumulate(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), buffer_in(result_addr), result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
+    int returned = CALL(Get_accumulate, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), buffer_in(result_addr), result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Get_accumulate_c, const void *origin_addr, MPI_Count origin_count, int origin_datatype, void *result_addr, MPI_Count result_count, int result_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int op, int win) {
-    int returned = gompi()->Get_accumulate_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), buffer_in(result_addr), result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
+    int returned = CALL(Get_accumulate_c, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), buffer_in(result_addr), result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Put, const void *origin_addr, int origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int win) {
-    int returned = gompi()->Put(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
+    int returned = CALL(Put, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Put_c, const void *origin_addr, MPI_Count origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int win) {
-    int returned = gompi()->Put_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
+    int returned = CALL(Put_c, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Raccumulate, const void *origin_addr, int origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int op, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Raccumulate(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
+    int returned = CALL(Raccumulate, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Raccumulate_c, const void *origin_addr, MPI_Count origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int op, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Raccumulate_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
+    int returned = CALL(Raccumulate_c, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rget, void *origin_addr, int origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rget(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
+    int returned = CALL(Rget, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rget_c, void *origin_addr, MPI_Count origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rget_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
+    int returned = CALL(Rget_c, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rget_accumulate, const void *origin_addr, int origin_count, int origin_datatype, void *result_addr, int result_count, int result_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int op, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rget_accumulate(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), buffer_in(result_addr), result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
+    int returned = CALL(Rget_accumulate, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), buffer_in(result_addr), result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rget_accumulate_c, const void *origin_addr, MPI_Count origin_count, int origin_datatype, void *result_addr, MPI_Count result_count, int result_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int op, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rget_accumulate_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), buffer_in(result_addr), result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
+    int returned = CALL(Rget_accumulate_c, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), buffer_in(result_addr), result_count, Datatype_in(result_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Op_in(op), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rput, const void *origin_addr, int origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, int target_count, int target_datatype, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rput(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
+    int returned = CALL(Rput, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Rput_c, const void *origin_addr, MPI_Count origin_count, int origin_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, int target_datatype, int win, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Rput_c(buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
+    int returned = CALL(Rput_c, buffer_in(origin_addr), origin_count, Datatype_in(origin_datatype), rank_in(target_rank), target_disp, target_count, Datatype_in(target_datatype), Win_in(win), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_allocate, MPI_Aint size, int disp_unit, int info, int comm, void *baseptr, int *win) {
     OUT(MPI_Win, Win, win);
-    int returned = gompi()->Win_allocate(size, disp_unit, Info_in(info), Comm_in(comm), baseptr, win_);
+    int returned = CALL(Win_allocate, size, disp_unit, Info_in(info), Comm_in(comm), baseptr, win_);
     STORE(Win, win);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_allocate_c, MPI_Aint size, MPI_Aint disp_unit, int info, int comm, void *baseptr, int *win) {
     OUT(MPI_Win, Win, win);
-    int returned = gompi()->Win_allocate_c(size, disp_unit, Info_in(info), Comm_in(comm), baseptr, win_);
+    int returned = CALL(Win_allocate_c, size, disp_unit, Info_in(info), Comm_in(comm), baseptr, win_);
     STORE(Win, win);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_allocate_shared, MPI_Aint size, int disp_unit, int info, int comm, void *baseptr, int *win) {
     OUT(MPI_Win, Win, win);
-    int returned = gompi()->Win_allocate_shared(size, disp_unit, Info_in(info), Comm_in(comm), baseptr, win_);
+    int returned = CALL(Win_allocate_shared, size, disp_unit, Info_in(info), Comm_in(comm), baseptr, win_);
     STORE(Win, win);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_allocate_shared_c, MPI_Aint size, MPI_Aint disp_unit, int info, int comm, void *baseptr, int *win) {
     OUT(MPI_Win, Win, win);
-    int returned = gompi()->Win_allocate_shared_c(size, disp_unit, Info_in(info), Comm_in(comm), baseptr, win_);
+    int returned = CALL(Win_allocate_shared_c, size, disp_unit, Info_in(info), Comm_in(comm), baseptr, win_);
     STORE(Win, win);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_attach, int win, void *base, MPI_Aint size) {
-    int returned = gompi()->Win_attach(Win_in(win), base, size);
+    int returned = CALL(Win_attach, Win_in(win), base, size);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_complete, int win) {
-    int returned = gompi()->Win_complete(Win_in(win));
+    int returned = CALL(Win_complete, Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_create, void *base, MPI_Aint size, int disp_unit, int info, int comm, int *win) {
     OUT(MPI_Win, Win, win);
-    int returned = gompi()->Win_create(base, size, disp_unit, Info_in(info), Comm_in(comm), win_);
+    int returned = CALL(Win_create, base, size, disp_unit, Info_in(info), Comm_in(comm), win_);
     STORE(Win, win);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_create_c, void *base, MPI_Aint size, MPI_Aint disp_unit, int info, int comm, int *win) {
     OUT(MPI_Win, Win, win);
-    int returned = gompi()->Win_create_c(base, size, disp_unit, Info_in(info), Comm_in(comm), win_);
+    int returned = CALL(Win_create_c, base, size, disp_unit, Info_in(info), Comm_in(comm), win_);
     STORE(Win, win);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_create_dynamic, int info, int comm, int *win) {
     OUT(MPI_Win, Win, win);
-    int returned = gompi()->Win_create_dynamic(Info_in(info), Comm_in(comm), win_);
+    int returned = CALL(Win_create_dynamic, Info_in(info), Comm_in(comm), win_);
     STORE(Win, win);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_detach, int win, const void *base) {
-    int returned = gompi()->Win_detach(Win_in(win), base);
+    int returned = CALL(Win_detach, Win_in(win), base);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_fence, int assertion, int win) {
-    int returned = gompi()->Win_fence(assertion_in(assertion), Win_in(win));
+    int returned = CALL(Win_fence, assertion_in(assertion), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_flush, int rank, int win) {
-    int returned = gompi()->Win_flush(rank_in(rank), Win_in(win));
+    int returned = CALL(Win_flush, rank_in(rank), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_flush_all, int win) {
-    int returned = gompi()->Win_flush_all(Win_in(win));
+    int returned = CALL(Win_flush_all, Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_flush_local, int rank, int win) {
-    int returned = gompi()->Win_flush_local(rank_in(rank), Win_in(win));
+    int returned = CALL(Win_flush_local, rank_in(rank), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_flush_local_all, int win) {
-    int returned = gompi()->Win_flush_local_all(Win_in(win));
+    int returned = CALL(Win_flush_local_all, Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_free, int *win) {
     INOUT(MPI_Win, Win, win);
-    int returned = gompi()->Win_free(win_);
+    int returned = CALL(Win_free, win_);
     STORE(Win, win);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_get_group, int win, int *group) {
     OUT(MPI_Group, Group, group);
-    int returned = gompi()->Win_get_group(Win_in(win), group_);
+    int returned = CALL(Win_get_group, Win_in(win), group_);
     STORE(Group, group);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_get_info, int win, int *info_used) {
     OUT(MPI_Info, Info, info_used);
-    int returned = gompi()->Win_get_info(Win_in(win), info_used_);
+    int returned = CALL(Win_get_info, Win_in(win), info_used_);
     STORE(Info, info_used);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_lock, int lock_type, int rank, int assertion, int win) {
-    int returned = gompi()->Win_lock(lock_type_in(lock_type), rank_in(rank), assertion_in(assertion), Win_in(win));
+    int returned = CALL(Win_lock, lock_type_in(lock_type), rank_in(rank), assertion_in(assertion), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_lock_all, int assertion, int win) {
-    int returned = gompi()->Win_lock_all(assertion_in(assertion), Win_in(win));
+    int returned = CALL(Win_lock_all, assertion_in(assertion), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_post, int group, int assertion, int win) {
-    int returned = gompi()->Win_post(Group_in(group), assertion_in(assertion), Win_in(win));
+    int returned = CALL(Win_post, Group_in(group), assertion_in(assertion), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_set_info, int win, int info) {
-    int returned = gompi()->Win_set_info(Win_in(win), Info_in(info));
+    int returned = CALL(Win_set_info, Win_in(win), Info_in(info));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_shared_query, int win, int rank, MPI_Aint *size, int *disp_unit, void *baseptr) {
-    int returned = gompi()->Win_shared_query(Win_in(win), rank_in(rank), size, disp_unit, baseptr);
+    int returned = CALL(Win_shared_query, Win_in(win), rank_in(rank), size, disp_unit, baseptr);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_shared_query_c, int win, int rank, MPI_Aint *size, MPI_Aint *disp_unit, void *baseptr) {
-    int returned = gompi()->Win_shared_query_c(Win_in(win), rank_in(rank), size, disp_unit, baseptr);
+    int returned = CALL(Win_shared_query_c, Win_in(win), rank_in(rank), size, disp_unit, baseptr);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_start, int group, int assertion, int win) {
-    int returned = gompi()->Win_start(Group_in(group), assertion_in(assertion), Win_in(win));
+    int returned = CALL(Win_start, Group_in(group), assertion_in(assertion), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_sync, int win) {
-    int returned = gompi()->Win_sync(Win_in(win));
+    int returned = CALL(Win_sync, Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_test, int win, int *flag) {
-    int returned = gompi()->Win_test(Win_in(win), flag);
+    int returned = CALL(Win_test, Win_in(win), flag);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_unlock, int rank, int win) {
-    int returned = gompi()->Win_unlock(rank_in(rank), Win_in(win));
+    int returned = CALL(Win_unlock, rank_in(rank), Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_unlock_all, int win) {
-    int returned = gompi()->Win_unlock_all(Win_in(win));
+    int returned = CALL(Win_unlock_all, Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_wait, int win) {
-    int returned = gompi()->Win_wait(Win_in(win));
+    int returned = CALL(Win_wait, Win_in(win));
     return finish(returned);
 }
 EXPORT(int, MPI_Attr_delete, int comm, int keyval) {
-    int returned = gompi()->Attr_delete(Comm_in(comm), keyval_in(keyval));
+    int returned = CALL(Attr_delete, Comm_in(comm), keyval_in(keyval));
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_delete_attr, int comm, int comm_keyval) {
-    int returned = gompi()->Comm_delete_attr(Comm_in(comm), keyval_in(comm_keyval));
+    int returned = CALL(Comm_delete_attr, Comm_in(comm), keyval_in(comm_keyval));
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_free_keyval, int *comm_keyval) {
     INOUT(int, keyval, comm_keyval);
-    int returned = gompi()->Comm_free_keyval(comm_keyval_);
+    int returned = CALL(Comm_free_keyval, comm_keyval_);
     STORE(keyval, comm_keyval);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_get_name, int comm, char *comm_name, int *resultlen) {
-    int returned = gompi()->Comm_get_name(Comm_in(comm), comm_name, resultlen);
+    int returned = CALL(Comm_get_name, Comm_in(comm), comm_name, resultlen);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_set_name, int comm, const char *comm_name) {
-    int returned = gompi()->Comm_set_name(Comm_in(comm), comm_name);
+    int returned = CALL(Comm_set_name, Comm_in(comm), comm_name);
     return finish(returned);
 }
 EXPORT(int, MPI_Keyval_free, int *keyval) {
     INOUT(int, keyval, keyval);
-    int returned = gompi()->Keyval_free(keyval_);
+    int returned = CALL(Keyval_free, keyval_);
     STORE(keyval, keyval);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_delete_attr, int datatype, int type_keyval) {
-    int returned = gompi()->Type_delete_attr(Datatype_in(datatype), keyval_in(type_keyval));
+    int returned = CALL(Type_delete_attr, Datatype_in(datatype), keyval_in(type_keyval));
     return finish(returned);
 }
 EXPORT(int, MPI_Type_free_keyval, int *type_keyval) {
     INOUT(int, keyval, type_keyval);
-    int returned = gompi()->Type_free_keyval(type_keyval_);
+    int returned = CALL(Type_free_keyval, type_keyval_);
     STORE(keyval, type_keyval);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_get_name, int datatype, char *type_name, int *resultlen) {
-    int returned = gompi()->Type_get_name(Datatype_in(datatype), type_name, resultlen);
+    int returned = CALL(Type_get_name, Datatype_in(datatype), type_name, resultlen);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_set_name, int datatype, const char *type_name) {
-    int returned = gompi()->Type_set_name(Datatype_in(datatype), type_name);
+    int returned = CALL(Type_set_name, Datatype_in(datatype), type_name);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_delete_attr, int win, int win_keyval) {
-    int returned = gompi()->Win_delete_attr(Win_in(win), keyval_in(win_keyval));
+    int returned = CALL(Win_delete_attr, Win_in(win), keyval_in(win_keyval));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_free_keyval, int *win_keyval) {
     INOUT(int, keyval, win_keyval);
-    int returned = gompi()->Win_free_keyval(win_keyval_);
+    int returned = CALL(Win_free_keyval, win_keyval_);
     STORE(keyval, win_keyval);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_get_name, int win, char *win_name, int *resultlen) {
-    int returned = gompi()->Win_get_name(Win_in(win), win_name, resultlen);
+    int returned = CALL(Win_get_name, Win_in(win), win_name, resultlen);
     return finish(returned);
 }
 EXPORT(int, MPI_Win_set_name, int win, const char *win_name) {
-    int returned = gompi()->Win_set_name(Win_in(win), win_name);
+    int returned = CALL(Win_set_name, Win_in(win), win_name);
     return finish(returned);
 }
 EXPORT(int, MPI_Info_create, int *info) {
     OUT(MPI_Info, Info, info);
-    int returned = gompi()->Info_create(info_);
+    int returned = CALL(Info_create, info_);
     STORE(Info, info);
     return finish(returned);
 }
 EXPORT(int, MPI_Info_create_env, int argc, char *argv[], int *info) {
     OUT(MPI_Info, Info, info);
-    int returned = gompi()->Info_create_env(argc, argv, info_);
+    int returned = CALL(Info_create_env, argc, argv, info_);
     STORE(Info, info);
     return finish(returned);
 }
 EXPORT(int, MPI_Info_delete, int info, const char *key) {
-    int returned = gompi()->Info_delete(Info_in(info), key);
+    int returned = CALL(Info_delete, Info_in(info), key);
     return finish(returned);
 }
 EXPORT(int, MPI_Info_dup, int info, int *newinfo) {
     OUT(MPI_Info, Info, newinfo);
-    int returned = gompi()->Info_dup(Info_in(info), newinfo_);
+    int returned = CALL(Info_dup, Info_in(info), newinfo_);
     STORE(Info, newinfo);
     return finish(returned);
 }
 EXPORT(int, MPI_Info_free, int *info) {
     INOUT(MPI_Info, Info, info);
-    int returned = gompi()->Info_free(info_);
+    int returned = CALL(Info_free, info_);
     STORE(Info, info);
     return finish(returned);
 }
 EXPORT(int, MPI_Info_get, int info, const char *key, int valuelen, char *value, int *flag) {
-    int returned = gompi()->Info_get(Info_in(info), key, valuelen, value, flag);
+    int returned = CALL(Info_get, Info_in(info), key, valuelen, value, flag);
     return finish(returned);
 }
 EXPORT(int, MPI_Info_get_nkeys, int info, int *nkeys) {
-    int returned = gompi()->Info_get_nkeys(Info_in(info), nkeys);
+    int returned = CALL(Info_get_nkeys, Info_in(info), nkeys);
     return finish(returned);
 }
 EXPORT(int, MPI_Info_get_nthkey, int info, int n, char *key) {
-    int returned = gompi()->Info_get_nthkey(Info_in(info), n, key);
+    int returned = CALL(Info_get_nthkey, Info_in(info), n, key);
     return finish(returned);
 }
 EXPORT(int, MPI_Info_get_string, int info, const char *key, int *buflen, char *value, int *flag) {
-    int returned = gompi()->Info_get_string(Info_in(info), key, buflen, value, flag);
+    int returned = CALL(Info_get_string, Info_in(info), key, buflen, value, flag);
     return finish(returned);
 }
 EXPORT(int, MPI_Info_get_valuelen, int info, const char *key, int *valuelen, int *flag) {
-    int returned = gompi()->Info_get_valuelen(Info_in(info), key, valuelen, flag);
+    int returned = CALL(Info_get_valuelen, Info_in(info), key, valuelen, flag);
     return finish(returned);
 }
 EXPORT(int, MPI_Info_set, int info, const char *key, const char *value) {
-    int returned = gompi()->Info_set(Info_in(info), key, value);
+    int returned = CALL(Info_set, Info_in(info), key, value);
     return finish(returned);
 }
 EXPORT(int, MPI_Add_error_class, int *errorclass) {
     OUT(int, error, errorclass);
-    int returned = gompi()->Add_error_class(errorclass_);
+    int returned = CALL(Add_error_class, errorclass_);
     STORE(error, errorclass);
     return finish(returned);
 }
 EXPORT(int, MPI_Add_error_code, int errorclass, int *errorcode) {
     OUT(int, error, errorcode);
-    int returned = gompi()->Add_error_code(error_in(errorclass), errorcode_);
+    int returned = CALL(Add_error_code, error_in(errorclass), errorcode_);
     STORE(error, errorcode);
     return finish(returned);
 }
 EXPORT(int, MPI_Add_error_string, int errorcode, const char *string) {
-    int returned = gompi()->Add_error_string(error_in(errorcode), string);
+    int returned = CALL(Add_error_string, error_in(errorcode), string);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_call_errhandler, int comm, int errorcode) {
-    int returned = gompi()->Comm_call_errhandler(Comm_in(comm), error_in(errorcode));
+    int returned = CALL(Comm_call_errhandler, Comm_in(comm), error_in(errorcode));
     return run_handler(returned);
 }
 EXPORT(int, MPI_Comm_create_errhandler, void *comm_errhandler_fn, int *errhandler) {
     OUT(MPI_Errhandler, Errhandler, errhandler);
-    int returned = gompi()->Comm_create_errhandler(adapt_Comm_errhandler_function(comm_errhandler_fn), errhandler_);
+    int returned = CALL(Comm_create_errhandler, adapt_Comm_errhandler_function(comm_errhandler_fn), errhandler_);
     STORE(Errhandler, errhandler);
     return finish(returned);
 }
-EXPORT(int, MPI_Comm_get_errhandler, int comm, int *errhandler) {
-    OUT(MPI_Errhandler, Errhandler, errhandler);
-    int returned = gompi()->Comm_get_errhandler(Comm_in(comm), errhandler_);
-    STORE(Errhandler, errhandler);
-    return finish(returned);
-}
-EXPORT(int, MPI_Comm_set_errhandler, int comm, int errhandler) {
-    int returned = gompi()->Comm_set_errhandler(Comm_in(comm), Errhandler_in(errhandler));
-    return finish(returned);
-}
-EXPORT(int, MPI_Errhandler_free, int *errhandler) {
+int translated_Errhandler_free(int *errhandler) {
     INOUT(MPI_Errhandler, Errhandler, errhandler);
-    int returned = gompi()->Errhandler_free(errhandler_);
+    int returned = CALL(Errhandler_free, errhandler_);
     STORE(Errhandler, errhandler);
     return finish(returned);
 }
 int translated_Error_class(int errorcode, int *errorclass) {
     OUT(int, error, errorclass);
-    int returned = gompi()->Error_class(error_in(errorcode), errorclass_);
+    int returned = CALL(Error_class, error_in(errorcode), errorclass_);
     STORE(error, errorclass);
     return finish(returned);
 }
 EXPORT(int, MPI_Error_string, int errorcode, char *string, int *resultlen) {
-    int returned = gompi()->Error_string(error_in(errorcode), string, resultlen);
+    int returned = CALL(Error_string, error_in(errorcode), string, resultlen);
     return finish(returned);
 }
 EXPORT(int, MPI_Remove_error_class, int errorclass) {
-    int returned = gompi()->Remove_error_class(error_in(errorclass));
+    int returned = CALL(Remove_error_class, error_in(errorclass));
     return finish(returned);
 }
 EXPORT(int, MPI_Remove_error_code, int errorcode) {
-    int returned = gompi()->Remove_error_code(error_in(errorcode));
+    int returned = CALL(Remove_error_code, error_in(errorcode));
     return finish(returned);
 }
 EXPORT(int, MPI_Remove_error_string, int errorcode) {
-    int returned = gompi()->Remove_error_string(error_in(errorcode));
+    int returned = CALL(Remove_error_string, error_in(errorcode));
     return finish(returned);
 }
 EXPORT(int, MPI_Win_call_errhandler, int win, int errorcode) {
-    int returned = gompi()->Win_call_errhandler(Win_in(win), error_in(errorcode));
+    int returned = CALL(Win_call_errhandler, Win_in(win), error_in(errorcode));
     return run_handler(returned);
 }
 EXPORT(int, MPI_Win_create_errhandler, void *win_errhandler_fn, int *errhandler) {
     OUT(MPI_Errhandler, Errhandler, errhandler);
-    int returned = gompi()->Win_create_errhandler(adapt_Win_errhandler_function(win_errhandler_fn), errhandler_);
+    int returned = CALL(Win_create_errhandler, adapt_Win_errhandler_function(win_errhandler_fn), errhandler_);
     STORE(Errhandler, errhandler);
-    return finish(returned);
-}
-EXPORT(int, MPI_Win_get_errhandler, int win, int *errhandler) {
-    OUT(MPI_Errhandler, Errhandler, errhandler);
-    int returned = gompi()->Win_get_errhandler(Win_in(win), errhandler_);
-    STORE(Errhandler, errhandler);
-    return finish(returned);
-}
-EXPORT(int, MPI_Win_set_errhandler, int win, int errhandler) {
-    int returned = gompi()->Win_set_errhandler(Win_in(win), Errhandler_in(errhandler));
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_fromint, int handle) { return (intptr_t)handle; }
@@ -4074,755 +4068,745 @@ EXPORT(int, MPI_Type_toint, int handle) { return (intptr_t)handle; }
 EXPORT(int, MPI_Win_fromint, int handle) { return (intptr_t)handle; }
 EXPORT(int, MPI_Win_toint, int handle) { return (intptr_t)handle; }
 EXPORT(int, MPI_Address, void *location, MPI_Aint *address) {
-    int returned = gompi()->Address(location, address);
+    int returned = CALL(Address, location, address);
     return finish(returned);
 }
 EXPORT(int, MPI_Errhandler_create, void *comm_errhandler_fn, int *errhandler) {
     OUT(MPI_Errhandler, Errhandler, errhandler);
-    int returned = gompi()->Errhandler_create(adapt_Comm_errhandler_function(comm_errhandler_fn), errhandler_);
+    int returned = CALL(Errhandler_create, adapt_Comm_errhandler_function(comm_errhandler_fn), errhandler_);
     STORE(Errhandler, errhandler);
     return finish(returned);
 }
 EXPORT(int, MPI_Errhandler_get, int comm, int *errhandler) {
     OUT(MPI_Errhandler, Errhandler, errhandler);
-    int returned = gompi()->Errhandler_get(Comm_in(comm), errhandler_);
+    int returned = CALL(Errhandler_get, Comm_in(comm), errhandler_);
     STORE(Errhandler, errhandler);
     return finish(returned);
 }
 EXPORT(int, MPI_Errhandler_set, int comm, int errhandler) {
-    int returned = gompi()->Errhandler_set(Comm_in(comm), Errhandler_in(errhandler));
+    int returned = CALL(Errhandler_set, Comm_in(comm), Errhandler_in(errhandler));
     return finish(returned);
 }
 EXPORT(int, MPI_Type_extent, int datatype, MPI_Aint *extent) {
-    int returned = gompi()->Type_extent(Datatype_in(datatype), extent);
+    int returned = CALL(Type_extent, Datatype_in(datatype), extent);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_hindexed, int count, int blocklengths[], MPI_Aint displacements[], int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_hindexed(count, blocklengths, displacements, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_hindexed, count, blocklengths, displacements, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_hvector, int count, int blocklength, MPI_Aint stride, int oldtype, int *newtype) {
     OUT(MPI_Datatype, Datatype, newtype);
-    int returned = gompi()->Type_hvector(count, blocklength, stride, Datatype_in(oldtype), newtype_);
+    int returned = CALL(Type_hvector, count, blocklength, stride, Datatype_in(oldtype), newtype_);
     STORE(Datatype, newtype);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_lb, int datatype, MPI_Aint *displacement) {
-    int returned = gompi()->Type_lb(Datatype_in(datatype), displacement);
+    int returned = CALL(Type_lb, Datatype_in(datatype), displacement);
     return finish(returned);
 }
 EXPORT(int, MPI_Type_ub, int datatype, MPI_Aint *displacement) {
-    int returned = gompi()->Type_ub(Datatype_in(datatype), displacement);
+    int returned = CALL(Type_ub, Datatype_in(datatype), displacement);
     return finish(returned);
 }
 EXPORT(int, MPI_Close_port, const char *port_name) {
-    int returned = gompi()->Close_port(port_name);
+    int returned = CALL(Close_port, port_name);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_accept, const char *port_name, int info, int root, int comm, int *newcomm) {
     OUT(MPI_Comm, Comm, newcomm);
-    int returned = gompi()->Comm_accept(port_name, Info_in(info), rank_in(root), Comm_in(comm), newcomm_);
+    int returned = CALL(Comm_accept, port_name, Info_in(info), rank_in(root), Comm_in(comm), newcomm_);
     STORE(Comm, newcomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_connect, const char *port_name, int info, int root, int comm, int *newcomm) {
     OUT(MPI_Comm, Comm, newcomm);
-    int returned = gompi()->Comm_connect(port_name, Info_in(info), rank_in(root), Comm_in(comm), newcomm_);
+    int returned = CALL(Comm_connect, port_name, Info_in(info), rank_in(root), Comm_in(comm), newcomm_);
     STORE(Comm, newcomm);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_disconnect, int *comm) {
     INOUT(MPI_Comm, Comm, comm);
-    int returned = gompi()->Comm_disconnect(comm_);
+    int returned = CALL(Comm_disconnect, comm_);
     STORE(Comm, comm);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_get_parent, int *parent) {
     OUT(MPI_Comm, Comm, parent);
-    int returned = gompi()->Comm_get_parent(parent_);
+    int returned = CALL(Comm_get_parent, parent_);
     STORE(Comm, parent);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_join, int fd, int *intercomm) {
     OUT(MPI_Comm, Comm, intercomm);
-    int returned = gompi()->Comm_join(fd, intercomm_);
+    int returned = CALL(Comm_join, fd, intercomm_);
     STORE(Comm, intercomm);
     return finish(returned);
 }
-EXPORT(int, MPI_Comm_spawn, const char *command, char *argv[], int maxprocs, int info, int root, int comm, int *intercomm, int errcodes[]) {
+int translated_Comm_spawn(const char *command, char *argv[], int maxprocs, int info, int root, int comm, int *intercomm, int errcodes[]) {
     OUT(MPI_Comm, Comm, intercomm);
-    int returned = gompi()->Comm_spawn(command, argv, maxprocs, Info_in(info), rank_in(root), Comm_in(comm), intercomm_, errcodes);
+    int returned = CALL(Comm_spawn, command, argv, maxprocs, Info_in(info), rank_in(root), Comm_in(comm), intercomm_, errcodes);
     STORE(Comm, intercomm);
     return finish(returned);
 }
-EXPORT(int, MPI_Comm_spawn_multiple, int count, char *commands[], char **argv[], const int maxprocs[], const int info[], int root, int comm, int *intercomm, int errcodes[]) {
+int translated_Comm_spawn_multiple(int count, char *commands[], char **argv[], const int maxprocs[], const int info[], int root, int comm, int *intercomm, int errcodes[]) {
     ARRAY_IN(MPI_Info, Info, info, is_root(comm, root) ? count : 0);
     OUT(MPI_Comm, Comm, intercomm);
-    int returned = gompi()->Comm_spawn_multiple(count, commands, argv, maxprocs, info_, rank_in(root), Comm_in(comm), intercomm_, errcodes);
+    int returned = CALL(Comm_spawn_multiple, count, commands, argv, maxprocs, info_, rank_in(root), Comm_in(comm), intercomm_, errcodes);
     FREE_ARRAY(info);
     STORE(Comm, intercomm);
     return finish(returned);
 }
-int translated_Lookup_name(const char *service_name, int info, char *port_name) {
-    int returned = gompi()->Lookup_name(service_name, Info_in(info), port_name);
+EXPORT(int, MPI_Lookup_name, const char *service_name, int info, char *port_name) {
+    int returned = CALL(Lookup_name, service_name, Info_in(info), port_name);
     return finish(returned);
 }
-int translated_Open_port(int info, char *port_name) {
-    int returned = gompi()->Open_port(Info_in(info), port_name);
+EXPORT(int, MPI_Open_port, int info, char *port_name) {
+    int returned = CALL(Open_port, Info_in(info), port_name);
     return finish(returned);
 }
 EXPORT(int, MPI_Publish_name, const char *service_name, int info, const char *port_name) {
-    int returned = gompi()->Publish_name(service_name, Info_in(info), port_name);
+    int returned = CALL(Publish_name, service_name, Info_in(info), port_name);
     return finish(returned);
 }
 EXPORT(int, MPI_Unpublish_name, const char *service_name, int info, const char *port_name) {
-    int returned = gompi()->Unpublish_name(service_name, Info_in(info), port_name);
+    int returned = CALL(Unpublish_name, service_name, Info_in(info), port_name);
     return finish(returned);
 }
 EXPORT(int, MPI_File_call_errhandler, intptr_t fh, int errorcode) {
-    int returned = gompi()->File_call_errhandler(File_in(fh), error_in(errorcode));
+    int returned = CALL(File_call_errhandler, File_in(fh), error_in(errorcode));
     return run_handler(returned);
 }
 EXPORT(int, MPI_File_close, intptr_t *fh) {
     INOUT(MPI_File, File, fh);
-    int returned = gompi()->File_close(fh_);
+    int returned = CALL(File_close, fh_);
     STORE(File, fh);
     return finish(returned);
 }
 EXPORT(int, MPI_File_create_errhandler, void *file_errhandler_fn, int *errhandler) {
     OUT(MPI_Errhandler, Errhandler, errhandler);
-    int returned = gompi()->File_create_errhandler(adapt_File_errhandler_function(file_errhandler_fn), errhandler_);
+    int returned = CALL(File_create_errhandler, adapt_File_errhandler_function(file_errhandler_fn), errhandler_);
     STORE(Errhandler, errhandler);
     return finish(returned);
 }
 EXPORT(int, MPI_File_delete, const char *filename, int info) {
-    int returned = gompi()->File_delete(filename, Info_in(info));
+    int returned = CALL(File_delete, filename, Info_in(info));
     return finish(returned);
 }
 EXPORT(int, MPI_File_get_amode, intptr_t fh, int *amode) {
     OUT(int, amode, amode);
-    int returned = gompi()->File_get_amode(File_in(fh), amode_);
+    int returned = CALL(File_get_amode, File_in(fh), amode_);
     STORE(amode, amode);
     return finish(returned);
 }
 EXPORT(int, MPI_File_get_atomicity, intptr_t fh, int *flag) {
-    int returned = gompi()->File_get_atomicity(File_in(fh), flag);
+    int returned = CALL(File_get_atomicity, File_in(fh), flag);
     return finish(returned);
 }
 EXPORT(int, MPI_File_get_byte_offset, intptr_t fh, MPI_Offset offset, MPI_Offset *disp) {
-    int returned = gompi()->File_get_byte_offset(File_in(fh), offset, disp);
-    return finish(returned);
-}
-EXPORT(int, MPI_File_get_errhandler, intptr_t file, int *errhandler) {
-    OUT(MPI_Errhandler, Errhandler, errhandler);
-    int returned = gompi()->File_get_errhandler(File_in(file), errhandler_);
-    STORE(Errhandler, errhandler);
+    int returned = CALL(File_get_byte_offset, File_in(fh), offset, disp);
     return finish(returned);
 }
 EXPORT(int, MPI_File_get_group, intptr_t fh, int *group) {
     OUT(MPI_Group, Group, group);
-    int returned = gompi()->File_get_group(File_in(fh), group_);
+    int returned = CALL(File_get_group, File_in(fh), group_);
     STORE(Group, group);
     return finish(returned);
 }
 EXPORT(int, MPI_File_get_info, intptr_t fh, int *info_used) {
     OUT(MPI_Info, Info, info_used);
-    int returned = gompi()->File_get_info(File_in(fh), info_used_);
+    int returned = CALL(File_get_info, File_in(fh), info_used_);
     STORE(Info, info_used);
     return finish(returned);
 }
 EXPORT(int, MPI_File_get_position, intptr_t fh, MPI_Offset *offset) {
-    int returned = gompi()->File_get_position(File_in(fh), offset);
+    int returned = CALL(File_get_position, File_in(fh), offset);
     return finish(returned);
 }
 EXPORT(int, MPI_File_get_position_shared, intptr_t fh, MPI_Offset *offset) {
-    int returned = gompi()->File_get_position_shared(File_in(fh), offset);
+    int returned = CALL(File_get_position_shared, File_in(fh), offset);
     return finish(returned);
 }
 EXPORT(int, MPI_File_get_size, intptr_t fh, MPI_Offset *size) {
-    int returned = gompi()->File_get_size(File_in(fh), size);
+    int returned = CALL(File_get_size, File_in(fh), size);
     return finish(returned);
 }
 EXPORT(int, MPI_File_get_type_extent, intptr_t fh, int datatype, MPI_Aint *extent) {
-    int returned = gompi()->File_get_type_extent(File_in(fh), Datatype_in(datatype), extent);
+    int returned = CALL(File_get_type_extent, File_in(fh), Datatype_in(datatype), extent);
     return finish(returned);
 }
 EXPORT(int, MPI_File_get_type_extent_c, intptr_t fh, int datatype, MPI_Count *extent) {
-    int returned = gompi()->File_get_type_extent_c(File_in(fh), Datatype_in(datatype), extent);
+    int returned = CALL(File_get_type_extent_c, File_in(fh), Datatype_in(datatype), extent);
     return finish(returned);
 }
 EXPORT(int, MPI_File_get_view, intptr_t fh, MPI_Offset *disp, int *etype, int *filetype, char *datarep) {
     OUT(MPI_Datatype, Datatype, etype);
     OUT(MPI_Datatype, Datatype, filetype);
-    int returned = gompi()->File_get_view(File_in(fh), disp, etype_, filetype_, datarep);
+    int returned = CALL(File_get_view, File_in(fh), disp, etype_, filetype_, datarep);
     STORE(Datatype, etype);
     STORE(Datatype, filetype);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread, intptr_t fh, void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iread, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_c, intptr_t fh, void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iread_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_all, intptr_t fh, void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_all(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iread_all, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_all_c, intptr_t fh, void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_all_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iread_all_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_at, intptr_t fh, MPI_Offset offset, void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_at(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iread_at, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_at_c, intptr_t fh, MPI_Offset offset, void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_at_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iread_at_c, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_at_all, intptr_t fh, MPI_Offset offset, void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_at_all(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iread_at_all, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_at_all_c, intptr_t fh, MPI_Offset offset, void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_at_all_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iread_at_all_c, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_shared, intptr_t fh, void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_shared(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iread_shared, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iread_shared_c, intptr_t fh, void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iread_shared_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iread_shared_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite, intptr_t fh, const void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iwrite, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iwrite_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_all, intptr_t fh, const void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_all(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iwrite_all, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_all_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_all_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iwrite_all_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_at, intptr_t fh, MPI_Offset offset, const void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_at(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iwrite_at, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_at_c, intptr_t fh, MPI_Offset offset, const void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_at_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iwrite_at_c, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_at_all, intptr_t fh, MPI_Offset offset, const void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_at_all(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iwrite_at_all, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_at_all_c, intptr_t fh, MPI_Offset offset, const void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_at_all_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iwrite_at_all_c, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_shared, intptr_t fh, const void *buf, int count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_shared(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iwrite_shared, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_iwrite_shared_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->File_iwrite_shared_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
+    int returned = CALL(File_iwrite_shared_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_File_open, int comm, const char *filename, int amode, int info, intptr_t *fh) {
     OUT(MPI_File, File, fh);
-    int returned = gompi()->File_open(Comm_in(comm), filename, amode_in(amode), Info_in(info), fh_);
+    int returned = CALL(File_open, Comm_in(comm), filename, amode_in(amode), Info_in(info), fh_);
     STORE(File, fh);
     return finish(returned);
 }
 EXPORT(int, MPI_File_preallocate, intptr_t fh, MPI_Offset size) {
-    int returned = gompi()->File_preallocate(File_in(fh), size);
+    int returned = CALL(File_preallocate, File_in(fh), size);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read, intptr_t fh, void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_read, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_c, intptr_t fh, void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_read_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_all, intptr_t fh, void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_all(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_read_all, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_all_c, intptr_t fh, void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_all_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_read_all_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_all_begin, intptr_t fh, void *buf, int count, int datatype) {
-    int returned = gompi()->File_read_all_begin(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
+    int returned = CALL(File_read_all_begin, File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_all_begin_c, intptr_t fh, void *buf, MPI_Count count, int datatype) {
-    int returned = gompi()->File_read_all_begin_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
+    int returned = CALL(File_read_all_begin_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_all_end, intptr_t fh, void *buf, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_all_end(File_in(fh), buffer_in(buf), (void *)status_);
+    int returned = CALL(File_read_all_end, File_in(fh), buffer_in(buf), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at, intptr_t fh, MPI_Offset offset, void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_at(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_read_at, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at_c, intptr_t fh, MPI_Offset offset, void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_at_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_read_at_c, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at_all, intptr_t fh, MPI_Offset offset, void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_at_all(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_read_at_all, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at_all_c, intptr_t fh, MPI_Offset offset, void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_at_all_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_read_at_all_c, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at_all_begin, intptr_t fh, MPI_Offset offset, void *buf, int count, int datatype) {
-    int returned = gompi()->File_read_at_all_begin(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype));
+    int returned = CALL(File_read_at_all_begin, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at_all_begin_c, intptr_t fh, MPI_Offset offset, void *buf, MPI_Count count, int datatype) {
-    int returned = gompi()->File_read_at_all_begin_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype));
+    int returned = CALL(File_read_at_all_begin_c, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_at_all_end, intptr_t fh, void *buf, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_at_all_end(File_in(fh), buffer_in(buf), (void *)status_);
+    int returned = CALL(File_read_at_all_end, File_in(fh), buffer_in(buf), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_ordered, intptr_t fh, void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_ordered(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_read_ordered, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_ordered_c, intptr_t fh, void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_ordered_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_read_ordered_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_ordered_begin, intptr_t fh, void *buf, int count, int datatype) {
-    int returned = gompi()->File_read_ordered_begin(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
+    int returned = CALL(File_read_ordered_begin, File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_ordered_begin_c, intptr_t fh, void *buf, MPI_Count count, int datatype) {
-    int returned = gompi()->File_read_ordered_begin_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
+    int returned = CALL(File_read_ordered_begin_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_ordered_end, intptr_t fh, void *buf, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_ordered_end(File_in(fh), buffer_in(buf), (void *)status_);
+    int returned = CALL(File_read_ordered_end, File_in(fh), buffer_in(buf), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_shared, intptr_t fh, void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_shared(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_read_shared, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_read_shared_c, intptr_t fh, void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_read_shared_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_read_shared_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_seek, intptr_t fh, MPI_Offset offset, int whence) {
-    int returned = gompi()->File_seek(File_in(fh), offset, whence_in(whence));
+    int returned = CALL(File_seek, File_in(fh), offset, whence_in(whence));
     return finish(returned);
 }
 EXPORT(int, MPI_File_seek_shared, intptr_t fh, MPI_Offset offset, int whence) {
-    int returned = gompi()->File_seek_shared(File_in(fh), offset, whence_in(whence));
+    int returned = CALL(File_seek_shared, File_in(fh), offset, whence_in(whence));
     return finish(returned);
 }
 EXPORT(int, MPI_File_set_atomicity, intptr_t fh, int flag) {
-    int returned = gompi()->File_set_atomicity(File_in(fh), flag);
-    return finish(returned);
-}
-EXPORT(int, MPI_File_set_errhandler, intptr_t file, int errhandler) {
-    int returned = gompi()->File_set_errhandler(File_in(file), Errhandler_in(errhandler));
+    int returned = CALL(File_set_atomicity, File_in(fh), flag);
     return finish(returned);
 }
 EXPORT(int, MPI_File_set_info, intptr_t fh, int info) {
-    int returned = gompi()->File_set_info(File_in(fh), Info_in(info));
+    int returned = CALL(File_set_info, File_in(fh), Info_in(info));
     return finish(returned);
 }
 EXPORT(int, MPI_File_set_size, intptr_t fh, MPI_Offset size) {
-    int returned = gompi()->File_set_size(File_in(fh), size);
+    int returned = CALL(File_set_size, File_in(fh), size);
     return finish(returned);
 }
 EXPORT(int, MPI_File_set_view, intptr_t fh, MPI_Offset disp, int etype, int filetype, const char *datarep, int info) {
-    int returned = gompi()->File_set_view(File_in(fh), displacement_in(disp), Datatype_in(etype), Datatype_in(filetype), datarep, Info_in(info));
+    int returned = CALL(File_set_view, File_in(fh), displacement_in(disp), Datatype_in(etype), Datatype_in(filetype), datarep, Info_in(info));
     return finish(returned);
 }
 EXPORT(int, MPI_File_sync, intptr_t fh) {
-    int returned = gompi()->File_sync(File_in(fh));
+    int returned = CALL(File_sync, File_in(fh));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write, intptr_t fh, const void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_write, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_write_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_all, intptr_t fh, const void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_all(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_write_all, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_all_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_all_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_write_all_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_all_begin, intptr_t fh, const void *buf, int count, int datatype) {
-    int returned = gompi()->File_write_all_begin(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
+    int returned = CALL(File_write_all_begin, File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_all_begin_c, intptr_t fh, const void *buf, MPI_Count count, int datatype) {
-    int returned = gompi()->File_write_all_begin_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
+    int returned = CALL(File_write_all_begin_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_all_end, intptr_t fh, const void *buf, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_all_end(File_in(fh), buffer_in(buf), (void *)status_);
+    int returned = CALL(File_write_all_end, File_in(fh), buffer_in(buf), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at, intptr_t fh, MPI_Offset offset, const void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_at(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_write_at, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at_c, intptr_t fh, MPI_Offset offset, const void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_at_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_write_at_c, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at_all, intptr_t fh, MPI_Offset offset, const void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_at_all(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_write_at_all, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at_all_c, intptr_t fh, MPI_Offset offset, const void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_at_all_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_write_at_all_c, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at_all_begin, intptr_t fh, MPI_Offset offset, const void *buf, int count, int datatype) {
-    int returned = gompi()->File_write_at_all_begin(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype));
+    int returned = CALL(File_write_at_all_begin, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at_all_begin_c, intptr_t fh, MPI_Offset offset, const void *buf, MPI_Count count, int datatype) {
-    int returned = gompi()->File_write_at_all_begin_c(File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype));
+    int returned = CALL(File_write_at_all_begin_c, File_in(fh), offset, buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_at_all_end, intptr_t fh, const void *buf, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_at_all_end(File_in(fh), buffer_in(buf), (void *)status_);
+    int returned = CALL(File_write_at_all_end, File_in(fh), buffer_in(buf), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_ordered, intptr_t fh, const void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_ordered(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_write_ordered, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_ordered_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_ordered_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_write_ordered_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_ordered_begin, intptr_t fh, const void *buf, int count, int datatype) {
-    int returned = gompi()->File_write_ordered_begin(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
+    int returned = CALL(File_write_ordered_begin, File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_ordered_begin_c, intptr_t fh, const void *buf, MPI_Count count, int datatype) {
-    int returned = gompi()->File_write_ordered_begin_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
+    int returned = CALL(File_write_ordered_begin_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype));
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_ordered_end, intptr_t fh, const void *buf, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_ordered_end(File_in(fh), buffer_in(buf), (void *)status_);
+    int returned = CALL(File_write_ordered_end, File_in(fh), buffer_in(buf), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_shared, intptr_t fh, const void *buf, int count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_shared(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_write_shared, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_File_write_shared_c, intptr_t fh, const void *buf, MPI_Count count, int datatype, struct mpich_status *status) {
     STATUS_OUT(status);
-    int returned = gompi()->File_write_shared_c(File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
+    int returned = CALL(File_write_shared_c, File_in(fh), buffer_in(buf), count, Datatype_in(datatype), (void *)status_);
     STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPI_Register_datarep, const char *datarep, void *read_conversion_fn, void *write_conversion_fn, void *dtype_file_extent_fn, void *extra_state) {
-    int returned = gompi()->Register_datarep(datarep, adapt_Datarep_conversion_function(read_conversion_fn), adapt_Datarep_conversion_function(write_conversion_fn), adapt_Datarep_extent_function(dtype_file_extent_fn), extra_state);
+    int returned = CALL(Register_datarep, datarep, adapt_Datarep_conversion_function(read_conversion_fn), adapt_Datarep_conversion_function(write_conversion_fn), adapt_Datarep_extent_function(dtype_file_extent_fn), extra_state);
     return finish(returned);
 }
 EXPORT(int, MPI_Register_datarep_c, const char *datarep, void *read_conversion_fn, void *write_conversion_fn, void *dtype_file_extent_fn, void *extra_state) {
-    int returned = gompi()->Register_datarep_c(datarep, adapt_Datarep_conversion_function_c(read_conversion_fn), adapt_Datarep_conversion_function_c(write_conversion_fn), adapt_Datarep_extent_function(dtype_file_extent_fn), extra_state);
+    int returned = CALL(Register_datarep_c, datarep, adapt_Datarep_conversion_function_c(read_conversion_fn), adapt_Datarep_conversion_function_c(write_conversion_fn), adapt_Datarep_extent_function(dtype_file_extent_fn), extra_state);
     return finish(returned);
 }
 EXPORT(int, MPI_Parrived, int request, int partition, int *flag) {
-    int returned = gompi()->Parrived(Request_in(request), partition, flag);
+    int returned = CALL(Parrived, Request_in(request), partition, flag);
     return finish(returned);
 }
 EXPORT(int, MPI_Pready, int partition, int request) {
-    int returned = gompi()->Pready(partition, Request_in(request));
+    int returned = CALL(Pready, partition, Request_in(request));
     return finish(returned);
 }
 EXPORT(int, MPI_Pready_list, int length, const int partitions[], int request) {
-    int returned = gompi()->Pready_list(length, partitions, Request_in(request));
+    int returned = CALL(Pready_list, length, partitions, Request_in(request));
     return finish(returned);
 }
 EXPORT(int, MPI_Pready_range, int partition_low, int partition_high, int request) {
-    int returned = gompi()->Pready_range(partition_low, partition_high, Request_in(request));
+    int returned = CALL(Pready_range, partition_low, partition_high, Request_in(request));
     return finish(returned);
 }
 EXPORT(int, MPI_Precv_init, void *buf, int partitions, MPI_Count count, int datatype, int dest, int tag, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Precv_init(buffer_in(buf), partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Precv_init, buffer_in(buf), partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Precv_init_c, void *buf, int partitions, MPI_Count count, int datatype, int dest, int tag, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Precv_init_c(buffer_in(buf), partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Precv_init_c, buffer_in(buf), partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Psend_init, const void *buf, int partitions, MPI_Count count, int datatype, int dest, int tag, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Psend_init(buffer_in(buf), partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Psend_init, buffer_in(buf), partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Psend_init_c, const void *buf, int partitions, MPI_Count count, int datatype, int dest, int tag, int comm, int info, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Psend_init_c(buffer_in(buf), partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
+    int returned = CALL(Psend_init_c, buffer_in(buf), partitions, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), Info_in(info), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Group_from_session_pset, int session, const char *pset_name, int *newgroup) {
     OUT(MPI_Group, Group, newgroup);
-    int returned = gompi()->Group_from_session_pset(Session_in(session), pset_name, newgroup_);
+    int returned = CALL(Group_from_session_pset, Session_in(session), pset_name, newgroup_);
     STORE(Group, newgroup);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_attach_buffer, int session, void *buffer, int size) {
-    int returned = gompi()->Session_attach_buffer(Session_in(session), buffer_in(buffer), size);
+    int returned = CALL(Session_attach_buffer, Session_in(session), buffer_in(buffer), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_attach_buffer_c, int session, void *buffer, MPI_Count size) {
-    int returned = gompi()->Session_attach_buffer_c(Session_in(session), buffer_in(buffer), size);
+    int returned = CALL(Session_attach_buffer_c, Session_in(session), buffer_in(buffer), size);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_call_errhandler, int session, int errorcode) {
-    int returned = gompi()->Session_call_errhandler(Session_in(session), error_in(errorcode));
+    int returned = CALL(Session_call_errhandler, Session_in(session), error_in(errorcode));
     return run_handler(returned);
 }
 EXPORT(int, MPI_Session_create_errhandler, void *session_errhandler_fn, int *errhandler) {
     OUT(MPI_Errhandler, Errhandler, errhandler);
-    int returned = gompi()->Session_create_errhandler(adapt_Session_errhandler_function(session_errhandler_fn), errhandler_);
+    int returned = CALL(Session_create_errhandler, adapt_Session_errhandler_function(session_errhandler_fn), errhandler_);
     STORE(Errhandler, errhandler);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_detach_buffer, int session, void *buffer_addr, int *size) {
-    int returned = gompi()->Session_detach_buffer(Session_in(session), buffer_addr, size);
+    int returned = CALL(Session_detach_buffer, Session_in(session), buffer_addr, size);
     buffer_out(buffer_addr, returned);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_detach_buffer_c, int session, void *buffer_addr, MPI_Count *size) {
-    int returned = gompi()->Session_detach_buffer_c(Session_in(session), buffer_addr, size);
+    int returned = CALL(Session_detach_buffer_c, Session_in(session), buffer_addr, size);
     buffer_out(buffer_addr, returned);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_finalize, int *session) {
     INOUT(MPI_Session, Session, session);
-    int returned = gompi()->Session_finalize(session_);
+    int returned = CALL(Session_finalize, session_);
     STORE(Session, session);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_flush_buffer, int session) {
-    int returned = gompi()->Session_flush_buffer(Session_in(session));
+    int returned = CALL(Session_flush_buffer, Session_in(session));
     return finish(returned);
 }
 EXPORT(int, MPI_Session_get_errhandler, int session, int *errhandler) {
     OUT(MPI_Errhandler, Errhandler, errhandler);
-    int returned = gompi()->Session_get_errhandler(Session_in(session), errhandler_);
+    int returned = CALL(Session_get_errhandler, Session_in(session), errhandler_);
     STORE(Errhandler, errhandler);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_get_info, int session, int *info_used) {
     OUT(MPI_Info, Info, info_used);
-    int returned = gompi()->Session_get_info(Session_in(session), info_used_);
+    int returned = CALL(Session_get_info, Session_in(session), info_used_);
     STORE(Info, info_used);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_get_nth_pset, int session, int info, int n, int *pset_len, char *pset_name) {
-    int returned = gompi()->Session_get_nth_pset(Session_in(session), Info_in(info), n, pset_len, pset_name);
+    int returned = CALL(Session_get_nth_pset, Session_in(session), Info_in(info), n, pset_len, pset_name);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_get_num_psets, int session, int info, int *npset_names) {
-    int returned = gompi()->Session_get_num_psets(Session_in(session), Info_in(info), npset_names);
+    int returned = CALL(Session_get_num_psets, Session_in(session), Info_in(info), npset_names);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_get_pset_info, int session, const char *pset_name, int *info) {
     OUT(MPI_Info, Info, info);
-    int returned = gompi()->Session_get_pset_info(Session_in(session), pset_name, info_);
+    int returned = CALL(Session_get_pset_info, Session_in(session), pset_name, info_);
     STORE(Info, info);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_iflush_buffer, int session, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Session_iflush_buffer(Session_in(session), request_);
+    int returned = CALL(Session_iflush_buffer, Session_in(session), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_init, int info, int errhandler, int *session) {
     OUT(MPI_Session, Session, session);
-    int returned = gompi()->Session_init(Info_in(info), Errhandler_in(errhandler), session_);
+    int returned = CALL(Session_init, Info_in(info), Errhandler_in(errhandler), session_);
     STORE(Session, session);
     return finish(returned);
 }
 EXPORT(int, MPI_Session_set_errhandler, int session, int errhandler) {
-    int returned = gompi()->Session_set_errhandler(Session_in(session), Errhandler_in(errhandler));
+    int returned = CALL(Session_set_errhandler, Session_in(session), Errhandler_in(errhandler));
     return finish(returned);
 }
 EXPORT(int, MPI_T_category_changed, int *update_number) {
-    int returned = gompi()->T_category_changed(update_number);
+    int returned = CALL(T_category_changed, update_number);
     return finish(returned);
 }
 EXPORT(int, MPI_T_category_get_categories, int cat_index, int len, int indices[]) {
-    int returned = gompi()->T_category_get_categories(cat_index, len, indices);
+    int returned = CALL(T_category_get_categories, cat_index, len, indices);
     return finish(returned);
 }
 EXPORT(int, MPI_T_category_get_cvars, int cat_index, int len, int indices[]) {
-    int returned = gompi()->T_category_get_cvars(cat_index, len, indices);
+    int returned = CALL(T_category_get_cvars, cat_index, len, indices);
     return finish(returned);
 }
 EXPORT(int, MPI_T_category_get_events, int cat_index, int len, int indices[]) {
-    int returned = gompi()->T_category_get_events(cat_index, len, indices);
+    int returned = CALL(T_category_get_events, cat_index, len, indices);
     return finish(returned);
 }
 EXPORT(int, MPI_T_category_get_index, const char *name, int *cat_index) {
-    int returned = gompi()->T_category_get_index(name, cat_index);
+    int returned = CALL(T_category_get_index, name, cat_index);
     return finish(returned);
 }
 EXPORT(int, MPI_T_category_get_info, int cat_index, char *name, int *name_len, char *desc, int *desc_len, int *num_cvars, int *num_pvars, int *num_categories) {
-    int returned = gompi()->T_category_get_info(cat_index, name, name_len, desc, desc_len, num_cvars, num_pvars, num_categories);
+    int returned = CALL(T_category_get_info, cat_index, name, name_len, desc, desc_len, num_cvars, num_pvars, num_categories);
     return finish(returned);
 }
 EXPORT(int, MPI_T_category_get_num, int *num_cat) {
-    int returned = gompi()->T_category_get_num(num_cat);
+    int returned = CALL(T_category_get_num, num_cat);
     return finish(returned);
 }
 EXPORT(int, MPI_T_category_get_num_events, int cat_index, int *num_events) {
-    int returned = gompi()->T_category_get_num_events(cat_index, num_events);
+    int returned = CALL(T_category_get_num_events, cat_index, num_events);
     return finish(returned);
 }
 EXPORT(int, MPI_T_category_get_pvars, int cat_index, int len, int indices[]) {
-    int returned = gompi()->T_category_get_pvars(cat_index, len, indices);
+    int returned = CALL(T_category_get_pvars, cat_index, len, indices);
     return finish(returned);
 }
 EXPORT(int, MPI_T_cvar_get_index, const char *name, int *cvar_index) {
-    int returned = gompi()->T_cvar_get_index(name, cvar_index);
+    int returned = CALL(T_cvar_get_index, name, cvar_index);
     return finish(returned);
 }
 EXPORT(int, MPI_T_cvar_get_info, int cvar_index, char *name, int *name_len, int *verbosity, int *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope) {
@@ -4830,7 +4814,7 @@ EXPORT(int, MPI_T_cvar_get_info, int cvar_index, char *name, int *name_len, int 
     OUT(MPI_Datatype, Datatype, datatype);
     OUT(int, bind, bind);
     OUT(int, scope, scope);
-    int returned = gompi()->T_cvar_get_info(cvar_index, name, name_len, verbosity_, datatype_, enumtype, desc, desc_len, bind_, scope_);
+    int returned = CALL(T_cvar_get_info, cvar_index, name, name_len, verbosity_, datatype_, enumtype, desc, desc_len, bind_, scope_);
     STORE(verbosity, verbosity);
     STORE(Datatype, datatype);
     STORE(bind, bind);
@@ -4838,49 +4822,49 @@ EXPORT(int, MPI_T_cvar_get_info, int cvar_index, char *name, int *name_len, int 
     return finish(returned);
 }
 EXPORT(int, MPI_T_cvar_get_num, int *num_cvar) {
-    int returned = gompi()->T_cvar_get_num(num_cvar);
+    int returned = CALL(T_cvar_get_num, num_cvar);
     return finish(returned);
 }
 EXPORT(int, MPI_T_cvar_handle_alloc, int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count) {
-    int returned = gompi()->T_cvar_handle_alloc(cvar_index, obj_handle, handle, count);
+    int returned = CALL(T_cvar_handle_alloc, cvar_index, obj_handle, handle, count);
     return finish(returned);
 }
 EXPORT(int, MPI_T_cvar_handle_free, MPI_T_cvar_handle *handle) {
-    int returned = gompi()->T_cvar_handle_free(handle);
+    int returned = CALL(T_cvar_handle_free, handle);
     return finish(returned);
 }
 EXPORT(int, MPI_T_cvar_read, MPI_T_cvar_handle handle, void *buf) {
-    int returned = gompi()->T_cvar_read(handle, buffer_in(buf));
+    int returned = CALL(T_cvar_read, handle, buffer_in(buf));
     return finish(returned);
 }
 EXPORT(int, MPI_T_cvar_write, MPI_T_cvar_handle handle, const void *buf) {
-    int returned = gompi()->T_cvar_write(handle, buffer_in(buf));
+    int returned = CALL(T_cvar_write, handle, buffer_in(buf));
     return finish(returned);
 }
 EXPORT(int, MPI_T_enum_get_info, MPI_T_enum enumtype, int *num, char *name, int *name_len) {
-    int returned = gompi()->T_enum_get_info(enumtype, num, name, name_len);
+    int returned = CALL(T_enum_get_info, enumtype, num, name, name_len);
     return finish(returned);
 }
 EXPORT(int, MPI_T_enum_get_item, MPI_T_enum enumtype, int index, int *value, char *name, int *name_len) {
-    int returned = gompi()->T_enum_get_item(enumtype, index, value, name, name_len);
+    int returned = CALL(T_enum_get_item, enumtype, index, value, name, name_len);
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_callback_get_info, MPI_T_event_registration event_registration, int cb_safety, int *info_used) {
     OUT(MPI_Info, Info, info_used);
-    int returned = gompi()->T_event_callback_get_info(event_registration, T_cb_safety_in(cb_safety), info_used_);
+    int returned = CALL(T_event_callback_get_info, event_registration, T_cb_safety_in(cb_safety), info_used_);
     STORE(Info, info_used);
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_callback_set_info, MPI_T_event_registration event_registration, int cb_safety, int info) {
-    int returned = gompi()->T_event_callback_set_info(event_registration, T_cb_safety_in(cb_safety), Info_in(info));
+    int returned = CALL(T_event_callback_set_info, event_registration, T_cb_safety_in(cb_safety), Info_in(info));
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_copy, MPI_T_event_instance event_instance, void *buffer) {
-    int returned = gompi()->T_event_copy(event_instance, buffer_in(buffer));
+    int returned = CALL(T_event_copy, event_instance, buffer_in(buffer));
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_get_index, const char *name, int *event_index) {
-    int returned = gompi()->T_event_get_index(name, event_index);
+    int returned = CALL(T_event_get_index, name, event_index);
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_get_info, int event_index, char *name, int *name_len, int *verbosity, int datatypes[], MPI_Aint displacements[], int *num_elements, MPI_T_enum *enumtype, int *info, char *desc, int *desc_len, int *bind) {
@@ -4888,7 +4872,7 @@ EXPORT(int, MPI_T_event_get_info, int event_index, char *name, int *name_len, in
     ARRAY_OUT(MPI_Datatype, datatypes, num_elements ? *num_elements : 0);
     OUT(MPI_Info, Info, info);
     OUT(int, bind, bind);
-    int returned = gompi()->T_event_get_info(event_index, name, name_len, verbosity_, datatypes_, displacements, num_elements, enumtype, info_, desc, desc_len, bind_);
+    int returned = CALL(T_event_get_info, event_index, name, name_len, verbosity_, datatypes_, displacements, num_elements, enumtype, info_, desc, desc_len, bind_);
     STORE(verbosity, verbosity);
     STORE_ARRAY(Datatype, datatypes);
     FREE_ARRAY(datatypes);
@@ -4897,59 +4881,59 @@ EXPORT(int, MPI_T_event_get_info, int event_index, char *name, int *name_len, in
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_get_num, int *num_events) {
-    int returned = gompi()->T_event_get_num(num_events);
+    int returned = CALL(T_event_get_num, num_events);
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_get_source, MPI_T_event_instance event_instance, int *source_index) {
-    int returned = gompi()->T_event_get_source(event_instance, source_index);
+    int returned = CALL(T_event_get_source, event_instance, source_index);
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_get_timestamp, MPI_T_event_instance event_instance, MPI_Count *event_timestamp) {
-    int returned = gompi()->T_event_get_timestamp(event_instance, event_timestamp);
+    int returned = CALL(T_event_get_timestamp, event_instance, event_timestamp);
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_handle_alloc, int event_index, void *obj_handle, int info, MPI_T_event_registration *event_registration) {
-    int returned = gompi()->T_event_handle_alloc(event_index, obj_handle, Info_in(info), event_registration);
+    int returned = CALL(T_event_handle_alloc, event_index, obj_handle, Info_in(info), event_registration);
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_handle_free, MPI_T_event_registration event_registration, void *user_data, void *free_cb_function) {
-    int returned = gompi()->T_event_handle_free(event_registration, user_data, adapt_T_event_free_cb_function(free_cb_function));
+    int returned = CALL(T_event_handle_free, event_registration, user_data, adapt_T_event_free_cb_function(free_cb_function));
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_handle_get_info, MPI_T_event_registration event_registration, int *info_used) {
     OUT(MPI_Info, Info, info_used);
-    int returned = gompi()->T_event_handle_get_info(event_registration, info_used_);
+    int returned = CALL(T_event_handle_get_info, event_registration, info_used_);
     STORE(Info, info_used);
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_handle_set_info, MPI_T_event_registration event_registration, int info) {
-    int returned = gompi()->T_event_handle_set_info(event_registration, Info_in(info));
+    int returned = CALL(T_event_handle_set_info, event_registration, Info_in(info));
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_read, MPI_T_event_instance event_instance, int element_index, void *buffer) {
-    int returned = gompi()->T_event_read(event_instance, element_index, buffer_in(buffer));
+    int returned = CALL(T_event_read, event_instance, element_index, buffer_in(buffer));
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_register_callback, MPI_T_event_registration event_registration, int cb_safety, int info, void *user_data, void *event_cb_function) {
-    int returned = gompi()->T_event_register_callback(event_registration, T_cb_safety_in(cb_safety), Info_in(info), user_data, adapt_T_event_cb_function(event_cb_function));
+    int returned = CALL(T_event_register_callback, event_registration, T_cb_safety_in(cb_safety), Info_in(info), user_data, adapt_T_event_cb_function(event_cb_function));
     return finish(returned);
 }
 EXPORT(int, MPI_T_event_set_dropped_handler, MPI_T_event_registration event_registration, void *dropped_cb_function) {
-    int returned = gompi()->T_event_set_dropped_handler(event_registration, adapt_T_event_dropped_cb_function(dropped_cb_function));
+    int returned = CALL(T_event_set_dropped_handler, event_registration, adapt_T_event_dropped_cb_function(dropped_cb_function));
     return finish(returned);
 }
 EXPORT(int, MPI_T_finalize, void) {
-    int returned = gompi()->T_finalize();
+    int returned = CALL(T_finalize);
     return finish(returned);
 }
 EXPORT(int, MPI_T_init_thread, int required, int *provided) {
     OUT(int, thread_level, provided);
-    int returned = gompi()->T_init_thread(thread_level_in(required), provided_);
+    int returned = CALL(T_init_thread, thread_level_in(required), provided_);
     STORE(thread_level, provided);
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_get_index, const char *name, int var_class, int *pvar_index) {
-    int returned = gompi()->T_pvar_get_index(name, var_class_in(var_class), pvar_index);
+    int returned = CALL(T_pvar_get_index, name, var_class_in(var_class), pvar_index);
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_get_info, int pvar_index, char *name, int *name_len, int *verbosity, int *var_class, int *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly, int *continuous, int *atomic) {
@@ -4957,7 +4941,7 @@ EXPORT(int, MPI_T_pvar_get_info, int pvar_index, char *name, int *name_len, int 
     OUT(int, var_class, var_class);
     OUT(MPI_Datatype, Datatype, datatype);
     OUT(int, bind, bind);
-    int returned = gompi()->T_pvar_get_info(pvar_index, name, name_len, verbosity_, var_class_, datatype_, enumtype, desc, desc_len, bind_, readonly, continuous, atomic);
+    int returned = CALL(T_pvar_get_info, pvar_index, name, name_len, verbosity_, var_class_, datatype_, enumtype, desc, desc_len, bind_, readonly, continuous, atomic);
     STORE(verbosity, verbosity);
     STORE(var_class, var_class);
     STORE(Datatype, datatype);
@@ -4965,63 +4949,63 @@ EXPORT(int, MPI_T_pvar_get_info, int pvar_index, char *name, int *name_len, int 
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_get_num, int *num_pvar) {
-    int returned = gompi()->T_pvar_get_num(num_pvar);
+    int returned = CALL(T_pvar_get_num, num_pvar);
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_handle_alloc, MPI_T_pvar_session session, int pvar_index, void *obj_handle, MPI_T_pvar_handle *handle, int *count) {
-    int returned = gompi()->T_pvar_handle_alloc(session, pvar_index, obj_handle, handle, count);
+    int returned = CALL(T_pvar_handle_alloc, session, pvar_index, obj_handle, handle, count);
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_handle_free, MPI_T_pvar_session session, MPI_T_pvar_handle *handle) {
-    int returned = gompi()->T_pvar_handle_free(session, handle);
+    int returned = CALL(T_pvar_handle_free, session, handle);
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_read, MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) {
-    int returned = gompi()->T_pvar_read(session, handle, buffer_in(buf));
+    int returned = CALL(T_pvar_read, session, handle, buffer_in(buf));
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_readreset, MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) {
-    int returned = gompi()->T_pvar_readreset(session, handle, buffer_in(buf));
+    int returned = CALL(T_pvar_readreset, session, handle, buffer_in(buf));
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_reset, MPI_T_pvar_session session, MPI_T_pvar_handle handle) {
-    int returned = gompi()->T_pvar_reset(session, handle);
+    int returned = CALL(T_pvar_reset, session, handle);
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_session_create, MPI_T_pvar_session *session) {
-    int returned = gompi()->T_pvar_session_create(session);
+    int returned = CALL(T_pvar_session_create, session);
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_session_free, MPI_T_pvar_session *session) {
-    int returned = gompi()->T_pvar_session_free(session);
+    int returned = CALL(T_pvar_session_free, session);
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_start, MPI_T_pvar_session session, MPI_T_pvar_handle handle) {
-    int returned = gompi()->T_pvar_start(session, handle);
+    int returned = CALL(T_pvar_start, session, handle);
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_stop, MPI_T_pvar_session session, MPI_T_pvar_handle handle) {
-    int returned = gompi()->T_pvar_stop(session, handle);
+    int returned = CALL(T_pvar_stop, session, handle);
     return finish(returned);
 }
 EXPORT(int, MPI_T_pvar_write, MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf) {
-    int returned = gompi()->T_pvar_write(session, handle, buffer_in(buf));
+    int returned = CALL(T_pvar_write, session, handle, buffer_in(buf));
     return finish(returned);
 }
 EXPORT(int, MPI_T_source_get_info, int source_index, char *name, int *name_len, char *desc, int *desc_len, int *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, int *info) {
     OUT(MPI_T_source_order, T_source_order, ordering);
     OUT(MPI_Info, Info, info);
-    int returned = gompi()->T_source_get_info(source_index, name, name_len, desc, desc_len, ordering_, ticks_per_second, max_ticks, info_);
+    int returned = CALL(T_source_get_info, source_index, name, name_len, desc, desc_len, ordering_, ticks_per_second, max_ticks, info_);
     STORE(T_source_order, ordering);
     STORE(Info, info);
     return finish(returned);
 }
 EXPORT(int, MPI_T_source_get_num, int *num_sources) {
-    int returned = gompi()->T_source_get_num(num_sources);
+    int returned = CALL(T_source_get_num, num_sources);
     return finish(returned);
 }
 EXPORT(int, MPI_T_source_get_timestamp, int source_index, MPI_Count *timestamp) {
-    int returned = gompi()->T_source_get_timestamp(source_index, timestamp);
+    int returned = CALL(T_source_get_timestamp, source_index, timestamp);
     return finish(returned);
 }
 EXPORT(int, MPI_Comm_c2f, int handle) { return (intptr_t)handle; }
@@ -5049,190 +5033,200 @@ EXPORT(int, MPI_Win_f2c, int handle) { return (intptr_t)handle; }
 int translated_Status_c2f(const struct mpich_status *c_status, struct mpich_status *f_status) {
     STATUS_IN(c_status);
     STATUS_OUT(f_status);
-    int returned = gompi()->Status_c2f((void *)c_status_, (void *)f_status_);
+    int returned = CALL(Status_c2f, (void *)c_status_, (void *)f_status_);
     STORE_STATUS(f_status);
     return finish(returned);
 }
 int translated_Status_c2f08(const struct mpich_status *c_status, struct mpich_status *f08_status) {
     STATUS_IN(c_status);
     STATUS_OUT(f08_status);
-    int returned = gompi()->Status_c2f08((void *)c_status_, (void *)f08_status_);
+    int returned = CALL(Status_c2f08, (void *)c_status_, (void *)f08_status_);
     STORE_STATUS(f08_status);
     return finish(returned);
 }
 int translated_Status_f2c(const struct mpich_status *f_status, struct mpich_status *c_status) {
     STATUS_IN(f_status);
     STATUS_OUT(c_status);
-    int returned = gompi()->Status_f2c((void *)f_status_, (void *)c_status_);
+    int returned = CALL(Status_f2c, (void *)f_status_, (void *)c_status_);
     STORE_STATUS(c_status);
     return finish(returned);
 }
 int translated_Status_f2f08(const struct mpich_status *f_status, struct mpich_status *f08_status) {
     STATUS_IN(f_status);
     STATUS_OUT(f08_status);
-    int returned = gompi()->Status_f2f08((void *)f_status_, (void *)f08_status_);
+    int returned = CALL(Status_f2f08, (void *)f_status_, (void *)f08_status_);
     STORE_STATUS(f08_status);
     return finish(returned);
 }
 int translated_Status_f082c(const struct mpich_status *f08_status, struct mpich_status *c_status) {
     STATUS_IN(f08_status);
     STATUS_OUT(c_status);
-    int returned = gompi()->Status_f082c((void *)f08_status_, (void *)c_status_);
+    int returned = CALL(Status_f082c, (void *)f08_status_, (void *)c_status_);
     STORE_STATUS(c_status);
     return finish(returned);
 }
 int translated_Status_f082f(const struct mpich_status *f08_status, struct mpich_status *f_status) {
     STATUS_IN(f08_status);
     STATUS_OUT(f_status);
-    int returned = gompi()->Status_f082f((void *)f08_status_, (void *)f_status_);
+    int returned = CALL(Status_f082f, (void *)f08_status_, (void *)f_status_);
     STORE_STATUS(f_status);
     return finish(returned);
 }
 EXPORT(int, MPIX_Comm_ack_failed, int comm, int num_to_ack, int *num_acked) {
-    int returned = gompi()->Comm_ack_failed(Comm_in(comm), num_to_ack, num_acked);
+    int returned = CALL(Comm_ack_failed, Comm_in(comm), num_to_ack, num_acked);
     return finish(returned);
 }
 EXPORT(int, MPIX_Comm_agree, int comm, int *flag) {
-    int returned = gompi()->Comm_agree(Comm_in(comm), flag);
+    int returned = CALL(Comm_agree, Comm_in(comm), flag);
     return finish(returned);
 }
 EXPORT(int, MPIX_Comm_failure_ack, int comm) {
-    int returned = gompi()->Comm_failure_ack(Comm_in(comm));
+    int returned = CALL(Comm_failure_ack, Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPIX_Comm_failure_get_acked, int comm, int *failed_group) {
     OUT(MPI_Group, Group, failed_group);
-    int returned = gompi()->Comm_failure_get_acked(Comm_in(comm), failed_group_);
+    int returned = CALL(Comm_failure_get_acked, Comm_in(comm), failed_group_);
     STORE(Group, failed_group);
     return finish(returned);
 }
 EXPORT(int, MPIX_Comm_get_failed, int comm, int *failed_group) {
     OUT(MPI_Group, Group, failed_group);
-    int returned = gompi()->Comm_get_failed(Comm_in(comm), failed_group_);
+    int returned = CALL(Comm_get_failed, Comm_in(comm), failed_group_);
     STORE(Group, failed_group);
     return finish(returned);
 }
 EXPORT(int, MPIX_Comm_iagree, int comm, int *flag, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Comm_iagree(Comm_in(comm), flag, request_);
+    int returned = CALL(Comm_iagree, Comm_in(comm), flag, request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPIX_Comm_is_revoked, int comm, int *flag) {
-    int returned = gompi()->Comm_is_revoked(Comm_in(comm), flag);
+    int returned = CALL(Comm_is_revoked, Comm_in(comm), flag);
     return finish(returned);
 }
 EXPORT(int, MPIX_Comm_revoke, int comm) {
-    int returned = gompi()->Comm_revoke(Comm_in(comm));
+    int returned = CALL(Comm_revoke, Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPIX_Comm_shrink, int comm, int *newcomm) {
     OUT(MPI_Comm, Comm, newcomm);
-    int returned = gompi()->Comm_shrink(Comm_in(comm), newcomm_);
+    int returned = CALL(Comm_shrink, Comm_in(comm), newcomm_);
     STORE(Comm, newcomm);
     return finish(returned);
 }
 EXPORT(int, MPIX_Region_begin, const char *name) {
-    int returned = gompi()->Region_begin(name);
+    int returned = CALL(Region_begin, name);
     return finish(returned);
 }
 EXPORT(int, MPIX_Region_end, const char *name) {
-    int returned = gompi()->Region_end(name);
+    int returned = CALL(Region_end, name);
     return finish(returned);
 }
 EXPORT(int, MPIX_Allreduce_enqueue, const void *sendbuf, void *recvbuf, int count, int datatype, int op, int comm) {
-    int returned = gompi()->Allreduce_enqueue(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    int returned = CALL(Allreduce_enqueue, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPIX_Allreduce_enqueue_c, const void *sendbuf, void *recvbuf, MPI_Count count, int datatype, int op, int comm) {
-    int returned = gompi()->Allreduce_enqueue_c(buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
+    int returned = CALL(Allreduce_enqueue_c, buffer_in(sendbuf), buffer_in(recvbuf), count, Datatype_in(datatype), Op_in(op), Comm_in(comm));
     return finish(returned);
 }
-EXPORT(int, MPIX_Comm_get_stream, int comm, int idx, MPIX_Stream *stream) {
-    int returned = gompi()->Comm_get_stream(Comm_in(comm), idx, stream);
+EXPORT(int, MPIX_Comm_get_stream, int comm, int idx, int *stream) {
+    OUT(MPIX_Stream, MPIX_Stream, stream);
+    int returned = CALL(Comm_get_stream, Comm_in(comm), idx, stream_);
+    STORE(MPIX_Stream, stream);
     return finish(returned);
 }
 EXPORT(int, MPIX_Info_set_hex, int info, const char *key, const void *value, int value_size) {
-    int returned = gompi()->Info_set_hex(Info_in(info), key, value, value_size);
+    int returned = CALL(Info_set_hex, Info_in(info), key, value, value_size);
     return finish(returned);
 }
 EXPORT(int, MPIX_Irecv_enqueue, void *buf, int count, int datatype, int source, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Irecv_enqueue(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Irecv_enqueue, buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPIX_Irecv_enqueue_c, void *buf, MPI_Count count, int datatype, int source, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Irecv_enqueue_c(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Irecv_enqueue_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPIX_Isend_enqueue, const void *buf, int count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Isend_enqueue(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Isend_enqueue, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPIX_Isend_enqueue_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm, int *request) {
     OUT(MPI_Request, Request, request);
-    int returned = gompi()->Isend_enqueue_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
+    int returned = CALL(Isend_enqueue_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm), request_);
     STORE(Request, request);
     return finish(returned);
 }
 EXPORT(int, MPIX_Recv_enqueue, void *buf, int count, int datatype, int source, int tag, int comm, struct mpich_status *status) {
-    STATUS_OUT(status);
-    int returned = gompi()->Recv_enqueue(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
-    STORE_STATUS(status);
+    REFUSE_STATUS(status, "MPIX_Recv_enqueue");
+    int returned = CALL(Recv_enqueue, buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
     return finish(returned);
 }
 EXPORT(int, MPIX_Recv_enqueue_c, void *buf, MPI_Count count, int datatype, int source, int tag, int comm, struct mpich_status *status) {
-    STATUS_OUT(status);
-    int returned = gompi()->Recv_enqueue_c(buf, count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
-    STORE_STATUS(status);
+    REFUSE_STATUS(status, "MPIX_Recv_enqueue_c");
+    int returned = CALL(Recv_enqueue_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(source), tag_in(tag), Comm_in(comm), (void *)status_);
     return finish(returned);
 }
 EXPORT(int, MPIX_Send_enqueue, const void *buf, int count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Send_enqueue(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = CALL(Send_enqueue, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
 EXPORT(int, MPIX_Send_enqueue_c, const void *buf, MPI_Count count, int datatype, int dest, int tag, int comm) {
-    int returned = gompi()->Send_enqueue_c(buf, count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
+    int returned = CALL(Send_enqueue_c, buffer_in(buf), count, Datatype_in(datatype), rank_in(dest), tag_in(tag), Comm_in(comm));
     return finish(returned);
 }
-EXPORT(int, MPIX_Stream_comm_create, int comm, MPIX_Stream stream, int *newcomm) {
+EXPORT(int, MPIX_Start_progress_thread, int stream) {
+    int returned = CALL(Start_progress_thread, MPIX_Stream_in(stream));
+    return finish(returned);
+}
+EXPORT(int, MPIX_Stop_progress_thread, int stream) {
+    int returned = CALL(Stop_progress_thread, MPIX_Stream_in(stream));
+    return finish(returned);
+}
+EXPORT(int, MPIX_Stream_comm_create, int comm, int stream, int *newcomm) {
     OUT(MPI_Comm, Comm, newcomm);
-    int returned = gompi()->Stream_comm_create(Comm_in(comm), stream, newcomm_);
+    int returned = CALL(Stream_comm_create, Comm_in(comm), MPIX_Stream_in(stream), newcomm_);
     STORE(Comm, newcomm);
     return finish(returned);
 }
-EXPORT(int, MPIX_Stream_create, int info, MPIX_Stream *stream) {
-    int returned = gompi()->Stream_create(Info_in(info), stream);
+EXPORT(int, MPIX_Stream_create, int info, int *stream) {
+    OUT(MPIX_Stream, MPIX_Stream, stream);
+    int returned = CALL(Stream_create, Info_in(info), stream_);
+    STORE(MPIX_Stream, stream);
     return finish(returned);
 }
-EXPORT(int, MPIX_Stream_free, MPIX_Stream *stream) {
-    int returned = gompi()->Stream_free(stream);
+EXPORT(int, MPIX_Stream_free, int *stream) {
+    INOUT(MPIX_Stream, MPIX_Stream, stream);
+    int returned = CALL(Stream_free, stream_);
+    STORE(MPIX_Stream, stream);
     return finish(returned);
 }
-EXPORT(int, MPIX_Stream_progress, MPIX_Stream stream) {
-    int returned = gompi()->Stream_progress(stream);
+EXPORT(int, MPIX_Stream_progress, int stream) {
+    int returned = CALL(Stream_progress, MPIX_Stream_in(stream));
     return finish(returned);
 }
 EXPORT(int, MPIX_Wait_enqueue, int *request, struct mpich_status *status) {
+    REFUSE_STATUS(status, "MPIX_Wait_enqueue");
     INOUT(MPI_Request, Request, request);
-    STATUS_OUT(status);
-    int returned = gompi()->Wait_enqueue(request_, (void *)status_);
+    int returned = CALL(Wait_enqueue, request_, (void *)status_);
     STORE(Request, request);
-    STORE_STATUS(status);
     return finish(returned);
 }
 EXPORT(int, MPIX_Waitall_enqueue, int count, int array_of_requests[], struct mpich_status *array_of_statuses) {
+    REFUSE_STATUS(array_of_statuses, "MPIX_Waitall_enqueue");
     ARRAY_IN(MPI_Request, Request, array_of_requests, count);
-    STATUS_OUT(array_of_statuses);
-    int returned = gompi()->Waitall_enqueue(count, array_of_requests_, (void *)array_of_statuses_);
+    int returned = CALL(Waitall_enqueue, count, array_of_requests_, (void *)array_of_statuses_);
     STORE_ARRAY(Request, array_of_requests);
     FREE_ARRAY(array_of_requests);
-    STORE_STATUS(array_of_statuses);
     return finish(returned);
 }
 EXPORT(int, MPIX_Stream_comm_create_multiplex, void) { return unsupported("MPIX_Stream_comm_create_multiplex"); }

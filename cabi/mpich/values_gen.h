@@ -246,6 +246,22 @@ static inline int Win_out(MPI_Win value) {
     return handle_out(value);
 }
 
+#define MPICH_STREAM_NULL (1006632960)
+static inline int MPIX_Stream_in(int value) {
+    switch ((intptr_t)value) {
+    case 0: return 1006632960;
+    case 1006632960: return 0;
+    }
+    return value;
+}
+static inline int MPIX_Stream_out(int value) {
+    switch ((intptr_t)value) {
+    case 0: return 1006632960;
+    case 1006632960: return 0;
+    }
+    return value;
+}
+
 #define MPICH_T_CB_REQUIRE_NONE (0)
 #define MPICH_T_CB_REQUIRE_MPI_RESTRICTED (1)
 #define MPICH_T_CB_REQUIRE_THREAD_SAFE (2)
@@ -747,7 +763,6 @@ int var_class_out(int value);
 #define MPICH_F_ERROR (4)
 #define MPICH_LB (1275068432)
 #define MPICH_UB (1275068433)
-#define MPICH_STREAM_NULL (1006632960)
 #define MPICH_GPU_SUPPORT_CUDA (0)
 // The functions of libmpi_abi, whose names this library has for its own.
 struct functions {
@@ -1500,9 +1515,10 @@ int translated_Status_get_error(const struct mpich_status *status, int *error);
 int translated_Type_create_struct(int count, const int blocklengths[], const MPI_Aint displacements[], const int types[], int *newtype);
 int translated_Type_get_contents(int datatype, int max_integers, int max_addresses, int max_datatypes, int integers[], MPI_Aint addresses[], int datatypes[]);
 int translated_Type_get_contents_c(int datatype, MPI_Count max_integers, MPI_Count max_addresses, MPI_Count max_large_counts, MPI_Count max_datatypes, int integers[], MPI_Aint addresses[], MPI_Count large_counts[], int datatypes[]);
+int translated_Errhandler_free(int *errhandler);
 int translated_Error_class(int errorcode, int *errorclass);
-int translated_Lookup_name(const char *service_name, int info, char *port_name);
-int translated_Open_port(int info, char *port_name);
+int translated_Comm_spawn(const char *command, char *argv[], int maxprocs, int info, int root, int comm, int *intercomm, int errcodes[]);
+int translated_Comm_spawn_multiple(int count, char *commands[], char **argv[], const int maxprocs[], const int info[], int root, int comm, int *intercomm, int errcodes[]);
 int translated_Status_c2f(const struct mpich_status *c_status, struct mpich_status *f_status);
 int translated_Status_c2f08(const struct mpich_status *c_status, struct mpich_status *f08_status);
 int translated_Status_f2c(const struct mpich_status *f_status, struct mpich_status *c_status);

@@ -368,6 +368,8 @@ const (
 	mpiTSourceOrdered                   = 1
 	mpiTSourceUnordered                 = 2
 	mpiTypeclassLogical                 = 191
+	mpiCFloat16                  handle = 0x2e8
+	mpiBfloat16                  handle = 0x2e9
 	mpiErrProcFailed                    = 58
 	mpiErrProcFailedPending             = 102
 	mpiErrRevoked                       = 103
@@ -583,6 +585,10 @@ func predefinedName(h handle) string {
 		return "MPI_SESSION_NULL"
 	case mpiWinNull:
 		return "MPI_WIN_NULL"
+	case mpiCFloat16:
+		return "MPIX_C_FLOAT16"
+	case mpiBfloat16:
+		return "MPIX_BFLOAT16"
 	}
 	return ""
 }

@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 	}
 	prefix = scratch + "/gompi"
 	code := 1
-	if out, err := exec.Command("make", "-j3", "-C", "../../../..", "install", "PREFIX="+prefix, "BUILD="+scratch+"/build").CombinedOutput(); err != nil {
+	if out, err := exec.Command("make", "-j3", "-C", "../../../..", "install", "GOMPI_FC=", "PREFIX="+prefix, "BUILD="+scratch+"/build").CombinedOutput(); err != nil {
 		fmt.Printf("make install: %v\n%s", err, out)
 	} else {
 		code = m.Run()
@@ -60,7 +60,9 @@ func gompirun(arguments ...string) []string {
 	return append([]string{prefix + "/bin/gompirun", "--timeout", "120"}, arguments...)
 }
 
-func replaced(arguments ...string) []string { return gompirun(append([]string{"--replace-mpi"}, arguments...)...) }
+func replaced(arguments ...string) []string {
+	return gompirun(append([]string{"--replace-mpi"}, arguments...)...)
+}
 
 // isolated gives a command a network of its own, since MPICH listens on every interface that it finds.
 func isolated(t *testing.T, command []string) []string {
