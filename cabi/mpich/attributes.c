@@ -111,6 +111,8 @@ static int as_in_c(int keyval) { return is_predefined(keyval) ? (keyval - 1) | 1
 static void *attribute_out(int keyval, void *found, int kind) {
     static int last_used_code;
     const int *value = found;
+    if (keyval == MPIX_FT) // the one predefined key that MPICH lacks
+        return found;
     if (!is_predefined(keyval))
         return kind == POINTER ? value_for_c(found) : ((struct attribute *)found)->value;
     bool by_address = kind == POINTER && (as_in_c(keyval) == keyval || keyval < MPICH_WIN_BASE);

@@ -17,6 +17,10 @@ VISIBLE void *f_status_ignore __asm__("MPI_F_STATUS_IGNORE"), *f_statuses_ignore
 VISIBLE int MPIR_F08_MPI_BOTTOM, MPIR_F08_MPI_IN_PLACE, MPIR_fortran_false, MPIR_fortran_true = 1;
 VISIBLE int *MPIR_C_MPI_UNWEIGHTED = MPI_UNWEIGHTED, *MPIR_C_MPI_WEIGHTS_EMPTY = MPI_WEIGHTS_EMPTY;
 
+bool is_ignored_in_fortran(const void *status) {
+    return status == f_status_ignore || status == f_statuses_ignore || status == f08_status_ignore || status == f08_statuses_ignore;
+}
+
 int raise_error(int class, const char *format, ...) {
     char cause[2048];
     va_list arguments;

@@ -69,11 +69,13 @@ EXPORT(int, MPI_Status_get_error, const struct mpich_status *status, int *error)
     return code;
 }
 
-// Fortran's two kinds of status have the layout of C's.
+static bool can_copy(const void *status) { return is_status(status) && !is_ignored_in_fortran(status); }
+
+// Fortran's two kinds of status have the layout of C's. The library raises the error for one that is ignored.
 #define COPY_STATUS(name, translated)                                             \
     EXPORT(int, name, const struct mpich_status *from, struct mpich_status *to) { \
-        if (!is_status(from) || !is_status(to))                                   \
-            return translated(from, to);                                          \
+        if (!can_copy(from) || !can_copy(to))                                     \
+            return translated(NULL, NULL);                                        \
         *to = *from;                                                              \
         return MPI_SUCCESS;                                                       \
     }

@@ -85,6 +85,7 @@ void *adapt_T_event_dropped_cb_function(void *function);
 
 // extensions.c
 
+bool is_ignored_in_fortran(const void *status);
 // raise_error prints the cause of an error that this library has found, and raises it.
 __attribute__((format(printf, 2, 3))) int raise_error(int class, const char *format, ...);
 // unsupported raises the error of a function that only MPICH has.

@@ -119,8 +119,8 @@ func TestTranslationExportsWhatMPICHsUsersImport(t *testing.T) {
 func compileWithPeer(t *testing.T, peer string) string {
 	t.Helper()
 	testenv.Program(t, "cc")
-	out := filepath.Join(t.TempDir(), "program")
-	run(t, []string{"MPICH_CC=cc", "OMPI_CC=cc"}, testenv.Peer(t, peer)+"/bin/mpicc", "-Wl,--disable-new-dtags", "-o", out, "testdata/hello.c")
+	out, home := filepath.Join(t.TempDir(), "program"), testenv.Peer(t, peer)
+	run(t, []string{"MPICH_CC=cc", "OMPI_CC=cc"}, home+"/bin/mpicc", "-Wl,--disable-new-dtags,-rpath,"+home+"/lib", "-o", out, "testdata/hello.c")
 	return out
 }
 

@@ -50,9 +50,9 @@ func run(t *testing.T, command ...string) string {
 // compile builds a program with one of MPICH's wrappers. Its DT_RPATH names MPICH's folder, as in conda's packages.
 func compile(t *testing.T, wrapper string, arguments ...string) string {
 	t.Helper()
-	out := filepath.Join(t.TempDir(), "program")
-	run(t, slices.Concat([]string{"env", "MPICH_CC=cc", "MPICH_CXX=c++", testenv.Peer(t, "MPICH") + "/bin/" + wrapper,
-		"-g", "-pthread", "-Wl,--disable-new-dtags", "-I" + programs, "-o", out}, arguments)...)
+	out, mpich := filepath.Join(t.TempDir(), "program"), testenv.Peer(t, "MPICH")
+	run(t, slices.Concat([]string{"env", "MPICH_CC=cc", "MPICH_CXX=c++", mpich + "/bin/" + wrapper,
+		"-g", "-pthread", "-Wl,--disable-new-dtags,-rpath," + mpich + "/lib", "-I" + programs, "-o", out}, arguments)...)
 	return out
 }
 

@@ -23,7 +23,8 @@ func TestLibrarysProgramsPassWithMPICHsHeader(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			// MPICH lacks some of gompi's names. These are left for the translation to define, or have gompi's values.
-			program := compile(t, "mpicc", path, "-DMPIX_FT=599", "-DMPIX_TYPECLASS_LOGICAL=191", prefix+"/lib/gompi/mpich/libgompi_mpich.so", "-lm")
+			lib := prefix + "/lib/gompi/mpich"
+			program := compile(t, "mpicc", path, "-DMPIX_FT=599", "-DMPIX_TYPECLASS_LOGICAL=191", "-L"+lib, "-Wl,-rpath,"+lib, "-lgompi_mpich", "-lm")
 			wantOK(t, replaced("-np", "4", program))
 		})
 	}
