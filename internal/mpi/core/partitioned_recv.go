@@ -129,7 +129,7 @@ func (s *partitionSlot) unpack() error {
 }
 
 // Arrived reports whether a partition of the latest run may be read. So may all once the run has
-// ended. If it has failed, that is the error.
+// ended, and empty ones only then. If it has failed, that is the error.
 func (p *Partitioned) Arrived(name string, partition int) (arrived bool, err error) {
 	c := &p.comm
 	_, call := c.BeginCall(name, Polls)
@@ -142,7 +142,7 @@ func (p *Partitioned) Arrived(name string, partition int) (arrived bool, err err
 			return
 		}
 		each := p.transfer.Buffer.Size() / p.partitions
-		done := func() bool { return p.run == nil || p.filled[partition] == each }
+		done := func() bool { return p.run == nil || each > 0 && p.filled[partition] == each }
 		if !done() && !c.w.PollUntil(done) {
 			c.w.Unlocked(c.w.Yield)
 		}

@@ -93,8 +93,8 @@ static void callbacks_with_state(void) {
     MPIX_Op_create_x(add_with_bonus, NULL, 1, &bonuses[0], &op);
     if (is_gompi)
         MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, op, WORLD, &request);
-    else // MPICH 5.0.2 gets another sum from that
-        MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, op, WORLD);
+    else // MPICH 5.0.2 gets another sum in a collective
+        MPI_Reduce_local(&(int){1}, &sum, 1, MPI_INT, op);
     MPI_Op_free(&op); // The next may get its handle.
     MPIX_Op_create_x(add_with_bonus, NULL, 1, &bonuses[1], &op);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
