@@ -38,7 +38,7 @@ library:
 mpich:
 	mkdir -p "$$BUILD/lib/gompi/mpich"
 	$$($(GO) env CC) -std=gnu11 -O2 -fno-tree-vectorize -fPIC -fno-omit-frame-pointer -fvisibility=hidden -Icabi/include cabi/mpich/*.c -shared \
-		-o "$$BUILD/lib/gompi/mpich/libgompi_mpich.so" $(SEPARATE_CODE) -Wl,-soname,libgompi_mpich.so,-Bsymbolic-functions,-z,nodelete,-z,defs,-z,relro,-z,now \
+		-o "$$BUILD/lib/gompi/mpich/libgompi_mpich.so" $(SEPARATE_CODE) -Wl,-soname,libgompi_mpich.so,--version-script=cabi/mpich/exports.map,-Bsymbolic-functions,-z,nodelete,-z,defs,-z,relro,-z,now \
 		-pthread $$CGO_LDFLAGS -ldl
 	for name in libmpi.so.12 libmpich.so.12; do \
 		$$($(GO) env CC) -shared -o "$$BUILD/lib/gompi/mpich/$$name" -Wl,-soname,$$name,--no-as-needed,--disable-new-dtags,-rpath,'$$ORIGIN' \
