@@ -12,6 +12,9 @@ linters:
     - unconvert
     - wastedassign
   settings:
+    misspell:
+      ignore-rules:
+        - exportfs
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -189,8 +189,10 @@ func (s socket) Read(b []byte) (int, error) {
 }
 
 func (s socket) Write(b []byte) (written int, err error) {
-	for n := 0; written < len(b) && err == nil; written += n {
+	for written < len(b) && err == nil {
+		var n int
 		n, err = s.retry(unix.POLLOUT, func() (int, error) { return unix.SendmsgN(int(s), b[written:], nil, nil, unix.MSG_NOSIGNAL) })
+		written += n
 	}
 	return written, err
 }

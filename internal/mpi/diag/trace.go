@@ -58,7 +58,7 @@ type row struct {
 // NewTimeline starts a timeline with a track for each rank, whose hosts are given.
 func NewTimeline(w io.Writer, hosts []string) *Timeline {
 	t := &Timeline{bufio.NewWriterSize(w, 64<<10), map[string][]byte{}, map[row]int{}}
-	t.w.WriteString(`{"displayTimeUnit":"ns","traceEvents":[`)
+	fmt.Fprint(t.w, `{"displayTimeUnit":"ns","traceEvents":[`)
 	for rank, host := range hosts {
 		t.AddRank(rank, host)
 	}
@@ -68,7 +68,7 @@ func NewTimeline(w io.Writer, hosts []string) *Timeline {
 // AddRank adds a track. The first is that of rank 0.
 func (t *Timeline) AddRank(rank int, host string) {
 	if rank > 0 {
-		t.w.WriteString(",")
+		fmt.Fprint(t.w, ",")
 	}
 	fmt.Fprintf(t.w, "\n"+`{"ph":"M","name":"process_name","pid":%d,"args":{"name":%s}},`+"\n"+
 		`{"ph":"M","name":"process_sort_index","pid":%[1]d,"args":{"sort_index":%[3]d}}`, track(rank), quote(fmt.Sprintf("rank %d on %s", rank, host)), rank)
