@@ -38,7 +38,7 @@ func runPeer(address string) {
 	for err == nil {
 		key = Key(binary.LittleEndian.Uint64(must(e.Recv(ctx, 2, nil)).Data))
 		for err = e.Put(ctx, key, 0, memory); err == nil; err = e.Put(ctx, key, 0, memory) {
-			err = e.Send(ctx, 3, nil)
+			_ = e.Send(ctx, 3, nil) // the next Put fails too
 		}
 		err = e.Send(ctx, 4, fmt.Append(nil, err))
 	}
