@@ -21,13 +21,13 @@ func (c *Comm) Collective(name string, call *schedule.Call) error {
 // Intercepted returns a view of c whose blocking collectives are passed to f instead of being made.
 func (c *Comm) Intercepted(f func(name string, call *schedule.Call) error) *Comm {
 	// A channel that is never closed takes the view off the path of plain calls.
-	return &Comm{state: c.state, stop: make(chan struct{}), intercept: f}
+	return &Comm{state: c.state, stop: make(chan struct{}), intercept: &f}
 }
 
 func (c *Comm) collectiveWithChecks(name string, call *schedule.Call) error {
 	if !c.Null() && c.intercept != nil {
 		own := *call // so that every caller's can stay on its stack
-		return c.Fail(name, c.intercept(name, &own))
+		return c.Fail(name, (*c.intercept)(name, &own))
 	}
 	if c.Timed() {
 		_, timed := c.BeginCall(name, Waits)

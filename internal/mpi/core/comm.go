@@ -31,8 +31,8 @@ type Comm struct {
 	ctx  context.Context // nil for none
 	stop <-chan struct{} // ctx.Done()
 	held bool            // this view came from BeginCompound
-	// intercept is set in a view that came from Intercepted.
-	intercept func(name string, call *schedule.Call) error
+	// intercept is set in a view that came from Intercepted. It is a pointer so that mpi.Comm stays comparable.
+	intercept *func(name string, call *schedule.Call) error
 	// outlivesFree is set in the view of a persistent request or a matched message.
 	outlivesFree bool
 	// untimed is set in a view whose calls are parts of another, and are not profiled themselves.
