@@ -12,8 +12,8 @@ homepage: https://github.com/gompi/gompi
 license: Apache-2.0
 suggests: [gcc, gfortran]
 overrides:
-  deb: {depends: [libc6 (>= 2.34)]}
-  rpm: {depends: [glibc >= 2.34]}
+  deb: {depends: ["libc6 (>= ${GLIBC})"]}
+  rpm: {depends: ["glibc >= ${GLIBC}"]}
 contents:
   - {src: "${TREE}", dst: /usr/lib/gompi, type: tree, expand: true}
   - {src: /usr/lib/gompi/bin/gompi, dst: /usr/bin/gompi, type: symlink}

@@ -48,9 +48,10 @@ for platform in $platforms; do
 	else
 		tools=$(tools_for "$arch")
 		GOARCH=$arch CC=${tools}gcc GOMPI_FC=${tools}gfortran make install PREFIX="$tree" DESTDIR= BUILD="$work/build-$arch" >/dev/null
+		glibc=$(find "$tree/lib" -type f -name '*.so*' -exec readelf -V {} + | sed -n 's/.*Name: GLIBC_\([0-9.]*\) .*/\1/p' | sort -V | tail -n 1)
 		# The packages have the manual in the system's places, so they are made before it joins the tree.
 		for packager in deb rpm; do
-			VERSION=$VERSION ARCH=$arch TREE=$tree SHARE=$work/share $nfpm package --config packaging/nfpm.yaml --packager $packager --target "$out" >/dev/null
+			VERSION=$VERSION GLIBC=$glibc ARCH=$arch TREE=$tree SHARE=$work/share $nfpm package --config packaging/nfpm.yaml --packager $packager --target "$out" >/dev/null
 		done
 	fi
 	cp -R "$work/share" "$tree"
