@@ -37,7 +37,7 @@ assert cell[0] == left and window.flavor == MPI.WIN_FLAVOR_CREATE
 window.Free()
 
 # Even an empty partition has not arrived before it is sent.
-send, receive = MPI.COMM_SELF.Psend_init(cell[:0], 1, 0), MPI.COMM_SELF.Precv_init(cell[:0], 1, 0)
+send, receive = MPI.COMM_SELF.Psend_init(cell[:0], 1, 0), MPI.COMM_SELF.Precv_init(cell[:0], 1, source=0, tag=0)
 MPI.Prequest.Startall([send, receive])
 assert not receive.Parrived(0)
 send.Pready(0)
