@@ -6,7 +6,7 @@
 #define WORLD MPI_COMM_WORLD
 #define CHECK(condition) (void)((condition) || (printf("line %d: %s\n", __LINE__, #condition), MPI_Abort(WORLD, 1)))
 
-static int rank, is_gompi;
+static int rank;
 
 static int class_of(int code) { return MPI_Error_class(code, &code), code; }
 
@@ -86,23 +86,22 @@ static void add_with_bonus(void *in, void *inout, MPI_Count count, MPI_Datatype 
 
 static void note_error(MPI_Comm comm, int code, void *noted) { *(int *)noted = comm == MPI_COMM_SELF ? class_of(code) : -1; }
 
+static void keep_state(void *state) {}
+
 static void callbacks_with_state(void) {
     int bonuses[] = {100, 2000}, sum = 1, noted = 0;
     MPI_Op op;
-    MPI_Request request = MPI_REQUEST_NULL;
-    MPIX_Op_create_x(add_with_bonus, NULL, 1, &bonuses[0], &op);
-    if (is_gompi)
-        MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, op, WORLD, &request);
-    else // MPICH 5.0.2 gets another sum in a collective
-        MPI_Reduce_local(&(int){1}, &sum, 1, MPI_INT, op);
+    MPI_Request request;
+    MPIX_Op_create_x(add_with_bonus, keep_state, 1, &bonuses[0], &op);
+    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, op, WORLD, &request);
     MPI_Op_free(&op); // The next may get its handle.
-    MPIX_Op_create_x(add_with_bonus, NULL, 1, &bonuses[1], &op);
+    MPIX_Op_create_x(add_with_bonus, keep_state, 1, &bonuses[1], &op);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK(sum == 102);
     MPI_Op_free(&op);
 
     MPI_Errhandler handler;
-    MPIX_Comm_create_errhandler_x(note_error, NULL, &noted, &handler);
+    MPIX_Comm_create_errhandler_x(note_error, keep_state, &noted, &handler);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
     MPI_Bcast(&sum, 1, MPI_INT, 9, MPI_COMM_SELF);
     CHECK(noted == MPI_ERR_ROOT);
@@ -144,7 +143,6 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(WORLD, &rank);
     MPI_Get_library_version(version, &length);
     CHECK(strstr(version, argv[1]) == version);
-    is_gompi = strcmp(argv[1], "gompi") == 0;
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     markers(), blocks_of_19(), other_abis_constants(), long_arrays(), status_fields(), callbacks_with_state(), attributes(), half_precision();
