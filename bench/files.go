@@ -38,7 +38,7 @@ func fileLibraries(o options, tree checkout) (libs []library, err error) {
 	}
 	prefix := filepath.Join(tree.out, "prefix")
 	add(tree.cLibrary(), prefix, "gompicc")
-	libs[0].build = tree.command("make", "install", "PREFIX="+prefix).then(libs[0].build)
+	libs[0].build = tree.command("make", "install", "GOMPI_FC=", "PREFIX="+prefix).then(libs[0].build)
 	if o.mpich != "" {
 		if prefix, err = filepath.Abs(o.mpich); err != nil {
 			return nil, err

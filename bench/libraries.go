@@ -77,7 +77,7 @@ func (c checkout) cLibrary() library {
 	prefix, program := filepath.Join(c.out, "prefix"), filepath.Join(c.out, "cbench-gompi")
 	return library{
 		name: gompiC, title: "gompi, C", identity: "gompi", program: program,
-		build:    c.command("make", "install", "PREFIX="+prefix).then(c.compileC(prefix, "gompicc", program)),
+		build:    c.command("make", "install", "GOMPI_FC=", "PREFIX="+prefix).then(c.compileC(prefix, "gompicc", program)),
 		launcher: c.gompirun(filepath.Join(prefix, "bin", "gompirun")),
 	}
 }

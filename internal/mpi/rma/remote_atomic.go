@@ -163,12 +163,12 @@ func (x *operation) completeAtomic(err error) error {
 // carries that out, it has the lock released. It waits, so that nothing can overtake it.
 func (w *Window) updateBesideLane(a *Access, t *target, at, n int) (done bool, err error) {
 	u, possible := asWordUpdate(a, at, n)
-	if possible && a.Kernel.Op == reduce.NoOp {
-		old := load(t.memory[u.offset:][:wordSize])
-		done = t.state.accumulateLock.heldByLane() // or a processor may have been writing it
-		if done {
-			writeWord(u.result, 0, wordSize, old)
-		}
+	if possible && a.Kernel.Op == reduce.NoOp && a.Rank == w.comm.Rank() {
+		w.do(func() { // under which alone the lane gives up the lock, so no processor can be writing
+			if done = t.state.accumulateLock.heldByLane(); done {
+				writeWord(u.result, 0, wordSize, load(t.memory[u.offset:][:wordSize]))
+			}
+		})
 		return done, nil
 	}
 	rank, c := a.Rank, newCompletion()

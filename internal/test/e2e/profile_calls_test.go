@@ -112,6 +112,13 @@ func (c *caller) messages() {
 		c.did("Send", all(7), mpi.Send(w, words(7), to, 0))
 		c.did(name, all(7), recv())
 	}
+	out, outErr := mpi.PsendInit(w, words(6), 2, to, 0)
+	in, inErr := mpi.PrecvInit(w, words(6), 3, from, 0)
+	sending, receiving := out.Start(), in.Start()
+	c.did("Ready", all(0), out.Ready(0, 1))
+	c.did("PsendInit", all(6), errors.Join(outErr, wait(sending)))
+	c.did("PrecvInit", all(6), errors.Join(inErr, wait(receiving)))
+
 	cancelled := mpi.Irecv(w, words(99), from, 1)
 	cancelled.Cancel()
 	c.did("Irecv", all(0), wait(cancelled))

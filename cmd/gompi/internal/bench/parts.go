@@ -57,7 +57,7 @@ func (b *bench) addParts(r *result.Row, t test) (err error) {
 }
 
 // timePart repeats a row's test on a part while the other ranks wait, and adds its wrong elements to the row.
-func (b *bench) timePart(p *part, t test, whole *result.Row) (*result.Timing, error) {
+func (b *bench) timePart(p *part, t test, whole *result.Row) (*result.Part, error) {
 	row := new(result.Row)
 	if p.runner != nil {
 		o := *b.options
@@ -78,5 +78,5 @@ func (b *bench) timePart(p *part, t test, whole *result.Row) (*result.Timing, er
 		return nil, err
 	}
 	whole.Wrong += row.Wrong
-	return &row.Timing, nil
+	return (*result.Part)(&row.Timing), nil
 }

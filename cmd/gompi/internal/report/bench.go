@@ -93,10 +93,10 @@ func plotDetails(times *chart, row *result.Row, plot func(curve, int, result.Tim
 		times.plot(curve{Name: "99th percentile", Color: 1}, row.Bytes, row.Distribution.P99*micro, "")
 	}
 	if row.Intra != nil {
-		plot(curve{Name: "within a node", Color: 2}, row.Bytes, *row.Intra)
+		plot(curve{Name: "within a node", Color: 2}, row.Bytes, result.Timing(*row.Intra))
 	}
 	if row.Inter != nil {
-		plot(curve{Name: "between nodes", Color: 3}, row.Bytes, *row.Inter)
+		plot(curve{Name: "between nodes", Color: 3}, row.Bytes, result.Timing(*row.Inter))
 	}
 	for _, name := range slices.Sorted(maps.Keys(row.Race)) {
 		times.plot(curve{Name: name, Color: times.colorFor(name, 4)}, row.Bytes, row.Race[name]*micro, "")

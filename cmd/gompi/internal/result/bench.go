@@ -41,8 +41,8 @@ type Row struct {
 	Overlap      *Overlap      `json:"overlap,omitempty"`
 	// Intra is the same test within a node, and Inter between nodes. Only a job
 	// with several nodes, and several ranks on one of them, has them.
-	Intra *Timing `json:"intra,omitempty"`
-	Inter *Timing `json:"inter,omitempty"`
+	Intra *Part `json:"intra,omitempty"`
+	Inter *Part `json:"inter,omitempty"`
 }
 
 // Timing is the speed of one operation.
@@ -52,6 +52,16 @@ type Timing struct {
 	BusBW     float64 `json:"busbw"`
 	Algorithm string  `json:"algorithm"`
 	// Predicted is the model's time, or 0 if it has none.
+	Predicted float64 `json:"predicted"`
+}
+
+// Part is a Timing within a row. Its algorithm has another key, so that a script which searches the
+// text for "algorithm" still finds one for each row.
+type Part struct {
+	Time      float64 `json:"time"`
+	AlgBW     float64 `json:"algbw"`
+	BusBW     float64 `json:"busbw"`
+	Algorithm string  `json:"method"`
 	Predicted float64 `json:"predicted"`
 }
 

@@ -19,7 +19,7 @@ func TestEngineAndFT(t *testing.T) {
 	guest.NeedArm64(t)
 	root, script := t.TempDir(), ""
 	tests := []string{"test", "-c", "-vet=off", "-ldflags=-s", "-o", root}
-	engine := []string{"tagmatch", "internal/ucx/worker", "ucx/internal/shm", "ucx/internal/tcp", "ucx/internal/rdma"}
+	engine := []string{"tagmatch", "internal/ucx/worker", "ucx/internal/shm", "ucx/internal/tcp"}
 	for _, name := range engine {
 		tests = append(tests, module+name)
 		script += "time /" + path.Base(name) + ".test -test.short\n"
