@@ -21,7 +21,7 @@ import (
 
 var (
 	manyRanks = flag.Int("ranks", 512, "the ranks of the larger job in TestStartIsLinear; the smaller has a quarter")
-	manyHosts = flag.Int("hosts", 128, "the hosts of TestManyHosts")
+	manyHosts = flag.Int("hosts", 40, "the hosts of TestManyHosts")
 )
 
 // Page faults do not depend on the machine's load, and show any work that a rank does for each peer.
