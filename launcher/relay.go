@@ -19,7 +19,7 @@ func loginForLauncher(ctx context.Context, l *control.Login, s *control.Setup) (
 	}
 	defer context.AfterFunc(ctx, c.closePipes)()
 	var stream io.ReadWriteCloser
-	if err = copyAgent(c, platform, l.Preloaded); err == nil {
+	if err = copyAgent(c, platform, l); err == nil {
 		stream, err = c.introduce(s)
 	}
 	if err != nil {

@@ -21,7 +21,7 @@ import (
 
 const (
 	defaultConnectTimeout = 25 * time.Second
-	// copyStallLimit is how long copying the agent may go without progress.
+	// copyStallLimit is how long copying the agent may go without progress, unless the connect timeout is longer.
 	copyStallLimit = 20 * time.Second
 	// retryNoticeDelay is how long retries go on before the user is told.
 	retryNoticeDelay = 3 * time.Second
@@ -64,7 +64,7 @@ func (r *run) login(ctx context.Context, h *host) (*child, error) {
 		c, platform, err := tryLogin(ctx, l, began.Add(limit))
 		if err == nil {
 			defer context.AfterFunc(ctx, c.closePipes)()
-			return c, copyAgent(c, platform, l.Preloaded)
+			return c, copyAgent(c, platform, l)
 		}
 		failure, ran := errors.AsType[*loginError](err)
 		if !ran {
@@ -154,9 +154,9 @@ func (r *run) remoteCommand(h *host) []string {
 }
 
 // copyAgent sends remoteScript this executable. If the host's platform differs,
-// it asks for the gompirun that is installed there instead. Preloaded is the size of
-// the programs that will follow.
-func copyAgent(c *child, uname string, preloaded int64) error {
+// it asks for the gompirun that is installed there instead.
+func copyAgent(c *child, uname string, l *control.Login) error {
+	limit, preloaded := max(l.Limit, copyStallLimit), l.Preloaded
 	var agent io.Reader = strings.NewReader("0\n")
 	if c.hint = platformHint(platformOf(uname)); c.hint == "" {
 		f, size, err := openSelf()
@@ -166,16 +166,16 @@ func copyAgent(c *child, uname string, preloaded int64) error {
 		defer f.Close()
 		agent = io.MultiReader(strings.NewReader(fmt.Sprintln(size, size+preloaded+spareRoom)), f)
 	}
-	if err := copySteadily(c.stdin, agent); err != nil {
+	if err := copySteadily(c.stdin, agent, limit); err != nil {
 		return fmt.Errorf("cannot copy the agent there: %s", c.failureReason(err))
 	}
-	return c.stdout.SetReadDeadline(time.Now().Add(copyStallLimit))
+	return c.stdout.SetReadDeadline(time.Now().Add(limit))
 }
 
-// copySteadily copies all of from, and fails if it stalls for copyStallLimit.
-func copySteadily(to timedWriter, from io.Reader) error {
+// copySteadily copies all of from, and fails if it stalls for limit.
+func copySteadily(to timedWriter, from io.Reader, limit time.Duration) error {
 	for {
-		_ = to.SetWriteDeadline(time.Now().Add(copyStallLimit))
+		_ = to.SetWriteDeadline(time.Now().Add(limit))
 		if _, err := io.CopyN(to, from, 256<<10); errors.Is(err, io.EOF) {
 			return to.SetWriteDeadline(time.Time{})
 		} else if err != nil {

@@ -160,9 +160,10 @@ func (s *step) copyAgent(ctx context.Context, on []*host, preloaded int64) error
 	defer f.Close()
 	defer context.AfterFunc(ctx, func() { s.Stdin.Close() })()
 	header := fmt.Sprintln(size, size+preloaded+spareRoom, s.ticket.Encode(), native)
-	err = copySteadily(s.Stdin, io.MultiReader(strings.NewReader(header), f))
+	limit := max(s.limit, copyStallLimit)
+	err = copySteadily(s.Stdin, io.MultiReader(strings.NewReader(header), f), limit)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return jobError(1, "cannot copy the agent through srun: nothing has moved for %v", copyStallLimit)
+		return jobError(1, "cannot copy the agent through srun: nothing has moved for %v", limit)
 	}
 	return nil // after any other error srun has ended, and reach says why
 }

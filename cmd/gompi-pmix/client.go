@@ -91,9 +91,9 @@ func (c *client) put(key string, data []byte) error {
 	return c.lib.check("PMIx_Commit", c.lib.commit())
 }
 
-func (c *client) fence(collect bool) error {
+func (c *client) fence() error {
 	all := &process{c.self.namespace, rankWildcard}
-	return c.lib.check("PMIx_Fence", c.lib.fence(all, 1, flag("pmix.collect", collect), 1))
+	return c.lib.check("PMIx_Fence", c.lib.fence(all, 1, flag("pmix.collect", false), 1))
 }
 
 // get returns a value of one of the kinds. With no directive it may ask the server.

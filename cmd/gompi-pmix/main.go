@@ -131,7 +131,7 @@ func perform(c *client, r *pmixclient.Request) ([]byte, error) {
 	case pmixclient.Put:
 		return nil, c.put(r.Key, r.Value)
 	case pmixclient.Fence:
-		return nil, c.fence(r.Collect)
+		return nil, c.fence()
 	case pmixclient.Get:
 		return c.bytes(uint32(r.Rank), r.Key)
 	case pmixclient.Abort:

@@ -66,6 +66,17 @@ func Join(s Store, rank, size int, placed []int) (*Client, error) {
 	return join(s, fmt.Sprint("gompi-", joins.Add(1)), rank, size, placed, &settings)
 }
 
+// KeepTree makes a Client from Join keep its connections after Finalize. It returns a function that
+// then joins again along them, with a new Store on which it puts, fences and gets nothing.
+func (c *Client) KeepTree() (rejoin func(Store) (*Client, error)) {
+	t := c.Exchange.(*tree)
+	t.kept = true
+	return func(s Store) (*Client, error) {
+		t.Store = s
+		return NewClient(t, t.rank, t.size, t.placed, t.party.Secret[:])
+	}
+}
+
 func join(s Store, name string, rank, size int, placed []int, settings *setting.Settings) (c *Client, err error) {
 	t := newTree(s, rank, size, placed)
 	var key [32]byte

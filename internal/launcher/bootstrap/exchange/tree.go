@@ -29,6 +29,9 @@ type tree struct {
 	children   []branch
 	party      *resume.Party
 	listener   *resume.Listener // nil without children
+	// kept is set if the connections outlast Finalize, for Rejoin.
+	kept   bool
+	placed []int
 }
 
 // branch is the connection to a parent or child.
@@ -62,7 +65,7 @@ func newTree(s Store, rank, size int, placed []int) *tree {
 			neighbors = append(neighbors, r)
 		}
 	}
-	t := &tree{Store: s, rank: rank, size: size}
+	t := &tree{Store: s, rank: rank, size: size, placed: placed}
 	for _, members := range [][]int{leaders, neighbors} {
 		for i := 1; i < len(members); i++ {
 			switch parent := members[(i-1)/fanOut]; rank {
@@ -138,7 +141,20 @@ func (t *tree) makeTable(all *gathered) (*bootstrap.SharedTable, error) {
 
 // Finalize first waits until the children on other hosts have the last table, in case it has to be sent again.
 func (t *tree) Finalize() error {
+	if t.kept {
+		t.confirm()
+		return t.Store.Finalize()
+	}
 	var delivered sync.WaitGroup
+	if conn, remote := t.parent.conn.(*resume.Conn); remote {
+		// Closing before the parent's last frame would reset the connection, and the parent would wait for a new one.
+		delivered.Go(func() {
+			select {
+			case <-conn.Done():
+			case <-time.After(t.party.Timeout):
+			}
+		})
+	}
 	for _, child := range t.children {
 		if conn, remote := child.conn.(*resume.Conn); remote {
 			delivered.Go(func() { conn.Shutdown(t.party.Timeout) })
@@ -147,6 +163,17 @@ func (t *tree) Finalize() error {
 	delivered.Wait()
 	t.close()
 	return t.Store.Finalize()
+}
+
+// confirm tells the parent that this rank has the last table, and waits to hear the same from the
+// children. A rank that has exited needs no more, so errors do not matter.
+func (t *tree) confirm() {
+	if t.rank > 0 {
+		_ = frame.Write(t.parent.conn, new(gathered))
+	}
+	for _, child := range t.children {
+		_, _ = frame.Read[gathered](child.reader)
+	}
 }
 
 func (t *tree) close() {

@@ -33,9 +33,6 @@ const abortLimit = 5 * time.Second
 type store struct {
 	helper *exec.Cmd
 	conn   net.Conn
-	// rejoined is true if this process has been in the job before. A server keeps what it has
-	// fetched of another node's rank, and then learns of that rank's new values only from a fence.
-	rejoined bool
 
 	calling sync.Mutex // held from a request to its reply
 }
@@ -45,13 +42,20 @@ type store struct {
 func Joiner() func() (*exchange.Client, error) {
 	environ := append(os.Environ(), "GOMAXPROCS=1")
 	var greeting *Greeting // the first: a client that connects again is not told everything
+	// Open MPI's server may never answer the fence of a client that has connected again, so there is only one.
+	var rejoin func(exchange.Store) (*exchange.Client, error)
 	return func() (*exchange.Client, error) {
 		s, latest, err := start(environ)
 		if err != nil {
 			return nil, fmt.Errorf("cannot join the job through PMIx: %w", err)
 		}
-		s.rejoined, greeting = greeting != nil, cmp.Or(greeting, latest)
-		c, err := exchange.Join(s, greeting.Rank, greeting.Size, greeting.Nodes)
+		greeting = cmp.Or(greeting, latest)
+		var c *exchange.Client
+		if rejoin != nil {
+			c, err = rejoin(s)
+		} else if c, err = exchange.Join(s, greeting.Rank, greeting.Size, greeting.Nodes); err == nil {
+			rejoin = c.KeepTree()
+		}
 		if err != nil {
 			return nil, fmt.Errorf("rank %d cannot join the job through PMIx: %w", greeting.Rank, err)
 		}
@@ -161,7 +165,7 @@ func (s *store) Put(key string, value []byte) error {
 }
 
 func (s *store) Barrier() error {
-	_, err := s.call(&Request{Call: Fence, Collect: s.rejoined})
+	_, err := s.call(&Request{Call: Fence})
 	return err
 }
 

@@ -24,10 +24,10 @@ type Call uint8
 
 // The calls. Only Abort may be sent while a reply is outstanding. After Finalize the helper exits.
 const (
-	Put   Call = iota + 1 // Key and Value; also commits
-	Fence                 // Collect
-	Get                   // Rank and Key
-	Abort                 // Code, and the cause in Value
+	Put Call = iota + 1 // Key and Value; also commits
+	Fence
+	Get   // Rank and Key
+	Abort // Code, and the cause in Value
 	Finalize
 )
 
@@ -37,7 +37,6 @@ type Request struct {
 	Rank, Code int
 	Key        string
 	Value      []byte
-	Collect    bool
 }
 
 // Reply is its result.
