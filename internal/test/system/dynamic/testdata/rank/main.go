@@ -182,9 +182,15 @@ func crash(world *mpi.Comm) {
 func tolerate(world *mpi.Comm) {
 	inter, spawned := meet(world, 2)
 	all := get(inter.Merge(spawned))
-	if spawned && world.Rank() == 1 {
+	// The victim waits for word from the others, since its death would fail a Merge that is still under way.
+	victim := all.Size() - 1
+	if all.Rank() == victim {
+		for rank := range victim {
+			get(mpi.Recv[byte](all, nil, rank, 0))
+		}
 		die()
 	}
+	must(mpi.Send[byte](all, nil, victim, 0))
 	if spawned {
 		must(world.Revoke())
 	}
