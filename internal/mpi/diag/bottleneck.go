@@ -53,12 +53,12 @@ const (
 // It first completes the links' speeds with what their receivers have seen.
 func Bottlenecks(ranks []*Activity, hosts []string) []Bottleneck {
 	applyInflows(ranks)
-	found := slowRanks(ranks, hosts)
+	found, waitShare := slowRanks(ranks, hosts)
 	var late []string
 	for _, b := range found {
 		late = append(late, b.Hosts...)
 	}
-	return append(found, slowLinks(ranks, hosts, late)...)
+	return append(found, slowLinks(ranks, hosts, late, waitShare)...)
 }
 
 // WriteBottlenecks returns a line for each.
@@ -70,8 +70,8 @@ func WriteBottlenecks(found []Bottleneck) (text string) {
 }
 
 // slowRanks finds a minority of ranks that compute for much longer than the median rank, which
-// meanwhile waits or has finished.
-func slowRanks(ranks []*Activity, hosts []string) []Bottleneck {
+// meanwhile waits or has finished. WaitShare is the part of the time for which it does.
+func slowRanks(ranks []*Activity, hosts []string) (found []Bottleneck, waitShare float64) {
 	var times []Seconds
 	var observed Seconds
 	for _, a := range ranks {
@@ -80,7 +80,7 @@ func slowRanks(ranks []*Activity, hosts []string) []Bottleneck {
 		}
 	}
 	if len(times) < 2 {
-		return []Bottleneck{}
+		return []Bottleneck{}, 0
 	}
 	slices.Sort(times)
 	typical := times[(len(times)-1)/2]
@@ -102,11 +102,11 @@ func slowRanks(ranks []*Activity, hosts []string) []Bottleneck {
 		}
 	}
 	if b.Ranks == nil {
-		return []Bottleneck{}
+		return []Bottleneck{}, 0
 	}
 	b.Text = fmt.Sprintf("%s on %s %s %s of %s outside the library, and the median rank %s",
 		NameRanks(b.Ranks), nameHosts(b.Hosts), verbFor(b.Ranks, "holds the others up: it spent", "hold the others up: each spent at least"), least, observed, typical)
-	return []Bottleneck{b}
+	return []Bottleneck{b}, float64((least - typical) / observed)
 }
 
 func nameHosts(hosts []string) string {

@@ -234,8 +234,9 @@ func (f *linkFindings) add(problem Problem, c *culprit, own, others string) {
 }
 
 // slowLinks finds the hosts, and the pairs of them, whose links are much slower than the rest and
-// busy for a good part of the time, or lose many more packets. The late hosts have slow ranks.
-func slowLinks(ranks []*Activity, hosts, late []string) []Bottleneck {
+// busy for a good part of the time, or lose many more packets. The late hosts have slow ranks,
+// for which the others wait for waitShare of the time. Links that take less than that are not what holds the job up.
+func slowLinks(ranks []*Activity, hosts, late []string, waitShare float64) []Bottleneck {
 	var elapsed Seconds
 	for _, a := range ranks {
 		if a != nil {
@@ -247,7 +248,7 @@ func slowLinks(ranks []*Activity, hosts, late []string) []Bottleneck {
 	var found linkFindings
 	for _, c := range worstFirst(explain(routes, func(r *route) bool { return r.speed() > 0 }, (*route).slow), (*route).speed) {
 		r := &c.total
-		if r.longest < max(minShare*elapsed, minDelay) || c.scope == Pair && r.speed()*pairFactor > r.usualSpeed {
+		if r.longest < max(Seconds(max(minShare, waitShare))*elapsed, minDelay) || c.scope == Pair && r.speed()*pairFactor > r.usualSpeed {
 			continue
 		}
 		// A rank that comes late serves all its peers at once, so its routes share one wire.

@@ -157,3 +157,17 @@ func TestASlowRankDoesNotMakeItsLinkSlow(t *testing.T) {
 		}
 	}
 }
+
+func TestALinkThatTakesLessTimeThanASlowRankIsNotNamed(t *testing.T) {
+	for computing, want := range map[Seconds]string{4.5: "bandwidth receiver [h3] eth0", 10: "rank [h1]"} {
+		ranks, hosts := cluster(4, 1, func(_ int, l *Link) {
+			if l.Peer == 3 {
+				l.Speed = 15e6
+			}
+		})
+		ranks[1].Computing = computing
+		if got := culpritsOf(ranks, hosts); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
