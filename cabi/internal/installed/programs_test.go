@@ -1,4 +1,4 @@
-//go:build linux && !race
+//go:build system && linux && !race
 
 package installed
 

@@ -1,4 +1,4 @@
-//go:build linux && amd64 && !race
+//go:build system && linux && amd64 && !race
 
 package installed
 

@@ -1,3 +1,5 @@
+//go:build system
+
 package compat
 
 import (

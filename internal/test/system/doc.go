@@ -2,5 +2,5 @@
 // schedulers, many hosts, long outages and a browser. They have the build tag "system", which keeps
 // them out of a plain "go test ./...":
 //
-//	go test -tags system ./internal/test/system/...
+//	go test -p 1 -tags system ./internal/test/system/...
 package system

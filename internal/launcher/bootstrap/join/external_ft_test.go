@@ -1,4 +1,4 @@
-//go:build !race
+//go:build system && !race
 
 package join_test
 
