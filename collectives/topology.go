@@ -22,13 +22,17 @@ type Topology struct {
 	Reducers int
 	// Racks describes the levels of the network above the nodes: first the racks, then the
 	// groups of racks, and so on. The first with fewer than two groups ends the list.
-	Racks [setting.MaxRackLevels]RackLevel
+	Racks [8]RackLevel
 	// NUMA is the number of NUMA nodes over which a node's ranks are spread. Zero means 1.
 	NUMA int
 }
 
+// The length of Racks is part of the API, so it cannot follow a change of the limit.
+var _ [setting.MaxRackLevels]RackLevel = Topology{}.Racks
+
 // RackLevel describes the racks, or the groups at a level above them.
 type RackLevel struct {
+	// Groups is the number of racks, or of groups, at this level in the whole cluster.
 	Groups int
 	// Degree is the most nodes that one rack has, or the most groups of the level below that
 	// one group has. Zero spreads them evenly.

@@ -115,7 +115,7 @@ func (a *Array[T]) usable() error {
 }
 
 // Shmem returns the array for the host's own puts and gets. The host's atomic operations are not
-// atomic against those of kernels.
+// atomic against those of kernels. [Array.Free] frees it.
 func (a *Array[T]) Shmem() *shmem.Array[T] {
 	if a.usable() != nil {
 		return nil

@@ -95,6 +95,10 @@ func arraysOnAStream(r *rank) {
 	if r.Rank() == 0 {
 		want(sums.DeviceSlice(), []float64{float64(r.Size()*r.Size()) / 2}, "the sum")
 	}
+	check(team.Shmem().Barrier())
+	check(data.Shmem().Put([]uint8{uint8(r.Rank() + 1)}, r.next(), 0))
+	check(team.Shmem().Barrier())
+	want(data.DeviceSlice()[:1], []uint8{uint8(r.previous() + 1)}, "the host's put")
 	check(r.Barrier())
 	check(team.Free())
 }

@@ -17,7 +17,7 @@ import (
 //
 // A call that fails later revokes the Comm on all ranks. So do the death of a rank and the
 // revocation of the communicator that it was made from. No stream then waits for the Comm any
-// more, the receive buffers hold anything, and Err and Stream.Synchronize return the cause.
+// more, the contents of its receive buffers are undefined, and Err and Stream.Synchronize return the cause.
 type Comm struct{ inner *onstream.Comm }
 
 func coreOf(c *mpi.Comm) *core.Comm { return (*core.Opaque)(c).Comm() }

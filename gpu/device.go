@@ -10,14 +10,18 @@
 //	...
 //	err = mpi.Allreduce(world, buf.DeviceSlice(), buf.DeviceSlice(), mpi.Sum)
 //
-// The package owns the choice of a device and the allocation of its memory. It
-// moves no data between ranks: that is left to package mpi.
+// There the host waits for each call. On a [Comm], which [Bind] ties to a [Stream],
+// the stream waits instead, as in NCCL. With a [Team], kernels communicate by
+// themselves, as in NVSHMEM. [Load] and [Stream.Launch] run kernels. See docs/gpu.md.
+//
+// The package owns devices, their memory, streams and kernels. It leaves protocols
+// and algorithms to the layers below package mpi.
 //
 // # Ordering
 //
-// The library works in each device's primary context, on streams of its own
-// that wait for none of the program's. Finish the work that uses a buffer, by
-// synchronizing its stream, before you pass the buffer to a call. When the call
+// The calls of package mpi work in each device's primary context, on streams that
+// wait for none of the program's. Finish the work that uses a buffer, by
+// synchronizing its stream, before you pass the buffer to one. When the call
 // or its Wait returns, the data is in place for work on any stream.
 package gpu
 
@@ -34,7 +38,7 @@ func init() {
 	device.Register(device.Source{Load: sync.OnceValues(cuda.Load), Installed: cuda.Installed})
 }
 
-// ErrOutOfMemory is in the error of an allocation that does not fit its device.
+// ErrOutOfMemory matches, in errors.Is, the error of an allocation that does not fit its device.
 var ErrOutOfMemory error = errs.NoMemory
 
 // Device is a GPU. It stays open until the process ends, and is safe to use from

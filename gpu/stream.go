@@ -31,8 +31,8 @@ func NewStream(d *Device) (*Stream, error) {
 	return makeStream("NewStream", d, device.Programmable.NewStream)
 }
 
-// WrapStream stands for another library's stream, given as a cudaStream_t or CUstream in the
-// primary context of d. The handle 0 is the default stream.
+// WrapStream returns a Stream for another library's, given as a cudaStream_t or CUstream in
+// the primary context of d. The handle 0 is the default stream.
 func WrapStream(d *Device, handle uintptr) (*Stream, error) {
 	return makeStream("WrapStream", d, func(p device.Programmable) (device.UserStream, error) { return p.WrapStream(handle) })
 }

@@ -177,6 +177,7 @@ func (t *Team) usable() error {
 func (t *Team) Err() error { return fail("Err", t.usable()) }
 
 // Shmem returns the team for the host's own calls, such as Barrier. Its PEs are the same.
+// [Team.Free] frees it.
 func (t *Team) Shmem() *shmem.Team {
 	if t == nil {
 		return nil

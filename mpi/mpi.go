@@ -39,8 +39,9 @@
 // matches int64. Bytes on either side, empty messages and messages from C match
 // anything. Other Go values travel with the Value calls.
 //
-// A receive always compares types. A collective on slices compares only sizes,
-// unless it runs under gompirun --check or package mpitest.
+// A receive always compares types. A collective compares those of data that it
+// reduces, and of other slices only the sizes, unless it runs under gompirun --check
+// or package mpitest.
 //
 // # Errors and goroutines
 //

@@ -69,7 +69,7 @@ func builtin[T any](op reduce.Op, elem reduce.Elem) Reducer[T] {
 func scalar[T any](op reduce.Op) Reducer[T] { return builtin[T](op, reduce.Scalar(scalarKind[T]())) }
 
 // Sum adds. Integers wrap around. Under gompirun --reproducible, a collective
-// adds all other numbers as [ExactSum] does.
+// adds floating-point and complex numbers as [ExactSum] does.
 func Sum[T Number]() Reducer[T] { return scalar[T](reduce.Sum) }
 
 // Prod multiplies.

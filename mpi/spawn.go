@@ -36,8 +36,9 @@ func (c *Comm) Parent() *Comm {
 	return wrap(c.core().Job.Parent())
 }
 
-// Respawn is [Comm.Shrink] that starts each dead rank's program again, and returns a communicator in which
-// that has its old number. C must have the world's members, as the world and the results of Respawn do.
+// Respawn is [Comm.Shrink] that starts each dead rank's program again. In the communicator that it returns,
+// a replacement has the dead rank's number. Call it on one that has the world's members, as the world and
+// the results of Respawn do.
 // In a replacement, [Init] and [Main] give that same communicator, and [Comm.Respawned] is true.
 //
 // It needs gompirun --keep-going. Ranks that die during the call are replaced too, but one that dies as it ends

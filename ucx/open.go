@@ -23,7 +23,7 @@ func init() { worker.Open = open }
 
 // Open makes a rank's lanes and starts the message engine on them.
 //
-// Deprecated: Its types are internal, so no other module can call it. Programs join a job through package mpi.
+// Deprecated: Its types are internal, so no other module can call it. Use [NewWorker], or join a job through package mpi.
 func Open(boot bootstrap.Client, settings *setting.Settings) (*worker.Worker, error) {
 	return open(boot, settings)
 }

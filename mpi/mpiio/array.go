@@ -13,8 +13,8 @@ import (
 	"github.com/gompi/gompi/mpi/internal/npy"
 )
 
-// WriteArray is collective. It stores a distributed array in NumPy's .npy format. Local holds the
-// elements of this rank's box, in row-major order. Each element of the array must be in exactly one box.
+// WriteArray is collective. It stores a distributed array in NumPy's .npy format. The View holds
+// the elements of this rank's box, in row-major order. Each element of the array must be in exactly one box.
 //
 // The file is replaced in one step or not at all, and is durable when the call returns. If the job is
 // killed at any moment, path holds the old array or the new one, and the next write clears what was left beside it.

@@ -13,8 +13,9 @@ import (
 
 // Part is one rank's box of a row-major global array. A box may be empty.
 //
-// An empty one has a 0 in Size, or neither Start nor Size. An array without dimensions has one
-// element, which the ranks have whose View is not empty.
+// Global is the array's shape, Start the box's first element and Size its shape, with an entry for each
+// dimension. An empty box has a 0 in Size, or neither Start nor Size. An empty Global is a scalar, and a rank
+// has that one element if its View is not empty.
 type Part struct{ Global, Start, Size []int }
 
 // count returns the number of elements in the box, or what is wrong with p.
