@@ -93,17 +93,20 @@ func (r *rail) signal(t frameType) {
 }
 
 // send offers a, b and c to the connection, and returns how much it took.
-func (r *rail) send(a, b, c []byte) (taken int) {
+func (r *rail) send(a, b, c []byte) (taken int) { return r.sendPart(a, b, c, false) }
+
+// sendPart is send with the more of system.write.
+func (r *rail) sendPart(a, b, c []byte, more bool) (taken int) {
 	if r.failure != 0 {
 		return 0
 	}
 	var sent int
 	var errno unix.Errno
 	if r.session == nil {
-		taken, errno = r.link.mesh.system.write(r.fd, a, b, c)
+		taken, errno = r.link.mesh.system.write(r.fd, a, b, c, more)
 		sent, r.blocked = taken, taken < len(a)+len(b)+len(c)
 	} else {
-		taken, sent, errno = r.session.write(a, b, c)
+		taken, sent, errno = r.session.write(a, b, c, more)
 		r.blocked = errno != 0 || r.session.hasOutput()
 	}
 	r.sent += int64(sent)
@@ -120,7 +123,8 @@ func (r *rail) write() int {
 	o := &r.out
 	from, sentBefore, wasBlocked := o.written, r.sent, r.blocked
 	for {
-		o.written += int64(r.send(o.next()))
+		a, b, c := o.next()
+		o.written += int64(r.sendPart(a, b, c, len(a)+len(b)+len(c) < o.unsent()))
 		if r.blocked || o.written == o.end {
 			break
 		}

@@ -18,14 +18,18 @@ func rawRead(fd int, a, b []byte) (int, unix.Errno) {
 	return rawResult(unix.RawSyscall(unix.SYS_READV, uintptr(fd), uintptr(unsafe.Pointer(&parts)), uintptr(len(parts))))
 }
 
-func rawWrite(fd int, a, b, c []byte) (int, unix.Errno) {
+func rawWrite(fd int, a, b, c []byte, more bool) (int, unix.Errno) {
+	flags := uintptr(unix.MSG_NOSIGNAL)
+	if more {
+		flags |= unix.MSG_MORE
+	}
 	if len(b)+len(c) == 0 {
-		return rawResult(unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(len(a)), unix.MSG_NOSIGNAL, 0, 0))
+		return rawResult(unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(len(a)), flags, 0, 0))
 	}
 	parts := [...]unix.Iovec{vector(a), vector(b), vector(c)}
 	message := unix.Msghdr{Iov: &parts[0]}
 	message.SetIovlen(len(parts))
-	return rawResult(unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL))
+	return rawResult(unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), flags))
 }
 
 // rawReady returns how many events it stored, without waiting.

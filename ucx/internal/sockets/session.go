@@ -47,7 +47,7 @@ func (s *session) hasOutput() bool { return s.records.out != nil }
 
 // write encrypts and sends a, b and c until the socket is full. It returns how much
 // of them it has taken, and how much the socket has.
-func (s *session) write(a, b, c []byte) (taken, sent int, errno unix.Errno) {
+func (s *session) write(a, b, c []byte, more bool) (taken, sent int, errno unix.Errno) {
 	r, parts := &s.records, [...][]byte{a, b, c}
 	for total := len(a) + len(b) + len(c); r.out != nil || taken < total; {
 		if r.out == nil {
@@ -58,7 +58,7 @@ func (s *session) write(a, b, c []byte) (taken, sent int, errno unix.Errno) {
 			}
 			taken += n
 		}
-		n, errno := s.mesh.system.write(s.fd, r.out[r.written:], nil, nil)
+		n, errno := s.mesh.system.write(s.fd, r.out[r.written:], nil, nil, more || taken < total)
 		sent, r.written = sent+n, r.written+n
 		if r.written < len(r.out) {
 			return taken, sent, errno

@@ -25,10 +25,12 @@ func (s system) read(fd int, a, b []byte) (int, unix.Errno) {
 	return splitErrno(unix.Readv(fd, [][]byte{a, b}))
 }
 
-// write sends as much of a, b and c as a non-blocking socket takes.
-func (s system) write(fd int, a, b, c []byte) (int, unix.Errno) {
+// write sends as much of a, b and c as a non-blocking socket takes. More promises
+// another write soon, for which the system may keep a last packet that is not full: a packet costs
+// nearly the same at any size.
+func (s system) write(fd int, a, b, c []byte, more bool) (int, unix.Errno) {
 	if s.raw {
-		return rawWrite(fd, a, b, c)
+		return rawWrite(fd, a, b, c, more)
 	}
 	if len(b)+len(c) == 0 {
 		return splitErrno(unix.Write(fd, a))
