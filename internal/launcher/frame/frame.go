@@ -29,7 +29,10 @@ const (
 var ErrTooLarge = errors.New("the message is too large")
 
 // Encode returns the frame that holds v.
-func Encode[T any](v *T) ([]byte, error) {
+func Encode[T any](v *T) ([]byte, error) { return encode(v) }
+
+// encode and read are not generic, or every program would hold a copy of them for each type of message.
+func encode(v any) ([]byte, error) {
 	buf := bytes.NewBuffer(make([]byte, headerSize, 256))
 	enc := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(enc)
@@ -59,13 +62,21 @@ func Write[T any](w io.Writer, v *T) error {
 // Read receives one frame and reads nothing beyond it. The error is io.EOF
 // only if the stream ends between frames.
 func Read[T any](r io.Reader) (*T, error) {
+	v := new(T)
+	if err := read(r, v); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+func read(r io.Reader, v any) error {
 	var header [headerSize]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {
-		return nil, err
+		return err
 	}
 	size := binary.BigEndian.Uint32(header[:])
 	if size > MaxSize {
-		return nil, tooLarge(uint64(size))
+		return tooLarge(uint64(size))
 	}
 	// The buffer grows with what arrives, not with what the header claims.
 	body := bytes.NewBuffer(make([]byte, 0, min(size, 64<<10)+bytes.MinRead))
@@ -73,16 +84,15 @@ func Read[T any](r io.Reader) (*T, error) {
 		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
 		}
-		return nil, err
+		return err
 	}
 	if err := Walk(body.Bytes(), MaxDepth); err != nil {
-		return nil, err
+		return err
 	}
-	v := new(T)
 	if err := msgpack.Unmarshal(body.Bytes(), v); err != nil {
-		return nil, fmt.Errorf("%w: %s", ErrMalformed, err.Error())
+		return fmt.Errorf("%w: %s", ErrMalformed, err.Error())
 	}
-	return v, nil
+	return nil
 }
 
 func tooLarge(size uint64) error {
