@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -37,8 +38,8 @@ func infoSection(document []byte) (*section, error) {
 }
 
 func tuningSection(document []byte) (*section, error) {
-	var tuning collectives.Tuning
-	if err := json.Unmarshal(document, &tuning); err != nil {
+	tuning, err := collectives.ReadTuning(bytes.NewReader(document))
+	if err != nil {
 		return nil, err
 	}
 	s := &section{Title: "Tuning"}

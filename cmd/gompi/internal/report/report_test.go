@@ -38,12 +38,22 @@ func TestEveryKindIsShownAndNamesStayText(t *testing.T) {
 		`{"version":1,"kind":"profile","ranks":[{"host":"X","missing":true}],"communicators":[{"name":"X"}]}`:                       "rank 0 sent no profile",
 		`{"job":"X","ranks":[{"host":"X","waits":[{"call":"X","for":[{"kind":"send","peer":7}]}]}],"lags":[{"behind":[0]}]}`:        "rank 0 lags",
 		`{"version":1,"choice":"X","algorithms":[{"algorithm":"X","time":3}]}`:                                                      "3.00 µs",
-		`{"version":1,"network":{"bandwidth":2e9},"rules":[{"operation":"X"}]}`:                                                     "2 GB/s",
 		`{"traceEvents":[{"ph":"M","name":"process_name","args":{"name":"rank 0 on X"}},{"ph":"X","name":"X","pid":1,"dur":2500}]}`: "2.50 ms",
 	} {
 		page, err := report(file(t, strings.ReplaceAll(strings.ReplaceAll(document, `X"`, `<xmp>"`), `"ph":"<xmp>"`, `"ph":"X"`)), "-o", "-")
 		if err != nil || !strings.Contains(page, want) || !strings.Contains(page, "&lt;xmp&gt;") || strings.Contains(page, "<xmp>") {
 			t.Errorf("%s: %v, or the page lacks %q or the name as text", document, err, want)
+		}
+	}
+}
+
+func TestTuningFilesOfBothVersionsAreShown(t *testing.T) {
+	for document, want := range map[string]string{
+		`{"version":1,"network":{"bandwidth":2e9},"rules":[{"operation":"bcast","algorithm":"tree"}]}`: "2 GB/s",
+		`{"version":2,"network":{},"uplinks":[{"bandwidth":3e9}]}`:                                     "uplinks of level 1",
+	} {
+		if page, err := report(file(t, document), "-o", "-"); err != nil || !strings.Contains(page, want) {
+			t.Errorf("%s: %v, or the page lacks %q", document, err, want)
 		}
 	}
 }
@@ -58,6 +68,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"would overwrite":      {good, "--output=" + good},
 		"no such file":         {good, "-o", good + ".d/page.html"},
 		"not JSON":             {good, file(t, "<html>")},
+		"has version 3":        {file(t, `{"version":3,"network":{}}`)},
 		"it has no ranks":      {profile("")},
 		"different lengths":    {profile(`{"carried":{"to":[0]}}`)},
 		"ranks from 0 to 0":    {profile(`{"carried":{"to":[1],"messages":[1],"bytes":[1]}}`)},

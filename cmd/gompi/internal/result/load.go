@@ -16,7 +16,7 @@ import (
 	"github.com/gompi/gompi/internal/mpi/diag"
 )
 
-// Version is that of every document.
+// Version is that of every document but the tuning file.
 const Version = 1
 
 // Kind says which tool wrote a document.
@@ -118,6 +118,7 @@ func recognise(text []byte) (Kind, error) {
 	switch {
 	case kind == "" || head.Version == nil:
 		return "", errors.New("not a result of gompi")
+	case kind == KindTuning: // its versions are those of collectives.ReadTuning
 	case *head.Version != Version:
 		return "", fmt.Errorf("its version is %d, and this release reads version %d", *head.Version, Version)
 	}
