@@ -9,7 +9,7 @@ GO ?= go
 # Recipes read these from the environment, so that any character may appear in a path.
 export PREFIX DESTDIR BUILD
 
-.PHONY: all commands library mpich fortran install release generate clean
+.PHONY: all commands library mpich fortran install release generate fuzz clean
 
 all: commands library mpich fortran
 
@@ -70,6 +70,13 @@ release:
 # Run this after a change to the table in cabi/internal/abi or to a binding in cabi/internal/face.
 generate:
 	cd cabi && $(GO) run ./internal/gen
+
+# Runs each fuzz target in turn, since go test takes only one.
+FUZZTIME ?= 10s
+fuzz:
+	grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
+		$(GO) test "$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit; \
+	done
 
 clean:
 	rm -f "$$BUILD/bin/gompirun" "$$BUILD/bin/gompi" "$$BUILD/bin/gompi-pmix" "$$BUILD"/lib/libmpi_abi.* "$$BUILD"/lib/gompi/mpich/* "$$BUILD"/obj/cabi.*

@@ -1,6 +1,7 @@
 package verbs
 
 import (
+	"encoding/binary"
 	"strings"
 	"testing"
 
@@ -37,6 +38,16 @@ func FuzzDatagram(f *testing.F) {
 		a.receiveDatagram(a.ports[0], encoded)
 		if len(a.links) > 0 || a.ponged || a.ports[0].idleDatagrams.Len() < datagramBuffers {
 			t.Error("a datagram without the job's signature was acted on")
+		}
+	})
+}
+
+func FuzzAddress(f *testing.F) {
+	f.Add(make([]byte, 2*binary.Size(portAddress{})))
+	f.Fuzz(func(t *testing.T, encoded []byte) {
+		ports, err := decodeAddress(encoded)
+		if err == nil && (len(ports) == 0 || len(ports) > maxPorts || binary.Size(ports) != len(encoded) || ports[0].String() == "") {
+			t.Errorf("%d bytes give %v", len(encoded), ports)
 		}
 	})
 }
