@@ -52,9 +52,17 @@ func fileLibraries(o options, tree checkout) (libs []library, err error) {
 		add(tree.openMPI(prefix, "ob1", "Open MPI, ompio"), prefix, "mpicc", "--mca", "io", "ompio")
 		add(tree.openMPI(prefix, "ob1", "Open MPI, ROMIO"), prefix, "mpicc", "--mca", "io", "^ompio")
 	}
-	return filter(libs, func(l library) bool {
-		return o.libraryNames == "" || slices.Contains(strings.Split(o.libraryNames, ","), l.name)
-	}), nil
+	if o.libraryNames == "" {
+		return libs, nil
+	}
+	absent := map[string]string{gompiGo: "the files' benchmark is a C program", "ucx": "the files' benchmark runs Open MPI as ob1"}
+	if o.mpich == "" {
+		absent["mpich"] = "give its prefix with -mpich"
+	}
+	if o.openMPI == "" {
+		absent["ob1"] = "give its prefix with -openmpi"
+	}
+	return namedLibraries(o.libraryNames, libs, absent)
 }
 
 // compareFiles launches the libraries in turn, and prints the medians.

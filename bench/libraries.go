@@ -53,7 +53,12 @@ func selectLibraries(o options, tree checkout) ([]library, error) {
 	if o.libraryNames == "" {
 		return filter(libs, func(l library) bool { return o.matrix == "" || l.name != gompiC }), nil
 	}
-	wanted := strings.Split(o.libraryNames, ",")
+	return namedLibraries(o.libraryNames, libs, absent)
+}
+
+// namedLibraries returns those of libs that a comma-separated list names. Absent says why others cannot run.
+func namedLibraries(list string, libs []library, absent map[string]string) ([]library, error) {
+	wanted := strings.Split(list, ",")
 	for _, name := range wanted {
 		if reason, ok := absent[name]; ok {
 			return nil, fmt.Errorf("library %s: %s", name, reason)
