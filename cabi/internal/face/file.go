@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/gompi/gompi/internal/base/errs"
+	"github.com/gompi/gompi/internal/launcher/textfile"
 	"github.com/gompi/gompi/internal/mpi/file"
 )
 
@@ -99,21 +100,26 @@ func (h hints) forFile() []file.Hint {
 	return list
 }
 
-// siteHints reads the file that ROMIO_HINTS names: a key and a value on each line. The first line for a key counts, so it comes last.
-func (l *Library) siteHints() (h hints, err error) {
+// siteHints reads the file that ROMIO_HINTS names.
+func (l *Library) siteHints() (hints, error) {
 	path := l.host.Getenv("ROMIO_HINTS")
 	if path == "" {
 		return nil, nil
 	}
 	text, err := os.ReadFile(path)
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	return parseSiteHints(textfile.Decode(text)), file.Failure("read ROMIO_HINTS from", path, err)
+}
+
+// parseSiteHints reads a key and a value from each line. The first line for a key counts, so it comes last.
+func parseSiteHints(text string) (h hints) {
+	for line := range strings.Lines(text) {
 		line, _, _ = strings.Cut(line, "#")
 		if words := strings.Fields(line); len(words) >= 2 {
 			h = append(h, hint{words[0], words[1]})
 		}
 	}
 	slices.Reverse(h)
-	return h, file.Failure("read ROMIO_HINTS from", path, err)
+	return h
 }
 
 //mpi:bind File_open
