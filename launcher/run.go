@@ -15,6 +15,7 @@ import (
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
 	"github.com/gompi/gompi/internal/launcher/port"
 	"github.com/gompi/gompi/internal/launcher/resume"
+	"github.com/gompi/gompi/launcher/internal/agent"
 	"github.com/gompi/gompi/launcher/internal/control"
 )
 
@@ -217,7 +218,7 @@ func (r *run) prepare(ctx context.Context, built *builds) error {
 	for {
 		select {
 		case sig := <-r.job.Signals:
-			if number, ok := sig.(syscall.Signal); ok && endsJob(number) {
+			if number, ok := sig.(syscall.Signal); ok && agent.EndsJob(number) {
 				cancel(interrupted(number))
 			}
 		case err := <-ready:

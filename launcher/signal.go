@@ -8,15 +8,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi/gompi/launcher/internal/agent"
 	"github.com/gompi/gompi/launcher/internal/control"
 )
 
 func interrupted(sig syscall.Signal) *Error {
 	return jobError(128+int(sig), "the job was ended by %s", unix.SignalName(sig))
-}
-
-func endsJob(sig syscall.Signal) bool {
-	return sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGQUIT
 }
 
 // signal forwards a signal to the ranks. A terminating signal cancels the job
@@ -28,9 +25,9 @@ func (r *run) signal(received os.Signal) {
 	case sig == syscall.SIGINT && r.debugging(): // Ctrl-C has reached the debugger too, which stops its rank
 	case sig == syscall.SIGTSTP:
 		r.suspend()
-	case endsJob(sig) && (r.signaled || r.terminating):
+	case agent.EndsJob(sig) && (r.signaled || r.terminating):
 		r.cancel(interrupted(sig))
-	case endsJob(sig):
+	case agent.EndsJob(sig):
 		r.signaled = true
 		r.beginGrace(sig, interrupted(sig))
 	default:

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gompi/gompi/internal/base/locality"
 	"github.com/gompi/gompi/launcher/internal/agent"
 	"github.com/gompi/gompi/launcher/internal/agentport"
 	"github.com/gompi/gompi/launcher/internal/srun"
@@ -88,7 +89,7 @@ func (r *run) newStep(component int, on []*host) (s *step, err error) {
 	s.ticket.Env = srun.Withheld(os.Environ(), component)
 	if r.plan.stepOnlyHere {
 		// The ranks get what children of this process would, which a job script may have narrowed.
-		s.ticket.Loopback, s.ticket.CPUs = true, agent.Affinity()
+		s.ticket.Loopback, s.ticket.CPUs = true, locality.KnownAffinity()
 		for _, name := range gpuVariables {
 			if value, ok := os.LookupEnv(name); ok {
 				s.ticket.Env = append(s.ticket.Env, name+"="+value)

@@ -89,7 +89,7 @@ func (v *watcher) run(c *config, over <-chan struct{}) error {
 			continue
 		}
 		ranks, goroutines := v.snapshots()
-		if history.Unwinding() && diag.Hopeless(ranks, rounds >= usualWait, v.isMain) {
+		if history.Unwinding() && diag.WaitsInVain(ranks, rounds >= usualWait, v.isMain) {
 			for _, job := range v.byRank() {
 				job.InterruptDeferredCall()
 			}

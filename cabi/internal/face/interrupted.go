@@ -41,7 +41,7 @@ func (b *batch) findInterruptions(operations []*core.Request, all bool) interrup
 	for i, cause := range stop {
 		if cause != nil {
 			pending := fail(mpiErrProcFailedPending, "the receive from any source is still pending")
-			stop[i] = objectError{fmt.Errorf("%w: %w", pending, cause), b.at(i).object}
+			stop[i] = b.at(i).own(fmt.Errorf("%w: %w", pending, cause))
 		}
 	}
 	return stop

@@ -38,14 +38,6 @@ func (r *request) ready(call string, partitions []int) error {
 	return r.own(err)
 }
 
-// own makes an error, unless it is nil, that of the request's communicator.
-func (r *request) own(err error) error {
-	if err == nil {
-		return nil
-	}
-	return objectError{err, r.object}
-}
-
 //mpi:bind Pready
 func (l *Library) pready(partition int, r *request, f form) error {
 	return r.ready(f.call, []int{partition})

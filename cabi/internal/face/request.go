@@ -215,7 +215,7 @@ func (l *Library) fillStatus(r *request, s *status) error {
 	}
 	if err != nil {
 		countInElements(err, int(r.count))
-		return objectError{err, r.object}
+		return r.own(err)
 	}
 	return nil
 }
@@ -261,7 +261,7 @@ func (l *Library) start(h *handle) error {
 			return nil
 		}
 	}
-	return objectError{err, r.object}
+	return r.own(err)
 }
 
 //mpi:bind Startall
@@ -280,7 +280,7 @@ func (l *Library) requestFree(h *handle) error {
 	case err != nil:
 		return err
 	case r.collective && !r.main.Finished():
-		return objectError{fail(mpiErrRequest, "the request of a collective cannot be freed while it runs"), r.object}
+		return r.own(fail(mpiErrRequest, "the request of a collective cannot be freed while it runs"))
 	case r.partitioned != nil && r.main.Pending():
 		return r.own(fail(mpiErrRequest, "a partitioned request cannot be freed while it runs"))
 	}
@@ -305,7 +305,7 @@ func (l *Library) cancel(h *handle) error {
 	case r.user != nil:
 		return l.cancelGeneralized(r.user)
 	case r.collective:
-		return objectError{fail(mpiErrRequest, "a collective cannot be cancelled"), r.object}
+		return r.own(fail(mpiErrRequest, "a collective cannot be cancelled"))
 	case r.partitioned != nil && r.active:
 		return r.own(fail(mpiErrRequest, "a partitioned request cannot be cancelled"))
 	case r.active:
@@ -313,4 +313,12 @@ func (l *Library) cancel(h *handle) error {
 		r.main.Cancel()
 	}
 	return nil
+}
+
+// own makes an error, unless it is nil, that of the request's communicator.
+func (r *request) own(err error) error {
+	if err == nil {
+		return nil
+	}
+	return objectError{err, r.object}
 }

@@ -2,8 +2,8 @@ package locality
 
 import "golang.org/x/sys/unix"
 
-// affinity returns the CPUs that the calling thread may run on, or nil if the system does not say.
-func affinity() []int {
+// KnownAffinity returns the CPUs that the calling thread may run on, or nil if the system does not say.
+func KnownAffinity() []int {
 	var set unix.CPUSet
 	if unix.SchedGetaffinity(0, &set) != nil {
 		return nil

@@ -2,5 +2,5 @@
 
 package locality
 
-// affinity returns nil, since only Linux binds processes to CPUs.
-func affinity() []int { return nil }
+// KnownAffinity returns nil, since only Linux binds processes to CPUs.
+func KnownAffinity() []int { return nil }

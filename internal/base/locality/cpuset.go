@@ -50,18 +50,21 @@ func readText(system fs.FS, name string) string {
 }
 
 // String writes the set as the kernel does: "0-3,8".
-func (s CPUSet) String() string {
+func (s CPUSet) String() string { return FormatList(s) }
+
+// FormatList is the inverse of ParseList.
+func FormatList(numbers []int) string {
 	var parts []string
-	for len(s) > 0 {
+	for len(numbers) > 0 {
 		n := 1
-		for n < len(s) && s[n] == s[0]+n {
+		for n < len(numbers) && numbers[n] == numbers[0]+n {
 			n++
 		}
-		part := strconv.Itoa(s[0])
+		part := strconv.Itoa(numbers[0])
 		if n > 1 {
-			part += "-" + strconv.Itoa(s[n-1])
+			part += "-" + strconv.Itoa(numbers[n-1])
 		}
-		parts, s = append(parts, part), s[n:]
+		parts, numbers = append(parts, part), numbers[n:]
 	}
 	return strings.Join(parts, ",")
 }

@@ -28,7 +28,7 @@ func System() fs.FS { return os.DirFS("/sys/devices/system/cpu") }
 
 // Current returns the locality of the calling thread.
 func Current() Locality {
-	cpus := affinity()
+	cpus := KnownAffinity()
 	l := Find(System(), cpus)
 	l.Nodes = Sys.NodesOf(cpus)
 	return l
@@ -37,7 +37,7 @@ func Current() Locality {
 // Affinity returns the CPUs that the calling thread may run on. Where the system does not say,
 // that is all of them.
 func Affinity() CPUSet {
-	if cpus := affinity(); cpus != nil {
+	if cpus := KnownAffinity(); cpus != nil {
 		return cpus
 	}
 	cpus := make(CPUSet, runtime.NumCPU())

@@ -42,7 +42,7 @@ type Topology struct {
 // CurrentTopology returns the part of this host that the calling thread may run on.
 func CurrentTopology() *Topology {
 	t := ReadTopology(System(), Affinity())
-	t.CanBind = affinity() != nil
+	t.CanBind = KnownAffinity() != nil
 	return t
 }
 

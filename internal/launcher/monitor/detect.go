@@ -26,12 +26,12 @@ func (d *deadlockDetector) observe(heartbeats []diag.Heartbeat) {
 	switch unwinding := d.watcher.Unwinding(); {
 	case unwinding && d.watcher.Quiet() >= pollingRounds && due:
 		d.interruptIf(func(ranks []diag.Snapshot) bool {
-			return diag.PanicHeldUp(ranks, isMain) || rounds >= unwindingRounds && diag.Hopeless(ranks, true, isMain)
+			return diag.PanicHeldUp(ranks, isMain) || rounds >= unwindingRounds && diag.WaitsInVain(ranks, true, isMain)
 		})
 	case rounds == 0:
 		d.found = false
 	case unwinding && (rounds == stuckUnwindingRounds || rounds >= unwindingRounds && due):
-		d.interruptIf(func(ranks []diag.Snapshot) bool { return diag.Hopeless(ranks, rounds >= unwindingRounds, isMain) })
+		d.interruptIf(func(ranks []diag.Snapshot) bool { return diag.WaitsInVain(ranks, rounds >= unwindingRounds, isMain) })
 	case !unwinding && !d.found && rounds >= deadlockRounds && due:
 		ranks := d.snapshotsIf(diag.Stuck)
 		d.found = ranks != nil

@@ -25,7 +25,7 @@ const (
 	// A deadlock is reported after deadlockRounds rounds of heartbeats in which all ranks are blocked.
 	deadlockRounds = 5
 	// A deferred call that waits during a panic is interrupted after stuckUnwindingRounds of them if
-	// no goroutine can go on, and otherwise after unwindingRounds. See diag.Hopeless.
+	// no goroutine can go on, and otherwise after unwindingRounds. See diag.WaitsInVain.
 	stuckUnwindingRounds, unwindingRounds = 2, 8
 	// If ranks poll, it takes pollingRounds. See diag.PanicHeldUp.
 	pollingRounds = 14

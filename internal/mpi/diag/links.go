@@ -67,10 +67,10 @@ func (l *Link) LossText() string {
 // Rate writes bytes a second with three digits, in powers of 1000.
 func Rate(speed float64) string {
 	unit := 0
-	for ; speed >= 999.5 && unit < 4; unit++ {
+	for ; speed >= 999.5 && unit < 5; unit++ {
 		speed /= 1000
 	}
-	return fmt.Sprintf("%.3g %sB/s", speed, []string{"", "k", "M", "G", "T"}[unit])
+	return fmt.Sprintf("%.3g %sB/s", speed, []string{"", "k", "M", "G", "T", "P"}[unit])
 }
 
 // MaxLinks is how many links a rank reports. All pairs of a large job would swamp its launcher.

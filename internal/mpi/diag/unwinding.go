@@ -25,10 +25,10 @@ func (u *Unwinding) String() string {
 	return "a panic" + u.Origin.At()
 }
 
-// Hopeless reports whether, in the snapshots of a blocked job, a deferred call is waiting in vain. If a
+// WaitsInVain reports whether, in the snapshots of a blocked job, a deferred call is waiting in vain. If a
 // context or a channel may wake a rank, or a goroutine is at work, that takes a job that has been blocked for
 // long. Even then a rank's main goroutine, as isMain tells it, must not be at work.
-func Hopeless(ranks []Snapshot, long bool, isMain func(rank int, g *Goroutine) bool) bool {
+func WaitsInVain(ranks []Snapshot, long bool, isMain func(rank int, g *Goroutine) bool) bool {
 	if !long && (!Stuck(ranks) || Cancellable(ranks)) {
 		return false
 	}
@@ -42,7 +42,7 @@ func Hopeless(ranks []Snapshot, long bool, isMain func(rank int, g *Goroutine) b
 	return true
 }
 
-// PanicHeldUp is Hopeless for a job whose ranks have long been blocked or polling. A rank that polls may
+// PanicHeldUp is WaitsInVain for a job whose ranks have long been blocked or polling. A rank that polls may
 // be at work too, so it takes a panic that has certainly not been recovered yet. Of the ranks that
 // neither poll nor have such a panic, no main goroutine may be at work.
 func PanicHeldUp(ranks []Snapshot, isMain func(rank int, g *Goroutine) bool) bool {

@@ -60,15 +60,35 @@ func Bind(parent *core.Comm, s *Stream, cause error) (*Comm, error) {
 
 // Agree returns cause if it is not nil, and otherwise an error if that of another rank is not.
 func Agree(c *core.Comm, name string, cause error) error {
-	failed := []byte{0}
-	if cause != nil {
-		failed[0] = 1
-	}
-	all, err := c.Allgather(name, failed)
-	if rank := slices.Index(all, 1); err == nil && rank >= 0 {
-		err = errs.New(errs.Other, "it has failed on rank %d", rank)
+	failed, err := failedRanks(c, name, cause == nil)
+	if len(failed) > 0 {
+		err = errs.New(errs.Other, "it has failed on rank %d", failed[0])
 	}
 	return cmp.Or(cause, err)
+}
+
+// agreeOnNode reports whether ok is set on all the given ranks. It is collective.
+func agreeOnNode(c *core.Comm, name string, locals []int, ok bool) (bool, error) {
+	failed, err := failedRanks(c, name, ok)
+	return err == nil && !slices.ContainsFunc(locals, func(rank int) bool { return slices.Contains(failed, rank) }), err
+}
+
+// failedRanks returns the ranks on which ok is not set. It is collective.
+func failedRanks(c *core.Comm, name string, ok bool) (failed []int, err error) {
+	mine := []byte{0}
+	if ok {
+		mine[0] = 1
+	}
+	all, err := c.Allgather(name, mine)
+	if err != nil {
+		return nil, err
+	}
+	for rank, flag := range all {
+		if flag == 0 {
+			failed = append(failed, rank)
+		}
+	}
+	return failed, nil
 }
 
 // Core returns the communicator that carries the calls.

@@ -95,16 +95,6 @@ func (s *Shared) mapPeer(process int, record []byte) (start unsafe.Pointer) {
 	return start
 }
 
-// agreeOnNode reports whether ok is set on all the given ranks. It is collective.
-func agreeOnNode(c *core.Comm, name string, locals []int, ok bool) (bool, error) {
-	mine := []byte{0}
-	if ok {
-		mine[0] = 1
-	}
-	all, err := c.Allgather(name, mine)
-	return err == nil && !slices.ContainsFunc(locals, func(rank int) bool { return all[rank] == 0 }), err
-}
-
 // Close unmaps the others' allocations, and frees this rank's once they have unmapped it.
 func (s *Shared) Close() error {
 	s.job.Worker.Do(func() {

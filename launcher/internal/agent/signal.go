@@ -37,7 +37,8 @@ const (
 var taskSignals = []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT,
 	syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU}
 
-func endsJob(sig syscall.Signal) bool {
+// EndsJob reports whether a signal asks the job to end, rather than only being passed on to the ranks.
+func EndsJob(sig syscall.Signal) bool {
 	return sig == syscall.SIGTERM || sig == syscall.SIGINT || sig == syscall.SIGHUP || sig == syscall.SIGQUIT
 }
 
@@ -92,12 +93,12 @@ func (s *signalState) listen() {
 // takeSignal handles the arrival of a signal that is meant for all ranks.
 func (a *agent) takeSignal(sig syscall.Signal, source signalSource) {
 	s := &a.signals
-	if endsJob(sig) && source != fromLauncher && s.interrupt == 0 {
+	if EndsJob(sig) && source != fromLauncher && s.interrupt == 0 {
 		a.beginGrace(sig)
 	}
 	s.awaited = s.awaited || sig == syscall.SIGTERM
 	// A signal that ends the job is passed on only once, since a second means "at once" to many programs.
-	if e := s.latest[sig]; e != nil && (endsJob(sig) || e.sources&source == 0 && time.Since(e.at) < echoTime) {
+	if e := s.latest[sig]; e != nil && (EndsJob(sig) || e.sources&source == 0 && time.Since(e.at) < echoTime) {
 		e.sources |= source
 		return
 	}

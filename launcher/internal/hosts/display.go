@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/gompi/gompi/internal/base/locality"
 )
 
 // Ranks returns the ranks of each host in Hosts, in rising order.
@@ -26,27 +28,10 @@ func (m *Map) String() string {
 			for n < len(ranks) && m.App[ranks[n]] == app {
 				n++
 			}
-			fmt.Fprintf(w, "%s\t%d\t%s\t%s\n", m.Hosts[node].Name, m.Hosts[node].Slots, spans(ranks[:n]), m.names[app])
+			fmt.Fprintf(w, "%s\t%d\t%s\t%s\n", m.Hosts[node].Name, m.Hosts[node].Slots, locality.FormatList(ranks[:n]), m.names[app])
 			ranks = ranks[n:]
 		}
 	}
 	w.Flush()
 	return b.String()
-}
-
-// spans writes rising numbers as "0-3,8".
-func spans(numbers []int) string {
-	var parts []string
-	for len(numbers) > 0 {
-		n := 1
-		for n < len(numbers) && numbers[n] == numbers[0]+n {
-			n++
-		}
-		part := fmt.Sprint(numbers[0])
-		if n > 1 {
-			part += fmt.Sprint("-", numbers[n-1])
-		}
-		parts, numbers = append(parts, part), numbers[n:]
-	}
-	return strings.Join(parts, ",")
 }

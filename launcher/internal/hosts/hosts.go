@@ -1,6 +1,6 @@
 // Package hosts owns resource discovery and rank mapping. It reads which hosts a
-// job may use, from a list, a hostfile or a Slurm allocation, and maps ranks
-// onto them. It does no I/O but reading the hostfile: it resolves no names and
+// job may use, from a list, a hostfile or a scheduler's allocation, and maps ranks
+// onto them. It does no I/O but reading such files: it resolves no names and
 // starts no process.
 package hosts
 

@@ -68,7 +68,7 @@ func (u unit) format(value float64) string {
 	case microseconds:
 		return units.Time(value / 1e6)
 	case gigabytes:
-		return units.Bandwidth(value * 1e9)
+		return diag.Rate(value * 1e9)
 	}
 	return fmt.Sprintf("%.3g %s", value, u)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gompi/gompi/cmd/gompi/internal/result"
 	"github.com/gompi/gompi/cmd/gompi/internal/units"
+	"github.com/gompi/gompi/internal/mpi/diag"
 )
 
 // maxListed is the most nodes that get a row each. More are only summed up.
@@ -37,7 +38,7 @@ func writeText(out io.Writer, d *result.Doctor) error {
 	return w.Flush()
 }
 
-func bandwidth(gigabytes float64) string { return units.Bandwidth(gigabytes * 1e9) }
+func bandwidth(gigabytes float64) string { return diag.Rate(gigabytes * 1e9) }
 func duration(micro float64) string      { return units.Time(micro / 1e6) }
 func flops(giga float64) string          { return fmt.Sprintf("%.3g GFLOP/s", giga) }
 

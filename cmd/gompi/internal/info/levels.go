@@ -9,6 +9,7 @@ import (
 	"github.com/gompi/gompi/cmd/gompi/internal/units"
 	"github.com/gompi/gompi/cmd/gompi/internal/usage"
 	"github.com/gompi/gompi/collectives"
+	"github.com/gompi/gompi/internal/mpi/diag"
 )
 
 // addRacks applies --racks and --rack-bandwidth, which have an entry for each level.
@@ -50,17 +51,8 @@ func (s *scenario) printBounds(w io.Writer) {
 		if b == slowest {
 			note = ", which bounds the whole"
 		}
-		fmt.Fprintf(w, "%s\t%d\t%s\t%s%s\n", b.Members, b.Degree, threeDigits(b.Link), threeDigits(b.Bandwidth), note)
+		fmt.Fprintf(w, "%s\t%d\t%s\t%s%s\n", b.Members, b.Degree, diag.Rate(b.Link), diag.Rate(b.Bandwidth), note)
 	}
-}
-
-// threeDigits formats a rate to three significant digits.
-func threeDigits(bytesPerSecond float64) string {
-	unit := 0
-	for ; bytesPerSecond >= 999.5 && unit < 5; unit++ {
-		bytesPerSecond /= 1000
-	}
-	return fmt.Sprintf("%.3g %s/s", bytesPerSecond, [...]string{"B", "kB", "MB", "GB", "TB", "PB"}[unit])
 }
 
 // level is a collectives.Bound in JSON.

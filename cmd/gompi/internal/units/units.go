@@ -91,18 +91,6 @@ func Round(x float64, digits int) float64 {
 	return rounded
 }
 
-// Bandwidth prints bytes a second to three significant digits, in the unit that suits them.
-func Bandwidth(bytes float64) string {
-	value, unit := Round(bytes, 3), "B/s"
-	for _, next := range []string{"kB/s", "MB/s", "GB/s", "TB/s"} {
-		if value < 1000 {
-			break
-		}
-		value, unit = value/1000, next
-	}
-	return fmt.Sprintf("%.3g %s", value, unit)
-}
-
 // Plural prints a number of things whose plural ends in s.
 func Plural(n int, thing string) string {
 	if n == 1 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gompi/gompi/cmd/gompi/internal/result"
 	"github.com/gompi/gompi/cmd/gompi/internal/units"
+	"github.com/gompi/gompi/internal/mpi/diag"
 )
 
 // describe puts a fault of links into a sentence.
@@ -16,7 +17,7 @@ func (s *Survey) describe(f fault) string {
 		return fmt.Sprintf("%s has no usable interface on %s, which %d other nodes have", first, f.network.Name, len(f.network.members(len(s.Nodes))))
 	}
 	traffic, where := s.traffic(f), s.where(f)
-	speed := fmt.Sprintf("%s, %s of the others", units.Bandwidth(medianBandwidth(links)), percent(medianBandwidth(links)/f.norm.bandwidth))
+	speed := fmt.Sprintf("%s, %s of the others", diag.Rate(medianBandwidth(links)), percent(medianBandwidth(links)/f.norm.bandwidth))
 	switch f.problem {
 	case result.Unreachable:
 		failed := filter(links, func(l *Link) bool { return l.Best().Error != "" })
@@ -40,7 +41,7 @@ func (s *Survey) describe(f fault) string {
 		return fmt.Sprintf("%s sends and receives at %s, %s", first, speed, where)
 	case result.Everywhere:
 		return fmt.Sprintf("all traffic %s runs at %s, %s of that on %s", where,
-			units.Bandwidth(medianBandwidth(links)), percent(medianBandwidth(links)/f.norm.bandwidth), f.reference.Name)
+			diag.Rate(medianBandwidth(links)), percent(medianBandwidth(links)/f.norm.bandwidth), f.reference.Name)
 	}
 	return fmt.Sprintf("traffic %s runs at %s, %s", traffic, speed, where)
 }

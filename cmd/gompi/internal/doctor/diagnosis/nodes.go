@@ -9,6 +9,7 @@ import (
 
 	"github.com/gompi/gompi/cmd/gompi/internal/result"
 	"github.com/gompi/gompi/cmd/gompi/internal/units"
+	"github.com/gompi/gompi/internal/mpi/diag"
 )
 
 // Speed returns the best trial of a resource, or 0 if there is none.
@@ -35,7 +36,7 @@ func (s *Survey) slowNodes() (findings []result.Finding) {
 			f.Text = fmt.Sprintf("%s computes at %.3g GFLOP/s, %s of the others", n.Name, n.Speed(Compute)/1e9, percent(n.Speed(Compute)/compute))
 		case s.isSlow(i, Memory, memory):
 			f.Problem = result.SlowMemory
-			f.Text = fmt.Sprintf("%s copies memory at %s, %s of the others", n.Name, units.Bandwidth(n.Speed(Memory)), percent(n.Speed(Memory)/memory))
+			f.Text = fmt.Sprintf("%s copies memory at %s, %s of the others", n.Name, diag.Rate(n.Speed(Memory)), percent(n.Speed(Memory)/memory))
 		default:
 			continue
 		}
