@@ -1,4 +1,7 @@
 // What the files that connect a C process to the Go runtime share.
+#ifndef GOMPI_ENTER_H
+#define GOMPI_ENTER_H
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -69,3 +72,4 @@ extern const char __ehdr_start[], __etext[];
 static inline bool is_in_library(uintptr_t pc) { return pc >= (uintptr_t)__ehdr_start && pc < (uintptr_t)__etext; }
 
 #pragma GCC visibility pop
+#endif

@@ -2,6 +2,7 @@
 // generator makes PMPI_X try try_X first, where this file defines one.
 #include "devices.h"
 #include "direct.h"
+#include "enter.h"
 #include "host.h"
 
 #include <mpi.h>
@@ -17,6 +18,11 @@ int gompi_enter(int function) __attribute__((visibility("hidden")));
 
 // The MPI_ name is a weak alias of the PMPI_ name, so that a profiler can replace it.
 #define ALIAS(name) extern __typeof__(P##name) name __attribute__((weak, alias("P" #name)))
+
+// A signal handler may make these two calls. So they leave gompi_arguments alone, which the interrupted call may be filling.
+
+static inline int try_Initialized(int *flag) { return flag && (*flag = __atomic_load_n(&gompi_initialized, __ATOMIC_ACQUIRE), 1); }
+static inline int try_Finalized(int *flag) { return flag && (*flag = __atomic_load_n(&gompi_finalized, __ATOMIC_ACQUIRE), 1); }
 
 // A cache of ranks and sizes. A communicator whose entry is taken is not cached.
 enum { COMM_CACHE_SIZE = 1024 };

@@ -767,7 +767,7 @@ int PMPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr) { return (PUT(0,
 ALIAS(MPI_Alloc_mem);
 int PMPI_Finalize(void) { return (gompi_enter(8)); }
 ALIAS(MPI_Finalize);
-int PMPI_Finalized(int *flag) { return (PUT(0, flag), gompi_enter(9)); }
+int PMPI_Finalized(int *flag) { return try_Finalized(flag) ? MPI_SUCCESS : (PUT(0, flag), gompi_enter(9)); }
 ALIAS(MPI_Finalized);
 int PMPI_Free_mem(void *base) { return (PUT(0, base), gompi_enter(10)); }
 ALIAS(MPI_Free_mem);
@@ -781,7 +781,7 @@ int PMPI_Init(int *argc, char ***argv) { return (PUT(0, argc), PUT(1, argv), gom
 ALIAS(MPI_Init);
 int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided) { return (PUT(0, argc), PUT(1, argv), PUT(2, required), PUT(3, provided), gompi_enter(16)); }
 ALIAS(MPI_Init_thread);
-int PMPI_Initialized(int *flag) { return (PUT(0, flag), gompi_enter(17)); }
+int PMPI_Initialized(int *flag) { return try_Initialized(flag) ? MPI_SUCCESS : (PUT(0, flag), gompi_enter(17)); }
 ALIAS(MPI_Initialized);
 int PMPI_Is_thread_main(int *flag) { return (PUT(0, flag), gompi_enter(18)); }
 ALIAS(MPI_Is_thread_main);

@@ -29,26 +29,12 @@ int gompi_library_version(char *version) {
 }
 
 bool gompi_answer_query(int function, const int64_t *arguments) {
-    const struct {
-        const char *name;
-        int count, results[2];
-    } queries[] = {
-        {"MPI_Initialized", 1, {__atomic_load_n(&gompi_initialized, __ATOMIC_ACQUIRE)}},
-        {"MPI_Finalized", 1, {__atomic_load_n(&gompi_finalized, __ATOMIC_ACQUIRE)}},
-        {"MPI_Get_version", 2, {MPI_VERSION, MPI_SUBVERSION}},
-        {"MPI_Abi_get_version", 2, {MPI_ABI_VERSION, MPI_ABI_SUBVERSION}},
-    };
-    for (size_t q = 0; q < sizeof queries / sizeof *queries; q++) {
-        if (strcmp(gompi_function_names[function], queries[q].name) != 0)
-            continue;
-        for (int i = 0; i < queries[q].count; i++) {
-            if (!arguments[i])
-                return false;
-            *(int *)arguments[i] = queries[q].results[i];
-        }
-        return true;
-    }
-    return false;
+    bool of_mpi = strcmp(gompi_function_names[function], "MPI_Get_version") == 0;
+    if ((!of_mpi && strcmp(gompi_function_names[function], "MPI_Abi_get_version") != 0) || !arguments[0] || !arguments[1])
+        return false;
+    *(int *)arguments[0] = of_mpi ? MPI_VERSION : MPI_ABI_VERSION;
+    *(int *)arguments[1] = of_mpi ? MPI_SUBVERSION : MPI_ABI_SUBVERSION;
+    return true;
 }
 
 int gompi_refuse(int function, const int64_t *arguments, const char *where) {

@@ -43,7 +43,29 @@ static void handled_during_calls(void) {
     setitimer(ITIMER_REAL, &(struct itimerval){{0}}, NULL);
 }
 
+static void ask(int number) {
+    static int initialized, finalized;
+    MPI_Initialized(&initialized);
+    MPI_Finalized(&finalized);
+    ticks += initialized && !finalized;
+}
+
+// The calls are short, so that many signals come while one is passing its arguments.
+static void queries_in_handler(void) {
+#ifdef __x86_64__
+    ticks = 0;
+    signal(SIGALRM, ask);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+    while (ticks < 500) {
+        int relation;
+        CHECK(MPI_Comm_compare(WORLD, WORLD, &relation) == MPI_SUCCESS && relation == MPI_IDENT);
+    }
+    setitimer(ITIMER_REAL, &(struct itimerval){{0}}, NULL);
+#endif
+}
+
 static void test(void) {
     waited_for();
     handled_during_calls();
+    queries_in_handler();
 }
