@@ -1,17 +1,12 @@
-// Attributes and their keys. An attribute that Fortran has set is an integer, and C must get its address. So what
-// the library stores is always a struct attribute, which the delete callback of its key frees.
+// Attributes and their keys. The library stores the values itself, so that a thread may read one while another replaces it.
+// Those that Fortran sets are integers, whose address C gets.
 #include "translate.h"
 
 #include <pthread.h>
 #include <search.h>
 
-// How MPICH's bindings for other languages say what they set or expect. The other values are integers of two sizes.
-enum { POINTER = 0 };
-
-struct attribute {
-    void *value;
-    int kind;
-};
+// How MPICH's bindings for other languages say what they set or expect. A third kind, a default INTEGER, comes widened.
+enum { POINTER = 0, INTEGER = 1 };
 
 typedef int copy_function(int object, int keyval, void *state, void *value, void *copy, int *flag);
 typedef int delete_function(int object, int keyval, void *value, void *state);
@@ -26,6 +21,7 @@ struct key {
     void *state;
     copy_proxy *copy_proxy;
     delete_proxy *delete_proxy;
+    int kind; // of the values that the proxies get
 };
 
 // The keys are kept for good. The library reuses the number of one that is gone, and with it the entry here.
@@ -47,14 +43,6 @@ static struct key *key_for(int keyval) {
     return key;
 }
 
-static struct attribute *new_attribute(void *value, int kind) {
-    struct attribute *a = allocate(1, sizeof *a);
-    *a = (struct attribute){value, kind};
-    return a;
-}
-
-static void *value_for_c(struct attribute *a) { return a->kind == POINTER ? a->value : &a->value; }
-
 // This is MPI_COMM_DUP_FN and its like.
 VISIBLE int MPIR_Dup_fn(int object, int keyval, void *state, void *value, void *copy, int *flag) {
     *(void **)copy = value;
@@ -62,30 +50,30 @@ VISIBLE int MPIR_Dup_fn(int object, int keyval, void *state, void *value, void *
     return MPI_SUCCESS;
 }
 
-static int copy_attribute(int object, int keyval, struct attribute *a, void *result, int *flag) {
+static int copy_attribute(int object, int keyval, void *value, void *copy, int *flag) {
     struct key *key = key_for(keyval);
-    void *copy = NULL;
-    int code = MPI_SUCCESS;
     *flag = 0;
-    if (key->copy && key->copy_proxy)
-        code = key->copy_proxy(key->copy, object, keyval, key->state, a->kind, a->value, &copy, flag);
-    else if (key->copy)
-        code = key->copy(object, keyval, key->state, value_for_c(a), &copy, flag);
-    if (code == MPI_SUCCESS && *flag)
-        *(void **)result = new_attribute(copy == &a->value ? a->value : copy, a->kind);
-    return error_in(code);
+    if (!key->copy)
+        return MPI_SUCCESS;
+    if (key->copy_proxy)
+        return error_in(key->copy_proxy(key->copy, object, keyval, key->state, __atomic_load_n(&key->kind, __ATOMIC_RELAXED), value, copy, flag));
+    return error_in(key->copy(object, keyval, key->state, value, copy, flag));
 }
 
-static int delete_attribute(int object, int keyval, struct attribute *a) {
+static int delete_attribute(int object, int keyval, void *value) {
     struct key *key = key_for(keyval);
-    int code = MPI_SUCCESS;
-    if (key->delete && key->delete_proxy)
-        code = key->delete_proxy(key->delete, object, keyval, a->kind, a->value, key->state);
-    else if (key->delete)
-        code = key->delete(object, keyval, value_for_c(a), key->state);
-    if (code == MPI_SUCCESS) // or else the attribute stays
-        free(a);
-    return error_in(code);
+    if (!key->delete)
+        return MPI_SUCCESS;
+    if (key->delete_proxy)
+        return error_in(key->delete_proxy(key->delete, object, keyval, __atomic_load_n(&key->kind, __ATOMIC_RELAXED), value, key->state));
+    return error_in(key->delete(object, keyval, value, key->state));
+}
+
+// expect_integers comes before Fortran sets an attribute. Only that tells a key of Fortran's from one of C++, which has proxies too.
+static void expect_integers(int keyval) {
+    struct key *key = key_for(keyval);
+    if (key->copy_proxy && __atomic_load_n(&key->kind, __ATOMIC_RELAXED) == POINTER && CALL(Keyval_use_integers, keyval) == MPI_SUCCESS)
+        __atomic_store_n(&key->kind, INTEGER, __ATOMIC_RELAXED);
 }
 
 // The bindings call this right after they have made the key.
@@ -107,14 +95,10 @@ static bool is_predefined(int keyval) {
 // A predefined key has an odd number in C, and the next one in Fortran.
 static int as_in_c(int keyval) { return is_predefined(keyval) ? (keyval - 1) | 1 : keyval; }
 
-// attribute_out converts what the library has found under a key.
-static void *attribute_out(int keyval, void *found, int kind) {
+// predefined_out converts what the library has found under a predefined key.
+static void *predefined_out(int keyval, void *found, int kind) {
     static int last_used_code;
     const int *value = found;
-    if (keyval == MPIX_FT) // the one predefined key that MPICH lacks
-        return found;
-    if (!is_predefined(keyval))
-        return kind == POINTER ? value_for_c(found) : ((struct attribute *)found)->value;
     bool by_address = kind == POINTER && (as_in_c(keyval) == keyval || keyval < MPICH_WIN_BASE);
     switch (as_in_c(keyval)) {
     case MPICH_WIN_BASE:
@@ -150,22 +134,23 @@ static void *attribute_out(int keyval, void *found, int kind) {
         int code = CALL(Kind##_create_keyval, copy_##Kind, delete_##Kind, keyval, NULL);                                          \
         if (code == MPI_SUCCESS) {                                                                                                \
             struct key *key = key_for(*keyval);                                                                                   \
-            key->copy = copy, key->delete = delete, key->state = state, key->copy_proxy = NULL, key->delete_proxy = NULL;         \
+            key->copy = copy, key->delete = delete, key->state = state;                                                           \
+            key->copy_proxy = NULL, key->delete_proxy = NULL, key->kind = POINTER;                                                \
         }                                                                                                                         \
         return finish(code);                                                                                                      \
     }                                                                                                                             \
     VISIBLE int MPII_##Kind##_set_attr(int object, int keyval, void *value, int kind) {                                           \
-        struct attribute *a = new_attribute(value, kind);                                                                         \
-        int code = CALL(Kind##_set_attr, Type##_in(object), keyval_in(keyval), a);                                                \
-        if (code != MPI_SUCCESS)                                                                                                  \
-            free(a);                                                                                                              \
-        return finish(code);                                                                                                      \
+        if (kind == POINTER)                                                                                                      \
+            return finish(CALL(Kind##_set_attr, Type##_in(object), keyval_in(keyval), value));                                    \
+        expect_integers(keyval);                                                                                                  \
+        return finish(CALL(Kind##_set_attr_integer, Type##_in(object), keyval_in(keyval), (MPI_Aint)value));                      \
     }                                                                                                                             \
     VISIBLE int MPII_##Kind##_get_attr(int object, int keyval, void *result, int *flag, int kind) {                               \
-        void *found;                                                                                                              \
-        int code = CALL(Kind##_get_attr, Type##_in(object), keyval_in(as_in_c(keyval)), result ? &found : NULL, flag);            \
-        if (code == MPI_SUCCESS && *flag)                                                                                         \
-            *(void **)result = attribute_out(keyval, found, kind);                                                                \
+        if (kind != POINTER && !is_predefined(keyval))                                                                            \
+            return finish(CALL(Kind##_get_attr_integer, Type##_in(object), keyval_in(keyval), result, flag));                     \
+        int code = CALL(Kind##_get_attr, Type##_in(object), keyval_in(as_in_c(keyval)), result, flag);                            \
+        if (code == MPI_SUCCESS && *flag && is_predefined(keyval))                                                                \
+            *(void **)result = predefined_out(keyval, *(void **)result, kind);                                                    \
         return finish(code);                                                                                                      \
     }                                                                                                                             \
     EXPORT(int, set_attr, int object, int keyval, void *value) { return MPII_##Kind##_set_attr(object, keyval, value, POINTER); } \

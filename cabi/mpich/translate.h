@@ -119,13 +119,15 @@ static inline MPI_Offset displacement_in(MPI_Offset disp) {
 // For a parameter x that is a pointer, these macros declare x_, which is the argument for libmpi_abi. It is null
 // if x is, so that the library reports that. A result starts as UNWRITTEN, and is stored only if the call has
 // changed it. So the program's variable need not have been initialized, and keeps its value where it would on MPICH.
+// Nor is a handle stored that is as it was: while MPI_Cancel runs, another thread's wait may set the same variable to null.
 
 enum { UNWRITTEN = INT_MIN };
 
-#define OUT(type, set, x) type x##_value = (type)(intptr_t)UNWRITTEN, *x##_ = x ? &x##_value : NULL
-#define INOUT(type, set, x) type x##_value = x ? set##_in(*x) : (type)(intptr_t)UNWRITTEN, *x##_ = x ? &x##_value : NULL
-#define STORE(set, x)                         \
-    if ((int)(intptr_t)x##_value != UNWRITTEN) \
+#define VARIABLE(type, x, initial) type x##_before = initial, x##_value = x##_before, *x##_ = x ? &x##_value : NULL
+#define OUT(type, set, x) VARIABLE(type, x, (type)(intptr_t)UNWRITTEN)
+#define INOUT(type, set, x) VARIABLE(type, x, x ? set##_in(*x) : (type)(intptr_t)UNWRITTEN)
+#define STORE(set, x)            \
+    if (x##_value != x##_before) \
     *x = set##_out(x##_value)
 
 enum { SHORT_ARRAY = 64 };

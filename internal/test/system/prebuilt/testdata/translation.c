@@ -1,7 +1,9 @@
 // What is particular to MPICH's ABI. It runs on two ranks, and its argument is how the library's version must begin.
 #include <mpi.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define WORLD MPI_COMM_WORLD
 #define CHECK(condition) (void)((condition) || (printf("line %d: %s\n", __LINE__, #condition), MPI_Abort(WORLD, 1)))
@@ -129,6 +131,39 @@ static void attributes(void) {
     CHECK(*host == MPI_PROC_NULL && value == MPI_ANY_SOURCE);
 }
 
+enum { REPLACEMENTS = 20000 };
+static char values[2];
+
+static void *replace_attribute(void *key) {
+    for (int i = 0; i < REPLACEMENTS; i++)
+        MPI_Comm_set_attr(WORLD, *(int *)key, &values[i % 2]);
+    return NULL;
+}
+
+static void attribute_in_threads(void) {
+    int key, flag;
+    char *value;
+    pthread_t other;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &key, NULL);
+    MPI_Comm_set_attr(WORLD, key, &values[0]);
+    pthread_create(&other, NULL, replace_attribute, &key);
+    for (int i = 0; i < REPLACEMENTS; i++) {
+        MPI_Comm_get_attr(WORLD, key, &value, &flag);
+        CHECK(flag && (value == &values[0] || value == &values[1]));
+        MPI_Comm_set_attr(WORLD, key, value);
+    }
+    pthread_join(other, NULL);
+}
+
+// Another thread may be waiting on the same variable, so MPI_Cancel must not write it.
+static void cancel_only_reads(void) {
+    MPI_Request *request = mmap(NULL, sizeof *request, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MPI_Irecv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF, request);
+    mprotect(request, sizeof *request, PROT_READ);
+    MPI_Cancel(request);
+    MPI_Wait(&(MPI_Request){*request}, MPI_STATUS_IGNORE);
+}
+
 static void half_precision(void) {
     unsigned short half = 0x3c00, brain = 0x3f80; // 1.0
     MPI_Allreduce(MPI_IN_PLACE, &half, 1, MPIX_C_FLOAT16, MPI_SUM, WORLD);
@@ -138,14 +173,15 @@ static void half_precision(void) {
 
 int main(int argc, char **argv) {
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
-    int length;
-    MPI_Init(&argc, &argv);
+    int length, provided;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Get_library_version(version, &length);
     CHECK(strstr(version, argv[1]) == version);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     markers(), blocks_of_19(), other_abis_constants(), long_arrays(), status_fields(), callbacks_with_state(), attributes(), half_precision();
+    attribute_in_threads(), cancel_only_reads();
     MPI_Finalize();
     if (rank == 0)
         puts("ok");
