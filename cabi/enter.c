@@ -46,12 +46,12 @@ enum thread_state {
 struct call {
     int function;
     void *return_address;
-    void **frame; // the frame record of gompi_enter, while the call lasts
+    void **frame; // a frame record of the library or a layer, while the call lasts
 };
 
 // The state of a thread.
 struct thread {
-    enum thread_state state;
+    int state;                    // an enum thread_state, which a layer sets too
     enum thread_state after_call; // MPI_Init and MPI_Finalize change it
     struct call call;
     struct context program, library;
@@ -75,12 +75,14 @@ void gompi_call_handler(uintptr_t function, int64_t object, int code) {
     self.handler = (MPI_Comm_errhandler_function *)function;
     self.object = (MPI_Comm)object;
     self.code = code;
+    if (switching && switching->state == &self.state)
+        switching->must_finish = true;
 }
 
 // Every callback of MPI takes at most six integers or pointers. On Linux, amd64
 // and arm64 pass those in the same registers whatever their width.
 int gompi_call_back(uintptr_t function, int64_t a, int64_t b, int64_t c, int64_t d, int64_t e, int64_t f) {
-    enum thread_state state = self.state;
+    int state = self.state;
     self.state = IN_CALLBACK;
     announce_exit();
     struct gompi_closure *closure = as_closure(function);
@@ -181,8 +183,11 @@ void gompi_pin_thread(bool pinned) {
         return;
     main_thread = &self;
     self.after_call = !pinned || !can_pin() ? UNPINNED : switching ? PINNED_FOR_LAYER : PINNED;
-    if (switching)
-        switching->program = &self.program, switching->library = &self.library;
+    if (!switching)
+        return;
+    switching->program = &self.program, switching->library = &self.library;
+    switching->result = &self.slot.result, switching->state = &self.state, switching->idle = PINNED_FOR_LAYER;
+    switching->must_finish = true;
 }
 
 // adopt_thread gives this thread its goroutine. A signal handler that interrupts a call runs on that
@@ -250,9 +255,9 @@ static inline void copy_arguments(int64_t *arguments) {
 static inline void fill_slot(struct call call, const int64_t *arguments) {
     self.call = call;
     set_state(IN_CALL);
-    check_for_cuda(&self.unchecked_link);
     self.slot.function = call.function;
     self.slot.arguments = (uintptr_t)arguments;
+    check_for_cuda(&self.unchecked_link);
 }
 
 static inline int take_result(void) {
@@ -285,27 +290,35 @@ static inline int run_handler(int code) {
     return code == MPI_SUCCESS ? code : raised; // As in MPICH, a handler may change what the call returns.
 }
 
-static int finish_for_layer(void) { return run_handler(take_result()); }
+static int finish_for_layer(void) {
+    switching->must_finish = false;
+    return run_handler(take_result());
+}
 
 void gompi_let_layer_switch(struct gompi_switching *s) {
     s->finish = finish_for_layer;
     switching = s;
 }
 
-int gompi_enter(int function) {
+static __attribute__((noinline)) int enter_go(int function) {
     int64_t arguments[MAX_ARGUMENTS];
     struct call call = {function, __builtin_return_address(0), __builtin_frame_address(0)};
-    if (__builtin_expect(self.state == PINNED, 1)) {
-        copy_arguments(arguments);
-        return run_handler(call_pinned(call, arguments));
-    }
-    if (self.state == PINNED_FOR_LAYER && call.return_address >= switching->start && call.return_address < switching->end) {
-        static int64_t outliving[MAX_ARGUMENTS]; // only one thread is pinned
-        void **layer_frame = call.frame[0];
-        copy_arguments(outliving);
-        fill_slot((struct call){function, layer_frame[1], layer_frame}, outliving);
-        return GOMPI_SWITCH;
-    }
     copy_arguments(arguments);
-    return run_handler(self.state == PINNED_FOR_LAYER ? call_pinned(call, arguments) : call_unpinned(call, arguments));
+    if (__builtin_expect(self.state == PINNED || self.state == PINNED_FOR_LAYER, 1))
+        return run_handler(call_pinned(call, arguments));
+    return run_handler(call_unpinned(call, arguments));
 }
+
+// enter_for_layer leaves the switch to the layer, if that has made the call. It is apart from enter_go, which must save every register.
+static __attribute__((noinline)) int enter_for_layer(int function) {
+    static int64_t outliving[MAX_ARGUMENTS]; // only one thread is pinned
+    const void *caller = __builtin_return_address(0);
+    if (caller < switching->start || caller >= switching->end)
+        return enter_go(function);
+    void **layer_frame = *(void ***)__builtin_frame_address(0);
+    copy_arguments(outliving);
+    fill_slot((struct call){function, layer_frame[1], layer_frame}, outliving);
+    return GOMPI_SWITCH;
+}
+
+int gompi_enter(int function) { return __builtin_expect(self.state == PINNED_FOR_LAYER, 0) ? enter_for_layer(function) : enter_go(function); }

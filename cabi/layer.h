@@ -6,6 +6,7 @@
 #include "stacks.h"
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 // gompi_add_layer names the code of a layer, so that reports give the layer's caller and not the layer.
@@ -18,6 +19,10 @@ void gompi_add_layer(const void *start, const void *end);
 struct gompi_switching {
     const void *start, *end; // the layer's code; the library fills in the rest
     struct context *program, *library;
+    // A call that has succeeded ends with *state = idle, unless it has set must_finish. Any other ends with finish.
+    const int *result;
+    int *state, idle;
+    bool must_finish;
     int (*finish)(void);
 };
 enum { GOMPI_SWITCH = INT_MIN };
@@ -29,7 +34,10 @@ static inline __attribute__((always_inline)) int gompi_complete(const struct gom
     if (code != GOMPI_SWITCH)
         return code;
     switch_stack(switching->program, switching->library);
-    return switching->finish();
+    if (__builtin_expect(*switching->result | switching->must_finish, 0))
+        return switching->finish();
+    *(volatile int *)switching->state = switching->idle;
+    return 0;
 }
 
 // A closure can stand for any callback. Some of those have no argument for state, which a layer

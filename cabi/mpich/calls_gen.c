@@ -3,7 +3,7 @@
 #include "translate.h"
 
 MPI_Datatype Datatype_in(int value) {
-    static const struct { int mpich, ours; } scalars[128] = {
+    static const struct { int mpich, ours; } built_in[128] = {
         [0] = {0, BAD_HANDLE},
         [1] = {1275068673, 579},
         [2] = {1275068674, 581},
@@ -73,8 +73,8 @@ MPI_Datatype Datatype_in(int value) {
         [54] = {1275076662, 549},
         [66] = {1275076674, 548},
     };
-    if (scalars[value & 127].mpich == value)
-        return (MPI_Datatype)(intptr_t)scalars[value & 127].ours;
+    if (built_in[value & 127].mpich == value)
+        return (MPI_Datatype)(intptr_t)built_in[value & 127].ours;
     switch ((intptr_t)value) {
     case -1946157056: return (MPI_Datatype)552;
     case -1946157055: return (MPI_Datatype)553;
@@ -186,22 +186,27 @@ int Errhandler_out(MPI_Errhandler value) {
     return handle_out(value);
 }
 MPI_Op Op_in(int value) {
+    static const struct { int mpich, ours; } built_in[128] = {
+        [0] = {0, BAD_HANDLE},
+        [1] = {1476395009, 35},
+        [2] = {1476395010, 34},
+        [3] = {1476395011, 33},
+        [4] = {1476395012, 36},
+        [5] = {1476395013, 48},
+        [6] = {1476395014, 40},
+        [7] = {1476395015, 49},
+        [8] = {1476395016, 41},
+        [9] = {1476395017, 50},
+        [10] = {1476395018, 42},
+        [11] = {1476395019, 56},
+        [12] = {1476395020, 57},
+        [13] = {1476395021, 60},
+        [14] = {1476395022, 61},
+    };
+    if (built_in[value & 127].mpich == value)
+        return (MPI_Op)(intptr_t)built_in[value & 127].ours;
     switch ((intptr_t)value) {
     case 402653184: return (MPI_Op)32;
-    case 1476395009: return (MPI_Op)35;
-    case 1476395010: return (MPI_Op)34;
-    case 1476395011: return (MPI_Op)33;
-    case 1476395012: return (MPI_Op)36;
-    case 1476395013: return (MPI_Op)48;
-    case 1476395014: return (MPI_Op)40;
-    case 1476395015: return (MPI_Op)49;
-    case 1476395016: return (MPI_Op)41;
-    case 1476395017: return (MPI_Op)50;
-    case 1476395018: return (MPI_Op)42;
-    case 1476395019: return (MPI_Op)56;
-    case 1476395020: return (MPI_Op)57;
-    case 1476395021: return (MPI_Op)60;
-    case 1476395022: return (MPI_Op)61;
     }
     return handle_in(value);
 }

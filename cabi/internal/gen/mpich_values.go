@@ -105,8 +105,8 @@ func (m *mpich) conversion(set abi.ValueSet, pairs []pair, direction string) (si
 		return signature, body
 	}
 	switch last := slices.Max(slices.Collect(maps.Keys(cases))); {
-	case set.Name == "Datatype" && direction == "in":
-		body = scalarTable(cases)
+	case (set.Name == "Datatype" || set.Name == "Op") && direction == "in":
+		body = builtInTable(cases, to)
 	case last < 0 || isHandle && direction == "out": // ranks, tags and handles are seldom constants
 		body.line("    if (__builtin_expect((intptr_t)value > %d, 1))\n        return %s;", last, others)
 	}
@@ -118,17 +118,18 @@ func (m *mpich) conversion(set abi.ValueSet, pairs []pair, direction string) (si
 	return signature, body
 }
 
-// scalarTable returns code that converts MPICH's scalar datatypes, which most calls have, and takes them out of cases.
-// Their lowest bytes are small and differ, so that takes one look-up.
-func scalarTable(cases map[int32]int32) (code text) {
-	code.line("    static const struct { int mpich, ours; } scalars[128] = {\n        [0] = {0, BAD_HANDLE},")
+// builtInTable returns code that converts MPICH's scalar datatypes or its operations, which most calls have, and takes
+// them out of cases. Their lowest bytes are small and differ, so that takes one look-up.
+func builtInTable(cases map[int32]int32, to string) (code text) {
+	const builtIn = 1 // in the two highest bits of a handle
+	code.line("    static const struct { int mpich, ours; } built_in[128] = {\n        [0] = {0, BAD_HANDLE},")
 	for _, value := range slices.Sorted(maps.Keys(cases)) {
-		if value>>24 == 0x4c {
+		if value>>30 == builtIn {
 			code.line("        [%d] = {%d, %d},", value&127, value, cases[value])
 			delete(cases, value)
 		}
 	}
-	code.line("    };\n    if (scalars[value & 127].mpich == value)\n        return (MPI_Datatype)(intptr_t)scalars[value & 127].ours;")
+	code.line("    };\n    if (built_in[value & 127].mpich == value)\n        return (%s)(intptr_t)built_in[value & 127].ours;", to)
 	return code
 }
 
