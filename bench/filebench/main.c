@@ -2,15 +2,16 @@
  *
  *     filebench PATH BYTES
  *
- * For each layout it writes a new file, reads it back and checks it. A time is that of the slowest
- * rank, from the opening of the file to its closing. Nothing is synced, so the disk is not measured. */
+ * For each layout it writes a new file, reads it back and checks it, several times, and gives the medians. A
+ * time is that of the slowest rank, from the opening of the file to its closing. Nothing is synced, so the
+ * disk is not measured. */
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { PIECE = 1024 / sizeof(int64_t) };
+enum { PIECE = 1024 / sizeof(int64_t), REPEATS = 5 };
 
 static int rank, ranks;
 
@@ -85,6 +86,16 @@ static void warm(const char *path, const int64_t *data, size_t bytes) {
     remove(path);
 }
 
+static int ascending(const void *a, const void *b) {
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static double median(double times[REPEATS]) {
+    qsort(times, REPEATS, sizeof *times, ascending);
+    return times[REPEATS / 2];
+}
+
 static void run(struct layout l, const char *path) {
     int count = l.box[0] * l.box[1] * l.box[2];
     size_t bytes = count * sizeof(int64_t);
@@ -92,19 +103,26 @@ static void run(struct layout l, const char *path) {
     if (!written || !read)
         MPI_Abort(MPI_COMM_WORLD, 1);
     fill(&l, written);
-    memset(read, 0xff, bytes);
     MPI_Datatype view;
     MPI_Type_create_subarray(3, l.sizes, l.box, l.starts, MPI_ORDER_C, MPI_INT64_T, &view);
     MPI_Type_commit(&view);
 
-    MPI_Barrier(MPI_COMM_WORLD);
-    if (rank == 0)
-        warm(path, written, bytes);
-    double writing = transfer(path, view, written, count, 1), reading = transfer(path, view, read, count, 0);
-    int wrong = memcmp(written, read, bytes) != 0 || (rank == 0 && misplaced(path, (int64_t)l.sizes[0] * l.sizes[1] * l.sizes[2]));
+    double writes[REPEATS], reads[REPEATS];
+    int wrong = 0;
+    for (int i = 0; i < REPEATS; i++) {
+        memset(read, 0xff, bytes);
+        MPI_Barrier(MPI_COMM_WORLD);
+        if (rank == 0)
+            warm(path, written, bytes);
+        writes[i] = transfer(path, view, written, count, 1);
+        reads[i] = transfer(path, view, read, count, 0);
+        wrong |= memcmp(written, read, bytes) != 0 || (rank == 0 && misplaced(path, (int64_t)l.sizes[0] * l.sizes[1] * l.sizes[2]));
+        if (rank == 0)
+            remove(path);
+    }
     MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);
     if (rank == 0) {
-        remove(path);
+        double writing = median(writes), reading = median(reads);
         if (wrong)
             printf("wrong %s\n", l.name);
         printf("result %s-write %g 0 0\nresult %s-read %g 0 0\n", l.name, writing, l.name, reading);
