@@ -92,7 +92,8 @@ func ReadTopology(system fs.FS, cpus CPUSet) *Topology {
 			case object == nil:
 				continue
 			}
-			object = object.Intersect(cpus)
+			// Objects overlap if the CPUs' files contradict each other. A CPU then stays in the first.
+			object = slices.DeleteFunc(object.Intersect(cpus), func(member int) bool { return listed[member] })
 			for _, member := range object {
 				listed[member] = true
 			}
