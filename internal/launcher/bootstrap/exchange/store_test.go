@@ -70,6 +70,44 @@ func exchangeValues(c *Client) (shared bool, err error) {
 	return table.Shared(), c.Finalize()
 }
 
+// Open MPI's server may never answer the fence of a client that has connected again.
+func TestAKeptTreeJoinsAgainWithoutItsStore(t *testing.T) {
+	const size, joins = 20, 3 // which makes a tree of three levels
+	settings := &setting.Settings{Iface: "lo", JoinTimeout: time.Minute, FailureTimeout: time.Minute}
+	var values, secrets sync.Map
+	var barrier, ranks sync.WaitGroup
+	barrier.Add(size)
+	for rank := range size {
+		ranks.Go(func() {
+			client, err := join(&memoryStore{values: &values, barrier: &barrier, rank: rank}, "k", rank, size, nil, settings)
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			defer client.Exchange.(*tree).close()
+			rejoin, later := client.KeepTree(), new(memoryStore)
+			for n := 1; err == nil; n++ {
+				secrets.Store(client.Job().Secret, true)
+				if _, err = exchangeValues(client); err != nil || n == joins {
+					break
+				}
+				client, err = rejoin(later)
+			}
+			if err != nil || later.requests > 0 {
+				t.Errorf("rank %d has made %d more requests, and has the error %v", rank, later.requests, err)
+			}
+		})
+	}
+	ranks.Wait()
+	distinct := 0
+	for range secrets.Range {
+		distinct++
+	}
+	if distinct != joins {
+		t.Errorf("%d joins have had %d secrets", joins, distinct)
+	}
+}
+
 func TestRequestsDoNotGrowWithTheJob(t *testing.T) {
 	settings := &setting.Settings{Iface: "lo", JoinTimeout: time.Minute, FailureTimeout: time.Minute}
 	for _, c := range []struct{ size, nodes int }{{1, 1}, {3, 0}, {40, 1}, {40, 40}, {200, 3}} {

@@ -3,7 +3,6 @@ package exchange
 import (
 	"fmt"
 	"io"
-	"sync"
 	"time"
 
 	"github.com/gompi/gompi/internal/launcher/bootstrap"
@@ -29,7 +28,7 @@ type tree struct {
 	children   []branch
 	party      *resume.Party
 	listener   *resume.Listener // nil without children
-	// kept is set if the connections outlast Finalize, for Rejoin.
+	// kept is set if the connections outlast Finalize. See Client.KeepTree.
 	kept   bool
 	placed []int
 }
@@ -139,34 +138,18 @@ func (t *tree) makeTable(all *gathered) (*bootstrap.SharedTable, error) {
 	return &bootstrap.SharedTable{Table: table}, err
 }
 
-// Finalize first waits until the children on other hosts have the last table, in case it has to be sent again.
+// Finalize first waits until the children have the last table, in case it has to be sent again.
 func (t *tree) Finalize() error {
-	if t.kept {
-		t.confirm()
-		return t.Store.Finalize()
+	t.confirm()
+	if !t.kept {
+		t.close()
 	}
-	var delivered sync.WaitGroup
-	if conn, remote := t.parent.conn.(*resume.Conn); remote {
-		// Closing before the parent's last frame would reset the connection, and the parent would wait for a new one.
-		delivered.Go(func() {
-			select {
-			case <-conn.Done():
-			case <-time.After(t.party.Timeout):
-			}
-		})
-	}
-	for _, child := range t.children {
-		if conn, remote := child.conn.(*resume.Conn); remote {
-			delivered.Go(func() { conn.Shutdown(t.party.Timeout) })
-		}
-	}
-	delivered.Wait()
-	t.close()
 	return t.Store.Finalize()
 }
 
 // confirm tells the parent that this rank has the last table, and waits to hear the same from the
-// children. A rank that has exited needs no more, so errors do not matter.
+// children. A rank that has closed its connection needs no more, so errors do not matter. Nothing is sent
+// downwards, since what is unread would turn a child's close into a reset, and its parent would wait for it.
 func (t *tree) confirm() {
 	if t.rank > 0 {
 		_ = frame.Write(t.parent.conn, new(gathered))
