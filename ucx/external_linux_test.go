@@ -16,6 +16,7 @@ import (
 	"github.com/gompi/gompi/internal/base/errs"
 	"github.com/gompi/gompi/internal/base/setting"
 	"github.com/gompi/gompi/internal/launcher/bootstrap/inprocess"
+	"github.com/gompi/gompi/internal/mpi/diag"
 	"github.com/gompi/gompi/internal/ucx/worker"
 )
 
@@ -170,6 +171,19 @@ func TestTheEndOfAnExternalPeerFollowsItsLastMessage(t *testing.T) {
 		}
 		a.release(ofB)
 		a.awaitAlone()
+	})
+}
+
+func TestCountersOutliveThePeer(t *testing.T) {
+	eachWay(t, func(t *testing.T, lane string, a, b *process) {
+		ofB, ofA := introduce(a, b)
+		sendAndCheck(a, ofB, b, ofA, 100)
+		a.Do(func() {
+			a.RemovePeer(ofB, errs.Other)
+			if sent, departed := a.Sent(), a.Departed(); sent[lane] != 100 || departed[diag.OtherJob] != (diag.Volume{Messages: 1, Bytes: 100}) {
+				t.Errorf("the lanes have sent %v, and the peers that have gone got %v", sent, departed)
+			}
+		})
 	})
 }
 

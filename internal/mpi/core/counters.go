@@ -10,6 +10,7 @@ type Counters struct {
 	BytesTo         []uint64
 	BytesBy         map[string]uint64
 
+	// These are of the links within the job. Others come and go, and a counter must not fall.
 	Retransmissions, Reconnections uint64
 	// The receives and messages that wait for a match now, and the bytes of the latter.
 	Posted, Unexpected, UnexpectedBytes uint64
@@ -30,8 +31,13 @@ func (j *Job) Counters() Counters {
 				c.BytesTo[rank] = volume.Bytes
 			}
 		}
+		for _, volume := range w.Departed() {
+			c.Messages, c.Bytes = c.Messages+volume.Messages, c.Bytes+volume.Bytes
+		}
 		for _, link := range w.Links() {
-			c.Retransmissions, c.Reconnections = c.Retransmissions+link.Retransmissions, c.Reconnections+uint64(link.Reconnections)
+			if !w.IsExternal(link.Peer) {
+				c.Retransmissions, c.Reconnections = c.Retransmissions+link.Retransmissions, c.Reconnections+uint64(link.Reconnections)
+			}
 		}
 		posted, unexpected, bytes := w.Depths()
 		c.BytesBy, c.Posted, c.Unexpected, c.UnexpectedBytes = w.Sent(), uint64(posted), uint64(unexpected), uint64(bytes)

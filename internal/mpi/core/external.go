@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/gompi/gompi/internal/mpi/diag"
@@ -153,6 +154,18 @@ func byShown[V any](j *Job, byPeer map[int]V) map[int]V {
 	}
 	delete(renumbered, diag.OtherJob)
 	return renumbered
+}
+
+// carriedByShown is byShown for the traffic to each peer, with that to the peers which have gone. A rank and
+// its replacements count as one. It needs the worker's lock.
+func (j *Job) carriedByShown() map[int]diag.Volume {
+	carried := map[int]diag.Volume{}
+	maps.Copy(carried, j.Worker.Departed())
+	for peer, volume := range j.Worker.Carried() {
+		carried[j.shown(peer)] = carried[j.shown(peer)].Plus(volume)
+	}
+	delete(carried, diag.OtherJob)
+	return carried
 }
 
 // shownLinks is byShown for links, which it changes.

@@ -227,7 +227,7 @@ func (t *profiler) profile() *diag.Profile {
 	}
 	w := t.job.Worker
 	w.Do(func() {
-		p.Sent, p.Carried, p.Links = w.Sent(), byShown(t.job, w.Carried()), diag.Busiest(t.job.shownLinks(w.Links()))
+		p.Sent, p.Carried, p.Links = w.Sent(), t.job.carriedByShown(), diag.Busiest(t.job.shownLinks(w.Links()))
 	})
 	if s := t.job.sampler; s != nil {
 		p.Inflows = byShown(t.job, s.activity().Inflows)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gompi/gompi/internal/base/errs"
+	"github.com/gompi/gompi/internal/mpi/diag"
 	"github.com/gompi/gompi/internal/ucx/lane"
 )
 
@@ -48,6 +49,9 @@ type externalTable struct {
 	// changed holds the peers for the next step to review, and leaving is set by ReleaseAll.
 	changed []*externalPeer
 	leaving bool
+	// departedSent and departedCarried keep Sent and Departed for the peers that have been removed.
+	departedSent    map[string]uint64
+	departedCarried map[int]diag.Volume
 }
 
 // externalPeer is the engine's record of an external peer, besides its endpoint.
@@ -298,6 +302,7 @@ func (e *Engine) RemovePeer(peer int, cause error) {
 	e.Flush()
 	e.FailPeer(peer, cause)
 	ep := e.endpoints[peer]
+	e.keepTraffic(ep, &p.address)
 	for _, l := range t.lanes {
 		l.Drop(peer, cause) // FailPeer has not, if no lane reached the peer
 		l.RemovePeer(peer)

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/gompi/gompi/internal/mpi/diag"
@@ -136,19 +137,25 @@ func (e *Engine) NextSerial(peer int) uint64 {
 // Sent returns the bytes that this rank has sent through each lane.
 func (e *Engine) Sent() map[string]uint64 {
 	sent := map[string]uint64{}
+	maps.Copy(sent, e.externals.departedSent)
 	for _, ep := range e.endpoints {
-		if ep == nil || ep.Lane == nil {
-			continue
-		}
-		sent[ep.Lane.Name()] += ep.traffic.bytes - ep.traffic.remote - ep.traffic.mapped
-		if ep.traffic.mapped > 0 {
-			sent["cuda"] += ep.traffic.mapped
-		}
-		if ep.traffic.remote > 0 {
-			sent[ep.Registrar.Name()] += ep.traffic.remote
-		}
+		ep.addSent(sent)
 	}
 	return sent
+}
+
+// addSent adds an endpoint's bytes to those of each lane. The endpoint may be nil.
+func (ep *endpoint) addSent(sent map[string]uint64) {
+	if ep == nil || ep.Lane == nil {
+		return
+	}
+	sent[ep.Lane.Name()] += ep.traffic.bytes - ep.traffic.remote - ep.traffic.mapped
+	if ep.traffic.mapped > 0 {
+		sent["cuda"] += ep.traffic.mapped
+	}
+	if ep.traffic.remote > 0 {
+		sent[ep.Registrar.Name()] += ep.traffic.remote
+	}
 }
 
 // Transit reports whether data is on its way that needs no call to get there.

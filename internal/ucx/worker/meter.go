@@ -43,6 +43,22 @@ func (e *Engine) Carried() map[int]diag.Volume {
 	return carried
 }
 
+// Departed is Carried for the peers that have been removed, by the numbers that the launcher shows. Unless
+// the job is profiled, all count as diag.OtherJob, so that the map does not grow. The caller must not change it.
+func (e *Engine) Departed() map[int]diag.Volume { return e.externals.departedCarried }
+
+// keepTraffic keeps the counts of a peer that is being removed.
+func (e *Engine) keepTraffic(ep *endpoint, a *Address) {
+	t, shown := &e.externals, diag.OtherJob
+	if e.job.Profile && a.Launcher != "" && a.Launcher == e.job.Launcher {
+		shown = a.ShownAs
+	}
+	if ep.traffic.messages > 0 {
+		ep.addSent(t.departedSent)
+		t.departedCarried[shown] = t.departedCarried[shown].Plus(diag.Volume{Messages: ep.traffic.messages, Bytes: ep.traffic.bytes})
+	}
+}
+
 // Arrived is what has come from a peer over some links. Fragment is the most bytes that arrive at once.
 type Arrived struct{ Messages, Bytes, Fragment uint64 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gompi/gompi/internal/base/errs"
 	"github.com/gompi/gompi/internal/base/locality"
+	"github.com/gompi/gompi/internal/mpi/diag"
 	"github.com/gompi/gompi/internal/ucx/lane"
 )
 
@@ -80,6 +81,7 @@ func (e *Engine) listen() (*Address, error) {
 	}
 	t.address, t.refused = a, failures
 	t.byID, t.nodes = map[ProcessID]*externalPeer{}, map[string]*node{}
+	t.departedSent, t.departedCarried = map[string]uint64{}, map[int]diag.Volume{}
 	t.locate(a.Node, e.Node(job.Rank))
 	return a, nil
 }
