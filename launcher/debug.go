@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"fmt"
+	"slices"
 	"syscall"
 
 	"github.com/gompi/gompi/launcher/internal/control"
@@ -28,7 +29,8 @@ func (p *plan) checkDebug(job *Job) error {
 
 // debugOn returns what the agent of h needs to start the debugger, or nil if that runs elsewhere.
 func (r *run) debugOn(h *host) *control.Debug {
-	if !r.job.Debug || r.plan.hostOf[r.job.DebugRank] != h {
+	// This also runs beside the event loop, which may be adding to the plan.
+	if !r.job.Debug || !slices.ContainsFunc(h.ranks, func(rank control.Rank) bool { return rank.Rank == r.job.DebugRank }) {
 		return nil
 	}
 	return &control.Debug{Rank: r.job.DebugRank, Group: syscall.Getpgrp()}

@@ -105,6 +105,9 @@ func (r *run) replace(p *repair, ranks []int) error {
 		old := p.members[rank]
 		dead, h := &r.state.peers[old], r.plan.hostOf[old]
 		newcomers[i] = newcomer{host: h, place: dead.place, rank: dead.binding}
+		if latest := r.state.shown[dead.shown]; latest != old && r.state.peers[latest].state != peerFailed {
+			return fmt.Errorf("rank %d has been replaced already: call Respawn on the result of the last Respawn", dead.shown)
+		}
 		if p.starts[rank] == maxFailedStarts {
 			return fmt.Errorf("%d replacements of rank %d have died in a row", maxFailedStarts, dead.shown)
 		}

@@ -58,6 +58,7 @@ type run struct {
 	building   sync.Mutex // guards built
 	built      *builds
 	names      port.Names
+	spawns     map[*pendingSpawn]bool
 	// unconnected are hosts that a request has named or considered, and late those that it has led to.
 	unconnected, late []*host
 	nodesOn           map[string]int // by machine
@@ -104,6 +105,7 @@ func newRun(job *Job, p *plan) (r *run, err error) {
 		events: make(chan func(), 256), done: make(chan struct{}),
 		state: newJobState(p), outstanding: len(p.hosts),
 		nodesOn:    map[string]int{},
+		spawns:     map[*pendingSpawn]bool{},
 		onStart:    func() {},
 		onNewRank:  func(int, string) {},
 		onReport:   func(int, string, []byte) {},
@@ -321,6 +323,7 @@ func (r *run) handlePeerMessage(rank int, m *bootstrap.Message) {
 func (r *run) peerChanged(rank int) {
 	if p := r.state.peers[rank]; p.state != peerJoined || p.exited {
 		r.queries.rankEnded(rank)
+		r.withdrawSpawnsOf(rank)
 		r.checkFence(p.world)
 		r.forget(rank)
 	}

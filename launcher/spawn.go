@@ -18,7 +18,15 @@ import (
 // caller's error, and not the job's.
 type pendingSpawn struct {
 	caller
-	body []byte
+	id    spawnID
+	body  []byte
+	world *world // nil until it has been started
+}
+
+// spawnID is a process, and its name for one of its Spawns.
+type spawnID struct {
+	process int
+	key     string
 }
 
 // spawn starts a world. It finds the programs, chooses the hosts, and connects to those that are new.
@@ -26,13 +34,15 @@ func (r *run) spawn(from caller, request *bootstrap.Request) {
 	parent := r.state.peers[from.process].app
 	var apps []control.App
 	var err error
-	fail := func(err error) { r.reply(from, nil, err) }
 	if parent == nil {
 		return // it has exited
 	}
+	s := &pendingSpawn{caller: from, id: spawnID{from.process, request.Key}, body: request.Body}
+	r.spawns[s] = true
+	fail := func(err error) { r.endSpawn(s, nil, err) }
 	r.inBackground(func() { apps, err = r.resolveSpawned(parent, request) }, func() {
 		var newcomers []newcomer
-		if err == nil {
+		if err == nil && r.spawns[s] {
 			newcomers, err = r.placeSpawned(request)
 		}
 		if err != nil {
@@ -40,7 +50,7 @@ func (r *run) spawn(from caller, request *bootstrap.Request) {
 			return
 		}
 		r.awaitHosts(newcomers, func(err error) {
-			if err != nil {
+			if err != nil || !r.spawns[s] {
 				fail(err)
 				return
 			}
@@ -50,9 +60,49 @@ func (r *run) spawn(from caller, request *bootstrap.Request) {
 					n.place = r.state.peers[from.process].place // the caller's virtual node
 				}
 			}
-			r.startWorld(apps, newcomers, -1).spawn = &pendingSpawn{from, request.Body}
+			s.world = r.startWorld(apps, newcomers, -1)
+			s.world.spawn, s.world.spawnedAs = s, s.id
 		})
 	})
+}
+
+// endSpawn replies to a Spawn, unless that has been done. After an error its ranks are of no use.
+func (r *run) endSpawn(s *pendingSpawn, reply bootstrap.Reply, err error) {
+	if !r.spawns[s] {
+		return
+	}
+	delete(r.spawns, s)
+	r.reply(s.caller, reply, err)
+	if s.world != nil && err != nil {
+		r.dismiss(s.world)
+	} else if s.world != nil {
+		s.world.spawn = nil
+	}
+}
+
+var errWithdrawn = errors.New("the call was withdrawn")
+
+// withdraw undoes a Spawn that has failed in its caller, which may be after the reply.
+func (r *run) withdraw(id spawnID) {
+	for s := range r.spawns {
+		if s.id == id {
+			r.endSpawn(s, nil, errWithdrawn)
+			return
+		}
+	}
+	i := slices.IndexFunc(r.state.peers, func(p peer) bool { return p.world.spawnedAs == id })
+	if i >= 0 && id.key != "" {
+		r.dismiss(r.state.peers[i].world)
+	}
+}
+
+// withdrawSpawnsOf ends the Spawns of a process that no longer waits for them.
+func (r *run) withdrawSpawnsOf(process int) {
+	for s := range r.spawns {
+		if s.process == process {
+			r.endSpawn(s, nil, errWithdrawn)
+		}
+	}
 }
 
 // resolveSpawned is resolveApps for a request. The programs inherit the parent's environment as gompirun has set it.
@@ -188,9 +238,9 @@ func (r *run) adopt(from caller, body []byte) {
 	case w.replaces:
 		r.reply(from, nil, errors.New("a replacement cannot join its job a second time"))
 	case w.spawn != nil:
-		r.reply(w.spawn.caller, bootstrap.Reply{body}, nil)
-		r.reply(from, bootstrap.Reply{w.spawn.body}, nil)
-		w.spawn = nil
+		theirs := w.spawn.body
+		r.endSpawn(w.spawn, bootstrap.Reply{body}, nil)
+		r.reply(from, bootstrap.Reply{theirs}, nil)
 	default:
 		r.reply(from, nil, nil)
 	}
@@ -202,7 +252,6 @@ func (r *run) failSpawn(failure *peerFailure) bool {
 	if w.spawn == nil {
 		return false
 	}
-	r.reply(w.spawn.caller, nil, failure.Error)
-	r.dismiss(w)
+	r.endSpawn(w.spawn, nil, failure.Error)
 	return true
 }

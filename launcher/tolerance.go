@@ -56,7 +56,11 @@ func (r *run) keepGoing(failure *peerFailure) bool {
 // anyAlive reports whether some rank is still running or has succeeded.
 func (r *run) anyAlive() bool {
 	return slices.ContainsFunc(r.state.shown, func(process int) bool {
-		// A replacement is nothing without the survivors that it has yet to meet.
-		return process >= 0 && r.state.peers[process].state != peerFailed && r.state.peers[process].world.repair == nil
+		if process < 0 {
+			return false
+		}
+		// A new process is nothing without the ranks that it has yet to meet.
+		p := &r.state.peers[process]
+		return p.state != peerFailed && p.world.repair == nil && p.world.spawn == nil
 	})
 }

@@ -21,8 +21,9 @@ type world struct {
 	fence       fence
 	// knownFrom is how many failures had been tolerated at its start. Those concern none of its ranks.
 	knownFrom int
-	// spawn is the request that has started it, until that has its reply.
-	spawn *pendingSpawn
+	// spawn is the request that has started it, until that has its reply. SpawnedAs stays set.
+	spawn     *pendingSpawn
+	spawnedAs spawnID
 	// repair is the one that has started it as a replacement, until that ends. Replaces stays set.
 	repair   *repair
 	replaces bool
@@ -182,6 +183,8 @@ func (r *run) handleRequest(from caller, request *bootstrap.Request) {
 	switch request.Op {
 	case bootstrap.Spawn:
 		r.spawn(from, request)
+	case bootstrap.Withdraw:
+		r.withdraw(spawnID{from.process, request.Key})
 	case bootstrap.Adopt:
 		r.adopt(from, request.Body)
 	case bootstrap.Repair:

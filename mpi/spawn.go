@@ -14,6 +14,7 @@ import (
 // The new ranks take the job's free slots, and share those that are taken if there are too few. They stay
 // connected until both sides have freed every communicator that they share, and until then their
 // [Comm.Finalize] waits. If they cannot be started, the error is [ErrSpawn], and the job goes on.
+// If the root's context ends the call, they are killed.
 func (c *Comm) Spawn(n int, argv []string, root int) (*Comm, error) {
 	return c.SpawnOn("", n, argv, root)
 }

@@ -16,7 +16,7 @@ type Request struct {
 	// Programs are those to spawn. Dir is the caller's working directory.
 	Programs []Program
 	Dir      string
-	// Key names a repair, or is the name of a service.
+	// Key names a repair or one of the caller's spawns, or is the name of a service.
 	Key string
 	// Members are the launcher's numbers of the processes in a repair, by rank.
 	Members []int
@@ -39,6 +39,8 @@ const (
 	Publish
 	Unpublish
 	Lookup
+	// Withdraw undoes the caller's Spawn with this Key, however far that has come. It has no reply.
+	Withdraw
 )
 
 // Reply is the Bodies that answer a Request.

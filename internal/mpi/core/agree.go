@@ -128,6 +128,12 @@ func (c *Comm) coordinated() bool { return c.Job.faults.coordinator != nil && c.
 // that cannot reach each other one is excluded, and gets nil. A vote is a
 // proposed context id, followed by the members that the voter knows as failed.
 func (c *Comm) Shrink() (*Comm, error) {
+	survivors, _, err := c.shrink()
+	return survivors, err
+}
+
+// shrink also returns the context id of the result, even to a rank that is excluded.
+func (c *Comm) shrink() (_ *Comm, context uint64, _ error) {
 	c, call := c.BeginCall("Shrink", Waits)
 	defer call.End()
 	previous := 0
@@ -155,12 +161,17 @@ func (c *Comm) Shrink() (*Comm, error) {
 		},
 	})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	if slices.ContainsFunc(votes, absent) {
 		c.Job.faults.reported.Store(true)
 	}
-	return c.survivors(votes), nil
+	return c.survivors(votes), proposedContext(votes), nil
+}
+
+// proposedContext returns the first voter's proposal.
+func proposedContext(votes []vote) uint64 {
+	return uint64(votes[slices.IndexFunc(votes, func(v vote) bool { return !absent(v) })].At(0))
 }
 
 // unreachableVoters maps the index of each voter among the members to the other voters that
@@ -179,7 +190,7 @@ func (c *Comm) unreachableVoters(votes []vote) map[int][]int {
 }
 
 // survivors returns the communicator that Shrink's votes describe, or nil if
-// this rank is not in it. The first voter's proposal is its context id.
+// this rank is not in it.
 func (c *Comm) survivors(votes []vote) *Comm {
 	kept, members := c.unreachableVoters(votes), NewGroup(c.members())
 	excludeUnreachable(kept)
@@ -193,8 +204,7 @@ func (c *Comm) survivors(votes []vote) *Comm {
 	if !group.has(c.Job.Info.Rank) || remote != nil && remote.Size() == 0 {
 		return nil
 	}
-	first := slices.IndexFunc(votes, func(v vote) bool { return !absent(v) })
-	return c.Job.NewComm(uint64(votes[first].At(0)), group, remote)
+	return c.Job.NewComm(proposedContext(votes), group, remote)
 }
 
 // excludeUnreachable deletes ranks from the map until all that remain can reach

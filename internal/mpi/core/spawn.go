@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/subtle"
 	"fmt"
 	"os"
@@ -26,9 +27,10 @@ func (j *Job) manager() bootstrap.Manager {
 }
 
 // Spawn starts a job, and returns the inter-communicator to it once all its ranks have called Init. Only the
-// root calls describe, whose error all then get.
+// root calls describe, whose error all then get. If the call fails at the root, the job is ended.
 func (c *Comm) Spawn(root int, describe func() ([]Program, error)) (*Comm, error) {
-	return c.introduce("Spawn", root, func(ctx context.Context, ours []byte) ([]byte, error) {
+	withdraw := func() {}
+	inter, err := c.introduce("Spawn", root, func(ctx context.Context, ours []byte) ([]byte, error) {
 		programs, err := describe()
 		if err == nil {
 			err = checkPrograms(programs)
@@ -36,12 +38,16 @@ func (c *Comm) Spawn(root int, describe func() ([]Program, error)) (*Comm, error
 		if err != nil {
 			return nil, err
 		}
-		theirs, err := c.Job.spawn(ctx, programs, ours)
+		theirs, err := c.Job.spawn(ctx, programs, ours, &withdraw)
 		if err != nil && ctx.Err() == nil {
 			err = errs.New(errs.Spawn, "%w", err)
 		}
 		return theirs, err
 	})
+	if err != nil {
+		withdraw()
+	}
+	return inter, err
 }
 
 func checkPrograms(programs []Program) error {
@@ -63,7 +69,8 @@ func checkPrograms(programs []Program) error {
 	return nil
 }
 
-func (j *Job) spawn(ctx context.Context, programs []Program, ours []byte) (theirs []byte, err error) {
+// spawn sets withdraw to what ends the new job, as soon as there may be one.
+func (j *Job) spawn(ctx context.Context, programs []Program, ours []byte, withdraw *func()) (theirs []byte, err error) {
 	if j.Info.InProcess != nil {
 		return nil, fmt.Errorf("%w: the ranks of mpitest are goroutines, and cannot spawn", errs.Unsupported)
 	}
@@ -75,10 +82,16 @@ func (j *Job) spawn(ctx context.Context, programs []Program, ours []byte) (their
 	}
 	m := j.manager()
 	if m == nil {
-		return j.spawnAlone(ctx, programs, ours)
+		return j.spawnAlone(ctx, programs, ours, withdraw)
 	}
 	dir, _ := os.Getwd() // or else they start where this rank did
-	return firstOf(m.Request(ctx, &bootstrap.Request{Op: bootstrap.Spawn, Programs: programs, Dir: dir, Body: ours}))
+	key := rand.Text()
+	*withdraw = func() {
+		ended, end := context.WithCancel(ctx)
+		end()
+		_, _ = m.Request(ended, &bootstrap.Request{Op: bootstrap.Withdraw, Key: key}) // a rank that loses its launcher exits
+	}
+	return firstOf(m.Request(ctx, &bootstrap.Request{Op: bootstrap.Spawn, Key: key, Programs: programs, Dir: dir, Body: ours}))
 }
 
 // firstOf returns the one body of a reply, which is nil if it has none.
@@ -152,7 +165,7 @@ func (c *Comm) Respawn() (*Comm, error) {
 func (c *Comm) respawn() (*Comm, error) {
 	j := c.Job
 	// Shrink settles which of two ranks that have lost each other has to go.
-	survivors, err := c.Shrink()
+	survivors, context, err := c.shrink()
 	switch {
 	case err != nil:
 		return nil, err
@@ -166,8 +179,7 @@ func (c *Comm) respawn() (*Comm, error) {
 	if survivors != nil {
 		defer func() { _ = survivors.Free() }() // nothing else frees it
 	}
-	request := &bootstrap.Request{Op: bootstrap.Repair, Members: j.processesOf(c.Group.world)}
-	c.w.Do(func() { request.Key = c.agreementKey() })
+	request := &bootstrap.Request{Op: bootstrap.Repair, Key: j.contextKey(context), Members: j.processesOf(c.Group.world)}
 	return c.repair(request, survivors != nil)
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/gompi/gompi/internal/launcher/port"
 )
@@ -21,7 +22,7 @@ import (
 // parentVariable holds that name.
 const parentVariable = "GOMPI_PARENT_PORT"
 
-func (j *Job) spawnAlone(ctx context.Context, programs []Program, ours []byte) (theirs []byte, err error) {
+func (j *Job) spawnAlone(ctx context.Context, programs []Program, ours []byte, withdraw *func()) (theirs []byte, err error) {
 	launcher, err := findLauncher()
 	if err != nil {
 		return nil, err
@@ -35,7 +36,10 @@ func (j *Job) spawnAlone(ctx context.Context, programs []Program, ours []byte) (
 	if err != nil {
 		return nil, err
 	}
-	command := exec.Command(launcher, args...)
+	wanted, unwant := context.WithCancel(context.Background())
+	*withdraw = unwant
+	command := exec.CommandContext(wanted, launcher, args...)
+	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	command.Stdout, command.Stderr, command.SysProcAttr = os.Stdout, os.Stderr, diesWithParent()
 	command.Env = append(slices.DeleteFunc(os.Environ(), describesLauncher), parentVariable+"="+p.Name())
 	ctx, end := context.WithCancelCause(ctx)

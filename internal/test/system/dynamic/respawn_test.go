@@ -38,6 +38,13 @@ func TestAReplacementThatCannotStartEndsTheRepair(t *testing.T) {
 	start(t, nil, gompirun, "-np", "3", "--keep-going", "sh", "-c", script, rank).ends(0, "2 are left after", "10 replacements of rank 1 have died in a row")
 }
 
+func TestALivingReplacementIsNotReplacedAgain(t *testing.T) {
+	output := start(t, nil, gompirun, "-np", "3", "--keep-going", rank, "stale").ends(0, "rank 1 has been replaced already")
+	if got := strings.Count(output, "starts again"); got != 1 {
+		t.Errorf("%d replacements of one rank", got)
+	}
+}
+
 // await reads the output up to a line.
 func (j *job) await(wanted string) {
 	j.t.Helper()

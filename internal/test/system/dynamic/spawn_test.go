@@ -41,6 +41,14 @@ func TestAFailedSpawnIsOnlyAnError(t *testing.T) {
 	start(t, nil, gompirun, "-np", "1", "-H", "localhost:3", "--nooversubscribe", rank, "merge").ends(2, "no room for 3 ranks", "may not oversubscribe")
 }
 
+func TestASpawnThatNobodyWaitsForIsWithdrawn(t *testing.T) {
+	link := func() string { return filepath.Join(t.TempDir(), "pid") }
+	start(t, nil, gompirun, "-np", "2", rank, "cancel", link()).ends(0, "then 2 have started")
+	start(t, nil, "PATH="+filepath.Dir(gompirun), rank, "cancel", link()).ends(0, "then 2 have started")
+	start(t, nil, gompirun, "-np", "2", "--keep-going", rank, "orphan", link()).ends(0, "the job goes on")
+	start(t, nil, gompirun, "-np", "1", "--keep-going", rank, "orphan", link()).ends(137, "rank 0 on ")
+}
+
 func TestSpawnedRanksBelongToTheOutputAndTheTrace(t *testing.T) {
 	dir := t.TempDir()
 	trace := filepath.Join(dir, "trace.json")

@@ -3,6 +3,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -18,12 +19,16 @@ import (
 
 var scenarios = map[string]func(world *mpi.Comm){
 	"merge": merge, "mistakes": mistakes, "rounds": rounds, "deadlock": deadlock, "crash": crash, "hosts": hosts,
-	"tolerate": tolerate, "stencil": stencil, "limit": limit,
+	"tolerate": tolerate, "stencil": stencil, "limit": limit, "cancel": cancel, "orphan": orphan, "stale": stale,
 }
 
 func main() {
 	if os.Args[1] == "exit" {
 		os.Exit(number(2))
+	}
+	if os.Args[1] == "dawdle" { // it never calls Init
+		must(os.Symlink(strconv.Itoa(os.Getpid()), os.Args[2]))
+		time.Sleep(time.Hour)
 	}
 	mpi.Main(func(world *mpi.Comm) error {
 		scenarios[os.Args[1]](world)
@@ -231,4 +236,59 @@ func limit(world *mpi.Comm) {
 		}
 		c = next
 	}
+}
+
+// stale calls Respawn on the world twice, although the first call has replaced that.
+func stale(world *mpi.Comm) {
+	c := world
+	if !world.Respawned() {
+		if world.Rank() == 1 {
+			die()
+		}
+		expect(world.Barrier() != nil, "the barrier has succeeded")
+		c = get(world.Respawn())
+		_, err := world.Respawn()
+		expect(errors.Is(err, mpi.ErrSpawn), "the second Respawn gives %v", err)
+		fmt.Println(err)
+	}
+	must(c.Barrier())
+}
+
+// spawnDawdler spawns a rank that never calls Init, and calls started once that runs. The rank's process id
+// is the target of the link that the first argument names.
+func spawnDawdler(c *mpi.Comm, started func()) error {
+	go func() {
+		for _, err := os.Readlink(os.Args[2]); err != nil; _, err = os.Readlink(os.Args[2]) {
+			time.Sleep(time.Millisecond)
+		}
+		started()
+	}()
+	_, err := c.Spawn(1, []string{os.Args[0], "dawdle", os.Args[2]}, c.Size()-1)
+	return err
+}
+
+// cancel cancels a Spawn, waits until its rank has gone, and spawns another.
+func cancel(world *mpi.Comm) {
+	if world.Parent() != nil {
+		return
+	}
+	ctx, end := context.WithCancel(context.Background())
+	err := spawnDawdler(get(world.Dup()).WithContext(ctx), end)
+	expect(errors.Is(err, context.Canceled) || errors.Is(err, mpi.ErrRevoked), "Spawn gives %v", err)
+	for pid := get(strconv.Atoi(get(os.Readlink(os.Args[2])))); syscall.Kill(pid, 0) == nil; {
+		time.Sleep(time.Millisecond)
+	}
+	fmt.Println("then", get(world.Spawn(2, os.Args, 0)).RemoteSize(), "have started")
+}
+
+// orphan has the last rank die in a Spawn.
+func orphan(world *mpi.Comm) {
+	if own := get(world.Split(world.Rank(), 0)); world.Rank() == world.Size()-1 {
+		for rank := range world.Rank() { // its death would fail a Split that is still under way
+			get(mpi.Recv[byte](world, nil, rank, 0))
+		}
+		must(spawnDawdler(own, die))
+	}
+	must(mpi.Send[byte](world, nil, world.Size()-1, 0))
+	get(world.Shrink())
 }
