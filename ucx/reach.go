@@ -33,7 +33,7 @@ func verbsFails(book addressBook, lanes []lane.Lane) (bool, error) {
 	var fenced atomic.Bool
 	if prober, ok := lanes[len(lanes)-1].(optional.Prober); ok {
 		peer := counterpart(job)
-		if failure := prober.Probe(peer, book.address(peer, verbs)); failure != nil {
+		if failure := prober.Probe(book.address(peer, verbs)); failure != nil {
 			text := fmt.Appendf(nil, "cannot reach rank %d on %s by the verbs lane: %v", peer, job.Hosts[job.Node[peer]], failure)
 			if err := boot.Put(unansweredKey, text); err != nil {
 				return false, err

@@ -189,9 +189,12 @@ func (a *adapter) handle(p *port, c *card.Completion) {
 		if c.Status == card.Success && c.Bytes > card.DatagramPadding {
 			a.receiveDatagram(p, p.datagramsIn[i*datagramSize:][card.DatagramPadding:c.Bytes])
 		}
-		_ = p.postDatagramReceive(i)
+		if c.Status != card.Flushed { // a queue pair that has failed would hand it back at once, for ever
+			_ = p.postDatagramReceive(i)
+		}
 	case ofDatagramSend:
 		p.idleDatagrams.Put(i)
+		p.datagramsSent++
 		if d := &a.dialer; d.starved && p.idleDatagrams.Len() == datagramBuffers {
 			d.starved = false
 			d.due.Store(true)

@@ -16,6 +16,9 @@ var le = binary.LittleEndian
 type portAddress struct {
 	// Address is that of the queue pair for datagrams.
 	card.Address
+	// Instance is random. A rank that joins its job again may get the same queue pair, and must not
+	// take a late datagram from the time before for its own.
+	Instance uint32
 	// Table is where the rank's table of regions is, and TableKey reads it through this port.
 	Table    uint64
 	TableKey uint32

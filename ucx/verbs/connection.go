@@ -2,6 +2,7 @@ package verbs
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/gompi/gompi/internal/base/freelist"
 	"github.com/gompi/gompi/internal/ucx/lane"
@@ -27,7 +28,9 @@ type connection struct {
 	serial    uint64         // of the queue pair
 	dial      dial
 	ready     bool // the queue has been posted
-	unusable  bool // it is a further rail, and could not be connected
+	// A further rail that has failed is not dialled again for the time of rest, which doubles with each failure.
+	failedAt time.Time
+	rest     time.Duration
 
 	// queue is a ring of the unfinished work, in the order of its completion.
 	queue        [queueDepth]*work
@@ -128,8 +131,30 @@ func (c *connection) complete(status card.Status) {
 			c.connect()
 		}
 	default:
-		c.link.fail(fmt.Errorf("%v: %w", c, status))
+		c.lose(fmt.Errorf("%v: %w", c, status))
 	}
+}
+
+// lose follows the failure of a rail. The first takes the link with it, since nobody knows which of its messages
+// and atomic operations have arrived. A further one has only reads and writes, which start over on the others.
+func (c *connection) lose(cause error) {
+	k, a := c.link, c.link.adapter
+	if c == k.rails[0] {
+		k.fail(cause)
+		return
+	}
+	c.closeQueuePair()
+	c.failedAt, c.rest = time.Now(), max(2*c.rest, a.failureTimeout)
+	for c.count > 0 {
+		w := c.queue[c.first]
+		w.result, w.op.posted = nil, 0
+		if !w.op.queued {
+			k.enqueue(w.op)
+		}
+		c.pop(nil)
+	}
+	a.requestPoll()
+	a.warnOnce("does without a rail to rank %d: %v", k.peer, cause)
 }
 
 func (c *connection) pop(err error) {

@@ -32,7 +32,8 @@ const (
 
 // datagram is followed by its HMAC under the job's secret.
 type datagram struct {
-	Kind     datagramKind
+	Kind datagramKind
+	// From is a rank, and To the Instance of the port that it is meant for.
 	From, To uint32
 	// Port is the sender's, and QueuePair its end of the connection.
 	Port      portAddress
@@ -52,16 +53,16 @@ func (a *adapter) sign(encoded []byte) []byte {
 }
 
 // sendDatagram may lose the datagram, as the network may.
-func (a *adapter) sendDatagram(p *port, peer int, to card.Address, d datagram) error {
+func (a *adapter) sendDatagram(p *port, to *portAddress, d datagram) error {
 	i, ok := p.idleDatagrams.Get()
 	if !ok {
 		return nil
 	}
-	d.From, d.To, d.Port = uint32(a.job.Rank), uint32(peer), p.address
+	d.From, d.To, d.Port = uint32(a.job.Rank), to.Instance, p.address
 	room := p.datagramsOut[i*datagramSize:][:datagramSize]
 	n, _ := binary.Encode(room, le, &d) // it fits
 	n += copy(room[n:], a.sign(room[:n]))
-	err := p.SendDatagram(uint64(i*idKinds+ofDatagramSend), to, room[:n], p.key)
+	err := p.SendDatagram(uint64(i*idKinds+ofDatagramSend), to.Address, room[:n], p.key)
 	if err != nil {
 		p.idleDatagrams.Put(i)
 	}
@@ -71,7 +72,7 @@ func (a *adapter) sendDatagram(p *port, peer int, to card.Address, d datagram) e
 func (a *adapter) receiveDatagram(p *port, encoded []byte) {
 	var d datagram
 	n, err := binary.Decode(encoded, le, &d)
-	if err != nil || int(d.To) != a.job.Rank || !hmac.Equal(encoded[n:], a.sign(encoded[:n])) {
+	if err != nil || d.To != p.address.Instance || !hmac.Equal(encoded[n:], a.sign(encoded[:n])) {
 		return
 	}
 	if d.Kind == ping || d.Kind == pong || a.sink == nil { // a request that comes before Start will be repeated
@@ -125,7 +126,7 @@ type responder struct {
 	link      *link
 	queuePair card.QueuePair
 	serial    uint64
-	from      card.Address // of the peer's datagrams
+	from      portAddress
 }
 
 func (a *adapter) respond(p *port, k *link, d *datagram) {
@@ -144,7 +145,7 @@ func (a *adapter) respond(p *port, k *link, d *datagram) {
 	default:
 		answer.QueuePair = r.queuePair.Number()
 	}
-	_ = a.sendDatagram(p, k.peer, d.Port.Address, answer) // the request will be repeated
+	_ = a.sendDatagram(p, &d.Port, answer) // the request will be repeated
 }
 
 func (a *adapter) newResponder(p *port, k *link, d *datagram) (*responder, error) {
@@ -157,7 +158,7 @@ func (a *adapter) newResponder(p *port, k *link, d *datagram) (*responder, error
 		return nil, err
 	}
 	p.retire(k.peer)
-	r := &responder{k, q, d.Serial, d.Port.Address}
+	r := &responder{k, q, d.Serial, d.Port}
 	p.responders[q.Number()], p.newest[k.peer] = r, r
 	return r, nil
 }
@@ -184,9 +185,9 @@ func (p *port) retire(peer int) {
 // sayGoodbye tells the peers that may still be sending that this rank has closed its lane.
 func (a *adapter) sayGoodbye() {
 	for _, p := range a.ports {
-		for peer, r := range p.newest {
+		for _, r := range p.newest {
 			a.pollWhile(func() bool { return p.idleDatagrams.Len() == 0 })
-			_ = a.sendDatagram(p, peer, r.from, datagram{Kind: goodbye}) // or the peer finds out by its timeout
+			_ = a.sendDatagram(p, &r.from, datagram{Kind: goodbye}) // or the peer finds out by its timeout
 		}
 		a.pollWhile(func() bool { return p.idleDatagrams.Len() < datagramBuffers })
 	}
@@ -218,6 +219,8 @@ type dial struct {
 	// waited adds up the pauses, so that a time in which this process was stopped does not count.
 	waited time.Duration
 	err    error // the last transient one
+	// starvedAt is the port's datagramsSent when the request last found no buffer.
+	starvedAt uint
 }
 
 func (c *connection) connect() {
@@ -237,10 +240,14 @@ func (c *connection) connect() {
 
 // sendRequest leaves half of the buffers for answers. Without one it is called again as soon as
 // there is one, so a rank that dials thousands of peers at once does not run into its own timeout.
+// That runs only while the card sends nothing at all.
 func (c *connection) sendRequest() {
 	a, d := c.link.adapter, &c.dial
 	if c.port.idleDatagrams.Len() <= datagramBuffers/2 {
-		a.dialer.starved = true
+		if d.starvedAt == c.port.datagramsSent {
+			d.waited += firstPause
+		}
+		a.dialer.starved, d.starvedAt = true, c.port.datagramsSent
 		return
 	}
 	if !d.sent.IsZero() {
@@ -248,7 +255,7 @@ func (c *connection) sendRequest() {
 	}
 	d.sent, d.pause = time.Now(), min(max(2*d.pause, firstPause), longestPause)
 	request := datagram{Kind: request, QueuePair: c.queuePair.Number(), Serial: c.serial, Sequence: d.sequence}
-	if err := a.sendDatagram(c.port, c.link.peer, c.remote.Address, request); err != nil {
+	if err := a.sendDatagram(c.port, &c.remote, request); err != nil {
 		d.err = err
 	}
 }
@@ -266,17 +273,8 @@ func (c *connection) accepted(d *datagram) {
 	}
 }
 
-// giveUp ends a handshake. A further rail that has no work is left out.
-func (c *connection) giveUp(cause error) {
-	cause = fmt.Errorf("connecting %v: %w", c, cause)
-	if c == c.link.rails[0] || c.count > 0 {
-		c.link.fail(cause)
-		return
-	}
-	c.closeQueuePair()
-	c.unusable = true
-	c.link.adapter.warnOnce("does without a rail to rank %d: %v", c.link.peer, cause)
-}
+// giveUp ends a handshake.
+func (c *connection) giveUp(cause error) { c.lose(fmt.Errorf("connecting %v: %w", c, cause)) }
 
 // redial repeats the requests whose pause is over.
 func (a *adapter) redial() {

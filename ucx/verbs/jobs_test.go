@@ -99,6 +99,22 @@ func TestANetworkThatCarriesNoRoCELeavesTheJobOnTCP(t *testing.T) {
 	}
 }
 
+// The receiver sends nothing, so only the launcher can tell it.
+func TestTheLossOfTheFirstRailIsAnErrorOnBothRanks(t *testing.T) {
+	f := &simulated.Fabric{Rails: 2}
+	run(t, f, 2, func(world *mpi.Comm) {
+		pingPong(world, 1<<20, 1<<20, 8, 8)
+		var err error
+		if world.Rank() == 0 {
+			f.Sever(1)
+			err = mpi.Send(world, make([]byte, 1<<20), 1, 0)
+		} else {
+			_, err = mpi.Recv(world, make([]byte, 1<<20), 0, 0)
+		}
+		expect(errors.Is(err, mpi.ErrProcFailed) && strings.Contains(err.Error(), "from sim0:1"), "got %v", err)
+	})
+}
+
 func TestDeviceMemory(t *testing.T) {
 	const size, rounds = 256 << 10, 8
 	for name, c := range map[string]struct{ allowed, managed, staged bool }{

@@ -156,7 +156,7 @@ func TestAPortThatIsNotReached(t *testing.T) {
 	j := lanetest.Start(t, config, 2)
 	text := warnings(t, func() {
 		readAll(t, j, 1<<20)
-		j.Until("the rail to be given up", func() bool { return j.Ranks[0].Link(1).(*link).rails[1].unusable })
+		j.Until("the rail to be given up", func() bool { return j.Ranks[0].Link(1).(*link).rails[1].rest > 0 })
 		readAll(t, j, 1<<20)
 	})
 	if !strings.Contains(text, "does without a rail to rank 1: connecting from sim0:2") || len(j.Ranks[0].Broken) > 0 {
@@ -169,6 +169,70 @@ func TestAPortThatIsNotReached(t *testing.T) {
 	r.Wait("the timeout", func() bool { return o.Done && r.Broken[0] != nil })
 	if o.Err == nil || !strings.Contains(r.Broken[0].Error(), "to RoCE v2 10.0.0.1: no answer in 30ms") {
 		t.Errorf("the first rail's failure gave %v and %v", o.Err, r.Broken)
+	}
+}
+
+// connectRails has rank 0 connect all its rails to rank 1.
+func connectRails(t *testing.T, j *lanetest.Job) {
+	t.Helper()
+	rails := j.Ranks[0].Link(1).(*link).rails
+	j.Until("the rails", func() bool {
+		readAll(t, j, 2*minChunk)
+		return !slices.ContainsFunc(rails, func(c *connection) bool { return !c.ready })
+	})
+}
+
+// outliveARail loses rank 0's second rail under reads and writes, and checks that it comes back.
+func outliveARail(t *testing.T, j *lanetest.Job, size int, cut func() (heal func())) {
+	t.Helper()
+	connectRails(t, j)
+	source, got, sink := lanetest.Pattern(1, size), make([]byte, size), make([]byte, size)
+	from, to := j.Ranks[1].Register(source, lane.RemoteRead), j.Ranks[1].Register(sink, lane.RemoteWrite)
+	text := warnings(t, func() {
+		defer cut()()
+		remote := j.Ranks[0].Remote(1)
+		read, written := remote.Read(from, 0, got), remote.Write(to, 0, source)
+		if err := errors.Join(j.Await(read), j.Await(written)); err != nil || !bytes.Equal(got, source) || !bytes.Equal(sink, source) {
+			t.Errorf("the data is wrong, or there is the error %v", err)
+		}
+	})
+	if !strings.Contains(text, "does without a rail to rank 1: from ") || len(j.Ranks[0].Broken) > 0 {
+		t.Fatalf("the rail's failure printed %q, and broke %v", text, j.Ranks[0].Broken)
+	}
+	connectRails(t, j)
+	readAll(t, j, size)
+}
+
+func TestTransfersLeaveAFurtherRailThatDies(t *testing.T) {
+	for _, size := range []int{100 << 10, 5 << 20} { // the longer is not all posted by then
+		f := &simulated.Fabric{Rails: 2}
+		j := lanetest.Start(t, on(f), 2)
+		outliveARail(t, j, size, func() func() {
+			f.Sever(2)
+			return func() { j.Ranks[0].Link(1).(*link).rails[1].failedAt = time.Time{} }
+		})
+	}
+}
+
+func TestADatagramForAnEarlierJoinIsIgnored(t *testing.T) {
+	j := lanetest.Start(t, on(new(simulated.Fabric)), 2)
+	a, earlier := j.Ranks[1].Lane.(*adapter), j.Ranks[0].Lane.(*adapter).ports[0].address
+	earlier.Instance++
+	check(a.sendDatagram(a.ports[0], &earlier, datagram{Kind: goodbye}))
+	j.Ranks[0].Poll()
+	readAll(t, j, 8)
+}
+
+func TestAHandshakeTimesOutOnACardThatSendsNothing(t *testing.T) {
+	j := lanetest.Start(t, on(new(simulated.Fabric), "GOMPI_FAILURE_TIMEOUT", "0.03"), 2)
+	idle := &j.Ranks[0].Lane.(*adapter).ports[0].idleDatagrams
+	for i, ok := idle.Get(); ok; i, ok = idle.Get() {
+		defer idle.Put(i)
+	}
+	j.Send(0, 1, lane.Header{}, nil)
+	j.Until("the timeout", func() bool { return j.Ranks[0].Broken[1] != nil })
+	if err := j.Ranks[0].Broken[1]; !strings.Contains(err.Error(), "no answer in 30ms") {
+		t.Error(err)
 	}
 }
 
@@ -223,7 +287,7 @@ func TestALostConnectionIsReported(t *testing.T) {
 	f := new(simulated.Fabric)
 	j := lanetest.Start(t, on(f), 2)
 	j.Connect(0, 1)
-	f.Sever()
+	f.Sever(1)
 	j.Send(0, 1, lane.Header{}, nil)
 	err := j.Await(j.Ranks[0].Remote(1).Read(1, 0, nil))
 	j.Until("the report", func() bool { return j.Ranks[0].Broken[1] != nil })

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/gompi/gompi/internal/base/freelist"
 	"github.com/gompi/gompi/internal/ucx/lane"
@@ -42,7 +43,9 @@ type operation struct {
 	// parts counts its unfinished work, and its place in the link's FIFO.
 	parts int
 	err   error
-	next  *operation
+	// queued is set while it is in that FIFO.
+	queued bool
+	next   *operation
 }
 
 func (k *link) Read(key lane.Key, offset int, dst []byte, done lane.Completion) {
@@ -91,7 +94,7 @@ func (k *link) submit(op *operation) {
 }
 
 func (k *link) enqueue(op *operation) {
-	op.parts, op.next = op.parts+1, nil
+	op.parts, op.queued, op.next = op.parts+1, true, nil
 	if k.head == nil {
 		k.head = op
 	} else {
@@ -117,7 +120,7 @@ func (k *link) postOperations() {
 		op.parts++ // a failure of the link would end it meanwhile
 		all := op.post()
 		if all && k.err == nil {
-			k.head = op.next
+			k.head, op.queued = op.next, false
 			op.release(nil)
 		}
 		op.release(nil)
@@ -170,7 +173,7 @@ func (k *link) chooseRail(size int) (best *connection) {
 		if i > 0 && size <= minChunk {
 			break
 		}
-		if i > 0 && c.queuePair == nil && !c.unusable {
+		if i > 0 && c.queuePair == nil && time.Since(c.failedAt) >= c.rest {
 			c.connect()
 		}
 		sooner := best == nil || (c.bytes+minChunk)*best.gbits() < (best.bytes+minChunk)*c.gbits()

@@ -68,3 +68,31 @@ func TestALongOutageIsReportedOnSoftRoCE(t *testing.T) {
 	}
 	j.Ranks[1].Lane.Drop(0, r.Broken[1])
 }
+
+// secondWire is like the guest's own pair of devices, in another subnet.
+const secondWire = `
+ip link add v2 type veth peer name v3
+for i in 2 3; do
+	echo 1 >/proc/sys/net/ipv4/conf/v$i/accept_local
+	ip address add 10.2.0.$i/24 dev v$i
+	ip link set v$i up mtu 9000
+	ip route add 10.2.0.$((5 - i)) dev v$i table 1$i
+	ip rule add pref 10 iif lo from 10.2.0.$i lookup 1$i
+	rdma link add rxe$i type rxe netdev v$i
+done`
+
+func TestAFurtherRailDiesAndComesBackOnSoftRoCE(t *testing.T) {
+	if !guest.Inside() {
+		t.Skip("internal/test/system/verbs runs this in its guest")
+	}
+	shell := func(script string) { check(exec.Command("sh", "-ec", script).Run()) }
+	shell(secondWire)
+	t.Cleanup(func() { shell("rdma link del rxe2; rdma link del rxe3; ip link del v2") })
+	j := lanetest.Start(t, lanetest.Config{Apart: true, New: func(job *bootstrap.Job) (lane.Lane, error) {
+		return open(job, settings("GOMPI_VERBS_PORTS", fmt.Sprintf("rxe%d,rxe%d", job.Rank, job.Rank+2), "GOMPI_FAILURE_TIMEOUT", "2"))
+	}}, 2)
+	outliveARail(t, j, 256<<10, func() func() {
+		shell("tc qdisc add dev v2 root netem loss 100%")
+		return func() { shell("tc qdisc del dev v2 root") }
+	})
+}

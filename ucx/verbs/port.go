@@ -3,6 +3,7 @@ package verbs
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"syscall"
@@ -58,6 +59,8 @@ type port struct {
 	key                                          uint32
 	idleDatagrams                                freelist.List[int]
 	table                                        card.Region
+	// datagramsSent counts those that the card is done with.
+	datagramsSent uint
 
 	responders map[uint32]*responder // by the number of the queue pair
 	newest     map[int]*responder    // by peer
@@ -91,8 +94,8 @@ func openPort(library card.Library, c card.Config, index int, table []byte) (*po
 	}
 	const mostReads = 16 // more gain nothing, and cost the card memory for each connection
 	p.address = portAddress{
-		Address: card.Address{GID: c.GID.Value, LID: c.LID, QueuePair: p.DatagramQueuePair()},
-		Table:   addressOf(table), TableKey: p.table.RemoteKey,
+		Address: card.Address{GID: c.GID.Value, LID: c.LID, QueuePair: p.DatagramQueuePair()}, Instance: rand.Uint32(),
+		Table: addressOf(table), TableKey: p.table.RemoteKey,
 		Gbits: uint16(c.Gbits), Protocol: c.GID.Protocol, MTU: c.MTU, MaxReads: min(c.MaxReads, mostReads), Atomics: c.Atomics,
 	}
 	return p, nil

@@ -7,7 +7,7 @@ import (
 )
 
 // Probe implements optional.Prober, by datagrams on the rail that messages would take.
-func (a *adapter) Probe(peer int, address []byte) error {
+func (a *adapter) Probe(address []byte) error {
 	remote, _ := decodeAddress(address) // a peer without the lane has no ports
 	pairs := pairPorts(a.gids(), remote)
 	if len(pairs) == 0 {
@@ -22,7 +22,7 @@ func (a *adapter) Probe(peer int, address []byte) error {
 			return errors.Join(fmt.Errorf("%s (%v) got no answer from %v in %v", p.config.Name(), &p.address, to, limit), err)
 		}
 		sent := time.Now()
-		err = a.sendDatagram(p, peer, to.Address, datagram{Kind: ping})
+		err = a.sendDatagram(p, to, datagram{Kind: ping})
 		a.AnswerWhile(func() bool { return !a.ponged && time.Since(sent) < pause })
 		waited += min(time.Since(sent), 2*longestPause) // a time in which this process was stopped does not count
 	}
@@ -41,7 +41,7 @@ func (a *adapter) AnswerWhile(waiting func() bool) {
 func (a *adapter) receiveProbe(p *port, d *datagram) {
 	switch d.Kind {
 	case ping:
-		_ = a.sendDatagram(p, int(d.From), d.Port.Address, datagram{Kind: pong}) // the ping will be repeated
+		_ = a.sendDatagram(p, &d.Port, datagram{Kind: pong}) // the ping will be repeated
 	case pong:
 		a.ponged = true
 	default:

@@ -21,7 +21,7 @@ func (a Absent) Error() string { return string(a) }
 // Prober is a lane that can try its network before Start.
 type Prober interface {
 	// Probe returns why a peer does not answer. It is nil too if the lane would have no route to it.
-	Probe(peer int, address []byte) error
+	Probe(address []byte) error
 	// AnswerWhile answers the probes of others, as Probe does meanwhile.
 	AnswerWhile(waiting func() bool)
 }

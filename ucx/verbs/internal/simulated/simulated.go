@@ -69,12 +69,14 @@ func (f *Fabric) Hold(held bool) {
 	f.resume()
 }
 
-// Sever ends every connection, as a long outage does.
-func (f *Fabric) Sever() {
+// Sever ends the connections of the ports with this number, as a long outage does.
+func (f *Fabric) Sever(number uint8) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, q := range f.queuePairs {
-		q.path.Peer.QueuePair = 0
+		if q.config.Number == number {
+			q.path.Peer.QueuePair = 0
+		}
 	}
 }
 
