@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,6 +26,10 @@ import (
 // index returns the i-th of an array of pointers.
 func (a address) index(i int) address { return *at[address](a + address(8*i)) }
 
+var warnOfSoft = sync.OnceFunc(func() {
+	fmt.Fprintln(os.Stderr, `gompi: warning: the info key "soft" is ignored: a spawn starts all the ranks that it asks for, or none`)
+})
+
 // program reads one command of a spawn. Argv is MPI_ARGV_NULL, or ends with a null pointer.
 func (l *Library) program(command, argv address, count int, info handle) (core.Program, error) {
 	d := decoder{l: l}
@@ -35,6 +42,9 @@ func (l *Library) program(command, argv address, count int, info handle) (core.P
 		return value
 	}
 	p.Hosts, p.Hostfile, p.Dir = cmp.Or(get("host"), get("hosts"), get("add-host")), cmp.Or(get("hostfile"), get("add-hostfile")), get("wdir")
+	if get("soft") != "" {
+		warnOfSoft()
+	}
 	p.Env = strings.FieldsFunc(get("env"), func(c rune) bool { return c == '\n' })
 	for _, dir := range filepath.SplitList(get("path")) {
 		if found, err := exec.LookPath(dir + "/" + p.Args[0]); err == nil && !filepath.IsAbs(p.Args[0]) {

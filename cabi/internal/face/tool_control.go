@@ -35,7 +35,8 @@ func (l *Library) withSetting(index int, f func(*controlVariable)) error {
 	})
 }
 
-// A rank reads its settings as it joins, so the scope says that they are read-only while it is in a job.
+// A rank reads its settings as it joins. The standard wants the same description at all times, so it is the
+// write that says when that is too late.
 //
 //mpi:bind T_cvar_get_info
 func (l *Library) settingInfo(index int, name address, nameLength, verbosity ints, dtype, enum optionalHandle, description address, descriptionLength, bind, scope ints) error {
@@ -47,9 +48,6 @@ func (l *Library) settingInfo(index int, name address, nameLength, verbosity int
 		enum.put(mpiTEnumNull)
 		bind.putOptional(mpiTBindNoObject)
 		scope.putOptional(mpiTScopeAllEq)
-		if l.phase.Load() == running {
-			scope.putOptional(mpiTScopeReadonly)
-		}
 	})
 }
 

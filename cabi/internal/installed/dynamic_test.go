@@ -13,7 +13,7 @@ func TestDynamicProcesses(t *testing.T) {
 	t.Parallel()
 	program, names := compile(t, "dynamic.c"), filepath.Join(t.TempDir(), "names")
 	env := []string{"GOMPI_IFACE=lo", "GOMPI_NAME_DIR=" + names}
-	wantText(t, run(t, env, launch(t, 2, program, "parent")...), "parent: 5 share memory")
+	wantText(t, run(t, env, launch(t, 2, program, "parent")...), "parent: 5 share memory", `"soft" is ignored`)
 	wantText(t, run(t, env, program, "parent"), "parent: 4 share memory")
 	wantText(t, run(t, env, program, "join"), "joined: 2 share memory")
 

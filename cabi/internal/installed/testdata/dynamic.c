@@ -80,6 +80,7 @@ static void parent(char *self) {
     int counts[] = {1, 2}, codes[] = {-1, -1, -1};
     MPI_Info_create(&infos[1]);
     MPI_Info_set(infos[1], "wdir", "/");
+    MPI_Info_set(infos[1], "soft", "1:2");
     MPI_Info_set(infos[1], "env", "OTHER=1\nGREETING=a b=c");
     if (rank == 0)
         MPI_Comm_spawn_multiple(2, commands, argvs, counts, infos, 0, MPI_COMM_WORLD, &children, codes);

@@ -49,6 +49,9 @@ static void test(void) {
     MPI_Group none;
     CHECK(MPI_Group_from_session_pset(outlasting, "mpi://nowhere", &none) == MPI_ERR_ARG);
     CHECK(MPI_T_cvar_write(setting, "1MiB") == MPI_T_ERR_CVAR_SET_NOT_NOW);
+    int scope = -1;
+    MPI_T_cvar_get_info(0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, &scope);
+    CHECK(scope == MPI_T_SCOPE_ALL_EQ);
 
     char data[1000] = {0};
     unsigned long long to[4], held;
