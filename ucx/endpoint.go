@@ -167,7 +167,11 @@ func (e *Endpoint) outcome(ctx context.Context, status worker.Status, err error)
 		return fmt.Errorf("ucx: %w: %w", ctx.Err(), err)
 	}
 	var ended error
-	e.engine.Do(func() { ended = e.ended() })
+	e.engine.Do(func() {
+		if ended = e.ended(); ended == nil && e.peerClosed { // it takes its buffers back before its link ends
+			ended = ErrPeerClosed
+		}
+	})
 	if ended == nil && errors.Is(err, errs.ProcFailed) { // a lane has failed the transfer before it reports the peer
 		return fmt.Errorf("%w: %s: %w", ErrPeerLost, e.name, err)
 	}
