@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"math/bits"
 	"math/rand/v2"
 
@@ -41,7 +42,11 @@ func (j *Job) NewContext() uint64 {
 	return (j.firstNumber() | count) * worker.SubContexts
 }
 
-// proposal returns the rank that proposed a communicator of this job, and its count then.
-func (j *Job) proposal(number uint64) (rank, count uint64) {
-	return number%numbersPerJob>>j.countBits() - 1, number % (1 << j.countBits())
+// label is what reports call a communicator without a name: the rank that proposed it and that rank's count then,
+// or the end of a shared number.
+func (j *Job) label(number uint64) string {
+	if isShared(number * worker.SubContexts) {
+		return fmt.Sprintf("%06x", number%(1<<24))
+	}
+	return fmt.Sprintf("%d.%d", j.Info.ShownAs(int(number>>j.countBits()-1)), number%(1<<j.countBits()))
 }

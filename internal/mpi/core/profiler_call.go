@@ -1,7 +1,6 @@
 package core
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/gompi/gompi/internal/mpi/diag"
@@ -263,8 +262,7 @@ func (t *profiler) defaultName(kind string, id uint64) string {
 	case diag.OtherComms:
 		return "(others)"
 	}
-	rank, count := t.job.proposal(id)
-	return fmt.Sprintf("%s %d.%d", kind, rank, count)
+	return kind + " " + t.job.label(id)
 }
 
 // rename gives a communicator's entry the program's name, or else one for a kind of object.

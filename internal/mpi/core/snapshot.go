@@ -337,11 +337,8 @@ func (j *Job) commOf(context uint64) diag.Comm {
 		c.Name = fmt.Sprintf("%q", name)
 	case id == selfContext/worker.SubContexts:
 		c.ID, c.Name = j.firstNumber(), "self"
-	case isShared(context):
-		c.Name = fmt.Sprintf("communicator %06x", id%(1<<24))
 	case id != worldContext:
-		rank, count := j.proposal(id)
-		c.Name = fmt.Sprintf("communicator %d.%d", j.Info.ShownAs(int(rank)), count)
+		c.Name = "communicator " + j.label(id)
 	case j.Info.First > 0:
 		c.Name = fmt.Sprintf("the world of rank %d", j.Info.FirstShown)
 	}

@@ -52,7 +52,10 @@ func TestASpawnThatNobodyWaitsForIsWithdrawn(t *testing.T) {
 func TestSpawnedRanksBelongToTheOutputAndTheTrace(t *testing.T) {
 	dir := t.TempDir()
 	trace := filepath.Join(dir, "trace.json")
-	start(t, nil, gompirun, "-np", "2", "--tag-output", "--output-filename", dir, "--trace", trace, "--profile", rank, "merge").ends(0, "3]<stdout>:", "5 ranks")
+	output := start(t, nil, gompirun, "-np", "2", "--tag-output", "--output-filename", dir, "--trace", trace, "--profile", rank, "merge").ends(0, "3]<stdout>:", "5 ranks")
+	if name := regexp.MustCompile(`(communicator|window) [\d.]{12,}`).FindString(output); name != "" {
+		t.Errorf("the profile has the name %q", name)
+	}
 	if got, err := os.ReadFile(filepath.Join(dir, "rank.3", "stdout")); string(got) != "a child speaks\n" {
 		t.Errorf("rank 3's file has %q, %v", got, err)
 	}
