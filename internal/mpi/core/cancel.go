@@ -30,3 +30,33 @@ func (c *Comm) RevokeForContext() {
 func (c *Comm) collectiveCancelled() error {
 	return fmt.Errorf("%w; the communicator is revoked, and whether the call completed on other ranks is unknown", c.ctx.Err())
 }
+
+// untilCancelled runs build on c without its Go context. If that ends first, build goes on without the
+// caller, and its result is revoked, since the other ranks have it too.
+func (c *Comm) untilCancelled(build func(*Comm) (*Comm, error)) (*Comm, error) {
+	if c.stop == nil {
+		return build(c)
+	}
+	type result struct {
+		made *Comm
+		err  error
+	}
+	done := make(chan result)
+	go func() {
+		made, err := build(c.WithContext(nil)) //nolint:staticcheck // nil removes the context
+		select {
+		case done <- result{made, err}:
+		case <-c.stop:
+			if made != nil {
+				_ = made.RevokeFor(errs.New(errs.Other, "the call that has made it was cancelled: %v", c.ctx.Err()))
+				_ = made.Free() // nothing else frees it
+			}
+		}
+	}()
+	select {
+	case r := <-done:
+		return r.made, r.err
+	case <-c.stop:
+		return nil, c.ctx.Err()
+	}
+}

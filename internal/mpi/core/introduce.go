@@ -163,6 +163,10 @@ func (c *Comm) introduceHeld(name string, root int, exchange exchanger) (*Comm, 
 // withPeers connects to the processes with these addresses, and has build make a communicator of them. One that has
 // died meanwhile is a member all the same, so that all ranks get the same communicator.
 func (c *Comm) withPeers(addresses []worker.Address, secret *[32]byte, build func(peers []int) (*Comm, error)) (*Comm, error) {
+	return c.untilCancelled(func(c *Comm) (*Comm, error) { return c.connectTo(addresses, secret, build) })
+}
+
+func (c *Comm) connectTo(addresses []worker.Address, secret *[32]byte, build func(peers []int) (*Comm, error)) (*Comm, error) {
 	w := c.w
 	peers, err := w.AddPeers(addresses, secret)
 	defer w.Do(func() {
@@ -180,8 +184,8 @@ func (c *Comm) withPeers(addresses []worker.Address, secret *[32]byte, build fun
 			}
 		}
 	})
-	if !w.AwaitPeers(peers, c.stop) {
-		return nil, cmp.Or(c.goContext().Err(), error(errs.Finalized))
+	if !w.AwaitPeers(peers, nil) {
+		return nil, errs.Finalized
 	}
 	return build(peers)
 }

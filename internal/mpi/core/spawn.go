@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -39,8 +40,8 @@ func (c *Comm) Spawn(root int, describe func() ([]Program, error)) (*Comm, error
 			return nil, err
 		}
 		theirs, err := c.Job.spawn(ctx, programs, ours, &withdraw)
-		if err != nil && ctx.Err() == nil {
-			err = errs.New(errs.Spawn, "%w", err)
+		if err != nil {
+			err = cmp.Or(ctx.Err(), error(errs.New(errs.Spawn, "%w", err)))
 		}
 		return theirs, err
 	})
@@ -156,9 +157,6 @@ func (c *Comm) Respawn() (*Comm, error) {
 	}
 	c, call := c.BeginCall("Respawn", Waits)
 	defer call.End()
-	if c.stop == nil {
-		return c.respawn()
-	}
 	return c.untilCancelled((*Comm).respawn)
 }
 
@@ -181,33 +179,6 @@ func (c *Comm) respawn() (*Comm, error) {
 	}
 	request := &bootstrap.Request{Op: bootstrap.Repair, Key: j.contextKey(context), Members: j.processesOf(c.Group.world)}
 	return c.repair(request, survivors != nil)
-}
-
-// untilCancelled runs build on c without its Go context. If that ends first, build goes on without the
-// caller, and its result is revoked, since the other ranks have it too.
-func (c *Comm) untilCancelled(build func(*Comm) (*Comm, error)) (*Comm, error) {
-	type result struct {
-		made *Comm
-		err  error
-	}
-	done := make(chan result)
-	go func() {
-		made, err := build(c.WithContext(nil)) //nolint:staticcheck // nil removes the context
-		select {
-		case done <- result{made, err}:
-		case <-c.stop:
-			if made != nil {
-				_ = made.RevokeFor(errs.New(errs.Other, "Respawn was cancelled: %v", c.ctx.Err()))
-				_ = made.Free() // nothing else frees it
-			}
-		}
-	}()
-	select {
-	case r := <-done:
-		return r.made, r.err
-	case <-c.stop:
-		return nil, c.ctx.Err()
-	}
 }
 
 // repair gives the launcher this rank's offer, and returns the communicator of the ranks whose offers it has
