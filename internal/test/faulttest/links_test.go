@@ -25,6 +25,10 @@ var (
 	maxOutage = flag.Duration("outage", time.Second, "the longest outage that it causes")
 )
 
+// betweenOutages parts two outages that are too long as one. A job's steps do not show that one has
+// ended for all pairs of ranks: a pair that they did not need dials only about once a second.
+const betweenOutages = 3 * time.Second
+
 type linkFault string
 
 // The faults of the network that a job must survive.
@@ -128,8 +132,15 @@ func (p linkPlan) run(t *testing.T, seed uint64) (resets int) {
 	}
 	j := start(t, c, flags, "links", seed)
 	j.awaitSteps(1)
+	shares := 0.0 // of the outages that may count as one
 	for _, e := range p.events {
 		time.Sleep(e.after)
+		if e.isOutage(p) {
+			if shares += e.share; shares > 1 {
+				time.Sleep(betweenOutages)
+				shares = e.share
+			}
+		}
 		if late := e.cause(c, p); e.isOutage(p) && late > time.Second {
 			t.Logf("on this busy machine, %q has lasted up to %v too long", e.fault, late.Round(100*time.Millisecond))
 		}
