@@ -35,7 +35,7 @@ func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 	if err != nil || len(pages) == 0 {
 		t.Fatalf("no pages: %v", err)
 	}
-	for _, page := range append(pages, "../../../CONTRIBUTING.md", readme) {
+	for _, page := range append(pages, "../../../CONTRIBUTING.md", "../../../CHANGELOG.md", "../../../SECURITY.md", readme) {
 		if page != readme && !strings.Contains(read(readme), "("+strings.TrimPrefix(page, "../../../")+")") {
 			t.Errorf("the README does not list %s", page)
 		}
