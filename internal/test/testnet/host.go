@@ -140,7 +140,6 @@ func (h *Host) runWithInput(input, name string, args ...string) (string, error) 
 	cmd := h.Command(program(name), args...)
 	var stderr bytes.Buffer
 	cmd.Dir, cmd.Stdin, cmd.Stderr = "/", strings.NewReader(input), &stderr
-	cmd.WaitDelay = time.Minute // a busy machine can take seconds to read the output
 	cmd.WaitDelay = time.Minute // it also runs after a success, and a loaded machine may be slow to read the output
 	out, err := cmd.Output()
 	if err != nil {
