@@ -3,8 +3,9 @@ package hosts
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"strings"
+
+	"github.com/gompi/gompi/internal/launcher/textfile"
 )
 
 // fromPBS reads the allocation of OpenPBS, PBS Professional or Torque. Its node file has
@@ -26,18 +27,14 @@ func fromGridEngine(getenv func(string) string) (*Allocation, error) {
 }
 
 func readPEHostfile(path string) ([]Host, error) {
-	data, err := os.ReadFile(path)
+	text, err := textfile.Read(path, "hostfile")
 	if err != nil {
 		return nil, err
 	}
 	var l list
-	for line := range strings.Lines(string(data)) {
-		words := strings.Fields(line)
-		if len(words) == 0 {
-			continue
-		}
-		if err := l.addCounted(words); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+	for number, line := range textfile.Lines(text) {
+		if err := l.addCounted(strings.Fields(line)); err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", path, number, err)
 		}
 	}
 	if l.hosts == nil {

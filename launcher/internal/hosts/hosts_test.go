@@ -164,6 +164,7 @@ func TestOtherSchedulers(t *testing.T) {
 		{pbs, "", "PBS_NODEFILE: ..."},
 		{"PBS_NODEFILE=FILE", "a\n", ""},
 		{gridEngine, "a 2 all.q@a UNDEFINED\nb 1 all.q@b 0,0:0,1\na 3 long.q@a <NULL>\n", "a/5 b/1"},
+		{gridEngine, "\ufeffa 2 all.q@a UNDEFINED\rb 1 all.q@b UNDEFINED\r", "a/2 b/1"},
 		{gridEngine, "a\n", "PE_HOSTFILE: ..."},
 		{gridEngine, "-oProxyCommand=x 2\n", "PE_HOSTFILE: ..."},
 		{"JOB_ID=1", "", ""},
