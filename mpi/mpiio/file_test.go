@@ -288,7 +288,7 @@ func TestOneRanksErrorReachesAll(t *testing.T) {
 	mpitest.Run(t, 3, func(c *mpi.Comm) error {
 		last := c.Rank() == 2
 		own := map[bool]string{false: path, true: path + ".missing/data"}[last]
-		failsWith(errorOf(mpiio.Open[int](c, own, createMode, nil)), fs.ErrNotExist, path+".missing/data", "no such file")
+		failsWith(errorOf(mpiio.Open[int](c, own, createMode, nil)), fs.ErrNotExist, path+".missing/data", "no such file", "shared file system")
 		failsWith(errorOf(mpiio.Open[int](c, path, createMode|mpiio.Exclusive, nil)), fs.ErrExist, path)
 		failsWith(errorOf(mpiio.Open[int](c, path, mpiio.Create, nil)), mpi.ErrArg, "mode")
 		failsWith(errorOf(mpiio.Open[int](c, path, map[bool]mpiio.Mode{false: createMode, true: mpiio.ReadOnly}[last], nil)), mpi.ErrArg, "different modes")

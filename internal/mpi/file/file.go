@@ -2,6 +2,8 @@ package file
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -157,6 +159,9 @@ func (g *Group) Open(config Config) (*File, error) {
 func (f *File) attach(config Config, name string, flags int) (err error) {
 	if f.storage == nil {
 		f.storage, err = openStorage(config.Path, name, config.FileSystem, flags, 0)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; rank 0 has the file, and all ranks must see the same one, as on a shared file system", err)
 	}
 	if err == nil && f.mode&Append != 0 {
 		f.pointer, err = f.storage.size()
