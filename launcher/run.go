@@ -254,7 +254,7 @@ func (r *run) handleAgentMessage(h *host, m *control.Message) {
 		}
 		return
 	case control.KindFailed:
-		r.agentFailed(h, bootstrap.FailureCode(m.Count), m.Text)
+		r.agentFailed(h, bootstrap.FailureCode(m.Count), m.Text+r.preloadHint(h, m.Text))
 		return
 	case control.KindInterrupted:
 		r.agentInterrupted(h, m.Text)

@@ -135,6 +135,19 @@ func (r *run) preloadedSize(h *host) (size int64) {
 	return size + r.replacementSize()
 }
 
+// preloadHint returns what to add to the failure of h's agent, if that lacks a program which this host has.
+func (r *run) preloadHint(h *host, cause string) string {
+	for _, app := range r.apps {
+		if h.local || app.Self || cause != agent.NotFound(app.Args[0]) {
+			continue
+		}
+		if _, err := agent.LookPath(app.Args[0], os.Getenv("PATH"), cmp.Or(app.Dir, app.LaunchDir), app.LaunchDir); err == nil {
+			return "; this host has it, and --preload-binary copies it there"
+		}
+	}
+	return ""
+}
+
 // openPreloaded opens, by App, the executables that h needs a copy of.
 func openPreloaded(h *host, start *control.Start) ([]*os.File, error) {
 	apps := start.Apps

@@ -133,6 +133,9 @@ func enterable(dir string) error {
 	return unix.Access(dir+"/.", unix.X_OK)
 }
 
+// NotFound is the text of LookPath's error for a program that is in none of its places.
+func NotFound(name string) string { return "cannot find the program " + name }
+
 // LookPath finds the executable called name: in the folders of path if name
 // has no slash, and then in dir and launchDir.
 func LookPath(name, path, dir, launchDir string) (string, error) {
@@ -151,7 +154,7 @@ func LookPath(name, path, dir, launchDir string) (string, error) {
 		relative := strings.TrimPrefix(name, "./")
 		candidates = append(candidates, dir+"/"+relative, launchDir+"/"+relative)
 	}
-	err := &startError{codeNotFound, fmt.Errorf("cannot find the program %s", name)}
+	err := &startError{codeNotFound, errors.New(NotFound(name))}
 	for _, candidate := range candidates {
 		info, statErr := os.Stat(candidate)
 		switch {
