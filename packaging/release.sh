@@ -11,6 +11,7 @@ fi
 VERSION=${VERSION#v}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+trap 'exit 1' HUP INT TERM
 mkdir -p "$out"
 umask 022
 
@@ -35,9 +36,22 @@ for platform in $platforms; do
 done
 
 make commands BUILD="$work/host" >/dev/null
+# Go takes the version that the programs report from git, and has no flag for it.
+reported=$("$work/host/bin/gompirun" --version)
+case $VERSION:$reported in
+0.0.0-*:*\ v0.0.0-* | *:*" v$VERSION "*) ;;
+*) echo "Warning: the files are named $VERSION, but the programs will report \"$reported\". Build a release from a clean checkout of its tag." >&2 ;;
+esac
 $go run ./packaging/internal/manual "$work/host/bin" "$work/share"
 mkdir -p "$work/share/doc/gompi"
 cp -R docs ./*.md LICENSE "$work/share/doc/gompi"
+
+# The licences of the modules that are linked in ask for their texts beside the binaries. Each folder's name says where the source is.
+$go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' ./cmd/... ./cabi >"$work/modules"
+echo "go $($go env GOROOT)" >>"$work/modules"
+sort -u "$work/modules" | while read -r module folder; do
+	install -D -m 644 -t "$work/share/doc/gompi/licenses/$module" "$folder"/LICENSE*
+done
 
 for platform in $platforms; do
 	os=${platform%/*} arch=${platform#*/}
