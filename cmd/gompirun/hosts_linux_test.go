@@ -88,7 +88,7 @@ func TestOverSSH(t *testing.T) {
 		"rank=2 size=4 app=0 next=9 node=2 host=fd77::2 reducers=1",
 		"rank=3 size=4 app=0 next=0 node=1 host=node1.cluster.test reducers=1")
 
-	c.start("-H", "node1", headOnly).ends(127, "host node1: cannot find the program", "--preload-binary")
+	c.start("-H", "node1", headOnly).ends(127, "host node1: cannot find the program "+headOnly+"; this host has it, and --preload-binary copies it there")
 	cmd = c.command("-H", "node1,node2", "--preload-binary", "--wdir", "/usr", headOnly)
 	cmd.Env = append(cmd.Environ(), "UNSENT=sent", "GOMPI_LANES=tcp")
 	wantLines(t, startJob(t, cmd), "node1 /usr unsent tcp", "node2 /usr unsent tcp")

@@ -16,7 +16,8 @@ import (
 func Command() *cli.Command {
 	tool := &cli.Command{
 		Name: "bench", Usage: "time messages, a collective, one-sided calls or files over a range of sizes (run it under gompirun)",
-		UsageText: "gompirun [flags] gompi bench TEST [flags]",
+		UsageText:   "gompirun [flags] gompi bench TEST [flags]",
+		Description: `"gompi bench TEST --help" lists the flags.`,
 	}
 	for _, t := range tests() {
 		command := subcommand(t.name, t.about, []test{t})

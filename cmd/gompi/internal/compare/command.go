@@ -18,7 +18,8 @@ import (
 func Command() *cli.Command {
 	return &cli.Command{
 		Name: "compare", Usage: "list what has changed beyond the noise between two results",
-		ArgsUsage: "BEFORE AFTER", UsageText: "gompi compare [flags] BEFORE AFTER\n\nEach is a JSON file, or a folder with those of repeated runs.",
+		ArgsUsage: "BEFORE AFTER", UsageText: "gompi compare [flags] BEFORE AFTER",
+		Description: "BEFORE and AFTER are each a JSON file, or a folder with those of repeated runs.",
 		Flags: []cli.Flag{
 			&cli.Float64Flag{Name: "threshold", Value: 10, Usage: "ignore changes of less than `PERCENT`, however quiet the runs"},
 			&cli.BoolFlag{Name: "fail-on-regression", Aliases: []string{"fail"}, DisableDefaultText: true, Usage: "exit with 1 if anything has got worse"},

@@ -30,8 +30,9 @@ import (
 func Command() *cli.Command {
 	tool := &cli.Command{
 		Name: "info", Usage: "list this host's lanes, interfaces, devices and settings, or explain a collective",
-		UsageText: "gompi info\ngompi info COLLECTIVE --ranks N [flags]",
-		Action:    func(c *cli.Context) error { return describeHost(c.App.Writer) },
+		UsageText:   "gompi info\ngompi info COLLECTIVE --ranks N [flags]",
+		Description: `"gompi info COLLECTIVE --help" lists the flags.`,
+		Action:      func(c *cli.Context) error { return describeHost(c.App.Writer) },
 	}
 	for _, op := range collectives.Operations() {
 		tool.Subcommands = append(tool.Subcommands, explainCommand(op))
