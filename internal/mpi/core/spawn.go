@@ -41,7 +41,7 @@ func (c *Comm) Spawn(root int, describe func() ([]Program, error)) (*Comm, error
 		}
 		theirs, err := c.Job.spawn(ctx, programs, ours, &withdraw)
 		if err != nil {
-			err = cmp.Or(ctx.Err(), error(errs.New(errs.Spawn, "%w", err)))
+			err = cmp.Or(ctx.Err(), errs.New(errs.Spawn, "%w", err))
 		}
 		return theirs, err
 	})
