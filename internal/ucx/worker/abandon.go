@@ -32,8 +32,8 @@ var (
 	errRecvAbandoned  = errs.New(errs.Other, "%w in the middle of the message; it is lost, and how much of it the buffer holds is unknown", ErrAbandoned)
 )
 
-func errAbandonedBy(peer int) error {
-	return errs.New(errs.Other, "rank %d abandoned the message when its context ended", peer)
+func errAbandonedBy(peer string) error {
+	return errs.New(errs.Other, "%s abandoned the message when its context ended", peer)
 }
 
 // AfterGrace runs f under the lock once cancelGrace has passed. It needs no lock.

@@ -205,7 +205,7 @@ func (rv *rendezvous) deliverDeviceNotice(h *lane.Header, payload []byte) bool {
 		d.useFragments()
 		d.start()
 	case h.Kind == kindDeviceFailed && !rv.sending:
-		rv.fail(errs.New(errs.Other, "rank %d could not read the message from its device", rv.ep.peer))
+		rv.fail(errs.New(errs.Other, "%s could not read the message from its device", rv.e.Name(rv.ep.peer)))
 	default:
 		return false
 	}

@@ -235,19 +235,19 @@ func (rv *rendezvous) deliver(h *lane.Header, payload []byte) bool {
 		if decodeNotice(h).failed && rv.abandoned {
 			rv.err = errSendAborted
 		} else if decodeNotice(h).failed {
-			rv.err = errs.New(errs.Other, "rank %d could not move its part of the message", rv.ep.peer)
+			rv.err = errs.New(errs.Other, "%s could not move its part of the message", rv.e.Name(rv.ep.peer))
 		}
 	case h.Kind == kindPullDenied && rv.pulled:
 		rv.pullDenied()
 		return true
 	case h.Kind == kindAbandon && !rv.sending:
-		rv.fail(errAbandonedBy(rv.ep.peer))
+		rv.fail(errAbandonedBy(rv.e.Name(rv.ep.peer)))
 		return true
 	case h.Kind == kindReject && op.phase == announced:
 		rv.err = rv.e.Revoked(op.request.comm.Context)
 		op.cancelled = rv.err == nil && rv.cancelSent
 		if rv.err == nil && !rv.cancelSent {
-			rv.err = errs.New(errs.Revoked, "rank %d refused the message", rv.ep.peer)
+			rv.err = errs.New(errs.Revoked, "%s refused the message", rv.e.Name(rv.ep.peer))
 		}
 	default:
 		return rv.deliverDeviceNotice(h, payload)
@@ -334,9 +334,9 @@ func (rv *rendezvous) laneFailed(err error) {
 		rv.err = errSendAborted
 		rv.e.sendNotice(rv.ep, kindAbandon, rv.remoteID)
 	case errors.Is(err, lane.ErrKey) && !rv.sending:
-		rv.err = errAbandonedBy(rv.ep.peer)
+		rv.err = errAbandonedBy(rv.e.Name(rv.ep.peer))
 	default:
-		rv.err = errs.New(errs.ProcFailed, "moving data with rank %d: %w", rv.ep.peer, err)
+		rv.err = errs.New(errs.ProcFailed, "moving data with %s: %w", rv.e.Name(rv.ep.peer), err)
 	}
 }
 
