@@ -68,8 +68,12 @@ func (u usage) within(warm usage) bool {
 }
 
 func soak(world *mpi.Comm, nanoseconds int) error {
-	const warmUp, batch, samples, rest = 200, 20, 10, 400 * time.Millisecond
-	steps := uint64(0)
+	const batch, samples, rest = 20, 10, 400 * time.Millisecond
+	// The pools of buffers take about 800 steps to fill, which only a long soak reaches.
+	steps, warmUp := uint64(0), 200
+	if nanoseconds > 0 {
+		warmUp = 1000
+	}
 	run := func(n int) (err error) {
 		for end := steps + uint64(n); steps < end && err == nil; steps++ {
 			err = step(world, 1, steps)
