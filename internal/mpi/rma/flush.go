@@ -114,15 +114,34 @@ func (w *Window) flushAll(call string, l level) error {
 }
 
 // Sync orders this rank's loads and stores on window memory with the accesses
-// of others. Programs poll with it, so it also makes progress.
+// of others. Programs poll with it, so it also makes progress. What they poll for
+// may be the answer to an access that they have not flushed.
 func (w *Window) Sync() error {
 	return w.synchronize("Sync", func() error {
 		w.yieldNowAndThen(syncsPerYield)
+		deferred := w.sendDeferred()
 		w.progress()
 		_, err := w.applyOwnQueue()
 		w.barriers.Add(1)
-		return cmp.Or(err, w.revoked())
+		return cmp.Or(deferred, err, w.revoked())
 	})
+}
+
+// sendDeferred sends the accesses that would otherwise wait for a flush.
+func (w *Window) sendDeferred() (err error) {
+	for _, rank := range w.nodeRanks {
+		if nb := w.targets[rank].neighbor; nb != nil {
+			err = cmp.Or(err, w.finishBatch(nb))
+		}
+	}
+	if w.busyTargets.Load() != 0 {
+		w.do(func() {
+			for rank := range w.targets {
+				w.sendHeldLocked(rank)
+			}
+		})
+	}
+	return err
 }
 
 // Poll returns once met is true of window memory, or a rank has failed.

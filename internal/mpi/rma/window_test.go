@@ -202,6 +202,25 @@ func TestWaitsEndWhenAMemberFails(t *testing.T) {
 	})
 }
 
+// A token goes round the ranks, within nodes and between them, as in a queue lock that never flushes.
+func TestPollingWithSyncSendsWhatIsDeferred(t *testing.T) {
+	onTwoNodes(t, func(c *core.Comm) {
+		for _, flavor := range []rma.Flavor{rma.Allocate, rma.Create} {
+			w, next := open(c, flavor, 8), (c.Rank()+1)%4
+			if c.Rank() == 0 {
+				succeed(add(w, words(1, 1), next, 0))
+			}
+			for must(w.Atomic("Add", rma.GetAccumulate, c.Rank(), 0, sumInt64, rma.Value{}, rma.Value{})).Low == 0 {
+				succeed(w.Sync())
+			}
+			if c.Rank() != 0 {
+				succeed(add(w, words(1, 1), next, 0))
+			}
+			succeed(errors.Join(w.UnlockAll(), w.Free()))
+		}
+	})
+}
+
 // Rank 2 is on the other node, so a short accumulate to it is held back.
 func TestHeldAccumulatesAreNotOvertaken(t *testing.T) {
 	replace := must(reduce.Builtin(reduce.Replace, reduce.Int64))
