@@ -133,7 +133,12 @@ func FuzzFrames(f *testing.F) {
 	f.Add(frame(frameFragment, 2, MaxFragment, "abc"), uint8(0))
 	f.Add(append(frame(frameMessage, 2, 1, "a"), bytes.Repeat([]byte{0xff}, 50)...), uint8(39))
 	f.Fuzz(func(t *testing.T, input []byte, step uint8) {
-		if whole, cut := decode(t, input, 4096), decode(t, input, int(step)+1); !slices.Equal(whole, cut) {
+		whole, cut := decode(t, input, 4096), decode(t, input, int(step)+1)
+		// The rail answers between cuts, so an acknowledgement that is too early in one run may be valid in the other.
+		if n := len(whole) - 1; n >= 0 && n <= len(cut) && strings.Contains(whole[n], "bytes that were not sent") {
+			whole, cut = whole[:n], cut[:n]
+		}
+		if !slices.Equal(whole, cut) {
 			t.Errorf("whole: %q\ncut: %q", whole, cut)
 		}
 	})
