@@ -77,7 +77,8 @@ func collectivesOnAStream(r *rank) {
 		mine, all, other := put(r, true, ones), put(r, true, make([]int32, n*p)), put(r, true, make([]int32, n*p))
 		c, counts := must(gpu.Bind(r.Comm, s)), slices.Repeat([]int{n}, p)
 		check(gpu.Allreduce(c, mine, mine, mpi.Sum))
-		check(gpu.Allgather(c, mine, all))
+		check(gpu.Allgather(c, mine, other))
+		check(gpu.Allgatherv(c, other[:n], all, counts, nil))
 		check(gpu.Alltoallv(c, all, counts, nil, other, counts, nil))
 		clear(counts) // the call has its own
 		check(gpu.Alltoall(c, other, all))
