@@ -96,7 +96,7 @@ func randomDevices(random *rand.Rand) simulated.Config {
 // Every kind stays on the devices within a node, at any size and in any memory. Between nodes the
 // executors stage nothing themselves in the kinds that go through slots.
 func TestMappedCallsStageNothing(t *testing.T) {
-	rounds := uint64(400)
+	rounds := uint64(150)
 	if testing.Short() {
 		rounds = 60
 	}

@@ -10,7 +10,7 @@
 // To add a baseline, give the tables here a row for each new behavior, and run
 // this at the release's commit, on Linux with make and a C compiler:
 //
-//	go test ./internal/test/compat -release NAME
+//	go test -tags system ./internal/test/compat -release NAME
 //
 // It refuses a name that is taken, and still checks the older baselines.
 package compat

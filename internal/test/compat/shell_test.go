@@ -36,7 +36,6 @@ var watchSources = sync.OnceValue(func() error {
 
 var build = sync.OnceValue(func() error {
 	cmd := exec.Command("go", "build", "-o", scratch+"/bin/", root+"/cmd/gompi", root+"/cmd/gompirun", "./testdata/rank")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)
 	}
