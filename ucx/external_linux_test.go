@@ -252,9 +252,16 @@ func TestRemovedPeersLeaveNothing(t *testing.T) {
 			return currentUsage()
 		}
 		before, after := rounds(300), rounds(200)
-		// The last round's goroutines may still be ending, and the runtime maps a stack for each new thread.
-		if after.descriptors > before.descriptors+4 || after.mappings > before.mappings+20 || after.goroutines > before.goroutines+8 ||
-			after.heap > before.heap+200<<10 || highest > 260 {
+		// The runtime maps a stack for each new thread.
+		grown := func() bool {
+			return after.descriptors > before.descriptors+4 || after.mappings > before.mappings+20 || after.goroutines > before.goroutines+8 ||
+				after.heap > before.heap+200<<10
+		}
+		// Nothing waits for the spare dials of the last rounds, which end on goroutines of their own. A leak stays.
+		for limit := time.Now().Add(10 * time.Second); grown() && time.Now().Before(limit); after = currentUsage() {
+			time.Sleep(10 * time.Millisecond)
+		}
+		if grown() || highest > 260 {
 			t.Errorf("200 rounds have gone from %+v to %+v, and the highest index is %d", before, after, highest)
 		}
 	})
