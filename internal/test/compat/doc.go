@@ -8,7 +8,7 @@
 // see only what users see, so internal packages may move and change freely.
 //
 // To add a baseline, give the tables here a row for each new behavior, and run
-// this at the release's commit, on Linux with make and a C compiler:
+// this at the release's commit, on Linux with make, GCC and gfortran:
 //
 //	go test -tags system ./internal/test/compat -release NAME
 //

@@ -18,7 +18,7 @@ import (
 
 const module = "github.com/gompi/gompi/"
 
-var publicPackages = []string{"collectives", "gpu", "launcher", "mpi", "mpi/mpitest", "mpi/mpivet", "shmem", "tagmatch", "ucx"}
+var publicPackages = []string{"collectives", "gpu", "launcher", "mpi", "mpi/mpiio", "mpi/mpitest", "mpi/mpivet", "shmem", "tagmatch", "ucx", "ucx/verbs"}
 
 func TestGoAPI(t *testing.T) {
 	t.Parallel()

@@ -42,6 +42,7 @@ func TestInstallation(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "make")
 	testenv.Program(t, "cc")
+	testenv.Program(t, "gfortran")
 	sh := newShell(t)
 	source, err := filepath.Abs(root)
 	must(t, err)
