@@ -25,6 +25,11 @@ const (
 	unsentTime = float64(2 * time.Millisecond)
 	minUnsent  = 32 << 10
 	minRate    = 1e-5
+	// enoughSamples is how many it takes to believe that a rail is slow.
+	enoughSamples = 4
+	// The samples may have shown a slow receiver, and a rail without messages may get no more. So
+	// they expire, after beliefFactor times what it would take to gather them again.
+	beliefFactor = 100
 )
 
 // estimator estimates the bandwidth of a rail from its transfers.
@@ -36,7 +41,9 @@ type estimator struct {
 	peak float64
 	// calibrated is true once a new sample is averaged into rate instead of replacing it.
 	calibrated bool
-	samples    int
+	// samples counts those on the present connection that have not expired.
+	samples   int
+	sampledAt time.Duration // 0 if there has never been one
 
 	// The last observation, and the sample being accumulated.
 	at                 time.Duration
@@ -67,12 +74,26 @@ func (e *estimator) observe(now time.Duration, delivered int64, busy bool) bool 
 	sample := max(float64(e.busyBytes)/float64(e.busyTime), minRate)
 	e.busyTime, e.busyBytes = 0, 0
 	e.peak = max(sample, e.peak-e.peak/16)
-	e.samples++
+	e.samples, e.sampledAt = e.samples+1, now
 	if e.calibrated {
 		sample = e.rate + (sample-e.rate)/4
 	}
 	e.rate, e.calibrated = sample, true
 	return true
+}
+
+// expire forgets the samples if the latest is too old.
+func (e *estimator) expire(now time.Duration) {
+	eachSample := max(float64(sampleTime), 4*minFragment/max(e.peak, minRate))
+	if float64(now-e.sampledAt) > beliefFactor*enoughSamples*eachSample {
+		e.samples = 0
+	}
+}
+
+// restart begins the measurements of a new connection, after so many bytes on earlier ones.
+func (e *estimator) restart(sent int64) {
+	e.written, e.delivered = sent, sent
+	e.samples, e.busyTime, e.busyBytes = 0, 0, 0
 }
 
 func initialEstimate(p path) estimator {
@@ -98,7 +119,7 @@ func (r *rail) configure() {
 	if !r.detour {
 		r.home = r.path
 	}
-	r.estimator.written, r.estimator.delivered = r.sent, r.sent
+	r.estimator.restart(r.sent)
 	if r.link.mesh.system.linux && r.path.loopback() {
 		tuneLoopback(r.fd)
 	} else if r.link.mesh.system.linux {
@@ -115,7 +136,10 @@ func (r *rail) measure(wasBlocked bool) {
 	// The rail was busy throughout if some of the previous write is still undelivered.
 	busy := known && delivered+minFragment <= e.written || !known && wasBlocked
 	e.written = r.sent
-	if slices.Contains(l.usable, r) && e.observe(time.Since(m.created), delivered, busy) {
+	if now := time.Since(m.created); slices.Contains(l.usable, r) && e.observe(now, delivered, busy) {
+		for _, each := range l.usable {
+			each.estimator.expire(now)
+		}
 		r.tuneSendQueue(false)
 		l.updateCost()
 		l.choosePrimary()

@@ -35,6 +35,32 @@ func TestEstimatorFollowsABusyRail(t *testing.T) {
 	}
 }
 
+// A receiver that is slow for a while makes the fast rail look slower than the slow one.
+func TestARailThatSeemedSlowIsTriedAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		then  func(e *estimator)
+		tried bool
+	}{
+		"a second later":      {func(e *estimator) { e.expire(e.sampledAt + time.Second) }, false},
+		"a minute later":      {func(e *estimator) { e.expire(e.sampledAt + time.Minute) }, true},
+		"on a new connection": {func(e *estimator) { e.restart(e.delivered) }, true},
+	} {
+		measured := func(mbits int, rate float64) *rail {
+			r := &rail{home: path{local: "eth", mbits: mbits}}
+			r.estimator = initialEstimate(r.home)
+			for now := time.Millisecond; now < time.Second; now += time.Millisecond {
+				r.estimator.observe(now, int64(rate*float64(now)), true)
+			}
+			return r
+		}
+		slow, fast := measured(1000, 0.125), measured(100_000, 0.01)
+		c.then(&fast.estimator)
+		if fast.outruns(slow) != c.tried || slow.outruns(fast) == c.tried {
+			t.Errorf("%s: the fast rail is preferred: %v, and the slow one: %v", name, fast.outruns(slow), slow.outruns(fast))
+		}
+	}
+}
+
 func TestSharesFollowSpeed(t *testing.T) {
 	for _, c := range []struct {
 		loads []railLoad

@@ -302,10 +302,14 @@ func TestMessagesFollowTheFastestRail(t *testing.T) {
 		must(t, c.Hosts[0].Plug(1))
 		awaitPrimary(j, "eth1")
 		before := probe(j.Ranks[0].Lane).Written(1)
-		exchange(t, j, undisturbed)
-		if after := probe(j.Ranks[0].Lane).Written(1); after["eth1"]-before["eth1"] < 1<<20 {
+		const size = 20_000 // too little to measure a rail by, which could move the messages again
+		j.Ranks[1].Messages = nil
+		j.Send(0, 1, lane.Header{}, make([]byte, size))
+		await(j, "the message", func() bool { return len(j.Ranks[1].Messages) > 0 })
+		if after := probe(j.Ranks[0].Lane).Written(1); after["eth1"]-before["eth1"] < size {
 			t.Errorf("the rails had carried %v, and now %v", before, after)
 		}
+		exchange(t, j, undisturbed)
 		exchange(t, j, func(sent int) {
 			if sent == 3 {
 				must(t, c.Hosts[0].Unplug(1))

@@ -35,7 +35,7 @@ func (r *rail) stats() lane.RailStats {
 	}
 	return lane.RailStats{
 		Peer: r.link.peer, Interface: cmp.Or(r.home.local, r.path.local), Primary: r == r.link.primary, Down: !r.resumed || r.detour,
-		Sent: r.sent, Received: r.received, Speed: r.estimator.rate * 1e9, Measured: r.estimator.samples > 0,
+		Sent: r.sent, Received: r.received, Speed: r.estimator.rate * 1e9, Measured: r.estimator.sampledAt > 0,
 		RoundTrip: k.roundTrip, MinRoundTrip: k.minRoundTrip, Reconnections: r.history.reconnections,
 		Segments: r.history.segments + k.segments, Retransmissions: r.history.retransmissions + k.retransmissions,
 	}

@@ -10,12 +10,8 @@ import (
 // them all. Each side chooses its own, and the receiver need not know which: before the
 // sender uses another, it waits until the old one's frames are acknowledged, and so delivered.
 
-const (
-	// fasterBy is how much faster a rail must prove, to overrule what the interfaces report.
-	fasterBy = 2
-	// enoughSamples is how many it takes to believe that a rail is slow.
-	enoughSamples = 4
-)
+// fasterBy is how much faster a rail must prove, to overrule what the interfaces report.
+const fasterBy = 2
 
 // move is a change of the primary rail that is under way.
 type move struct {
