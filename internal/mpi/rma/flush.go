@@ -74,12 +74,13 @@ const (
 )
 
 func (w *Window) flushOne(call string, rank int, l level) error {
+	yields := false
 	if w != nil && uint(rank) < uint(len(w.targets)) {
 		if t := &w.targets[rank]; t.inline && t.access.Load() >= accessShared && t.inbox == nil {
 			if w.barriers.Add(1)%mappedFlushesPerYield != 0 {
 				return nil
 			}
-			w.yield()
+			yields = true
 		}
 	}
 	return w.synchronize(call, func() error {
@@ -89,7 +90,13 @@ func (w *Window) flushOne(call string, rank int, l level) error {
 		if w.targets[rank].access.Load() < accessShared {
 			return errs.New(errs.Sync, "rank %d is not locked", rank)
 		}
-		w.yieldNowAndThen(flushesPerYield)
+		if yields || w.yieldIsDue(flushesPerYield) {
+			w.yield()
+			// As with Sync, the program may be polling for the answer to an access to another rank.
+			if err := w.sendDeferred(); err != nil {
+				return err
+			}
+		}
 		if err := w.flush(rank, l); err != nil {
 			return err
 		}
@@ -97,8 +104,10 @@ func (w *Window) flushOne(call string, rank int, l level) error {
 	})
 }
 
+func (w *Window) yieldIsDue(period uint32) bool { return w.barriers.Load()%period == period-1 }
+
 func (w *Window) yieldNowAndThen(period uint32) {
-	if w.barriers.Load()%period == period-1 {
+	if w.yieldIsDue(period) {
 		w.yield()
 	}
 }

@@ -202,21 +202,24 @@ func TestWaitsEndWhenAMemberFails(t *testing.T) {
 	})
 }
 
-// A token goes round the ranks, within nodes and between them, as in a queue lock that never flushes.
-func TestPollingWithSyncSendsWhatIsDeferred(t *testing.T) {
+// Two ranks write to each other and then poll their own memory, so neither flushes what the other waits for.
+func TestPollingSendsWhatIsDeferred(t *testing.T) {
+	t.Run("Sync", func(t *testing.T) { writeAndPoll(t, func(w *rma.Window, _ int) error { return w.Sync() }) })
+	t.Run("Flush", func(t *testing.T) { writeAndPoll(t, (*rma.Window).Flush) })
+}
+
+func writeAndPoll(t *testing.T, poll func(w *rma.Window, own int) error) {
 	onTwoNodes(t, func(c *core.Comm) {
+		sameNode, otherNode := c.Rank()^1, c.Rank()^2
 		for _, flavor := range []rma.Flavor{rma.Allocate, rma.Create} {
-			w, next := open(c, flavor, 8), (c.Rank()+1)%4
-			if c.Rank() == 0 {
-				succeed(add(w, words(1, 1), next, 0))
+			for _, partner := range []int{sameNode, otherNode} {
+				w := open(c, flavor, 8)
+				succeed(add(w, words(1, 1), partner, 0))
+				for must(w.Atomic("Add", rma.GetAccumulate, c.Rank(), 0, sumInt64, rma.Value{}, rma.Value{})).Low == 0 {
+					succeed(poll(w, c.Rank()))
+				}
+				succeed(errors.Join(w.UnlockAll(), w.Free()))
 			}
-			for must(w.Atomic("Add", rma.GetAccumulate, c.Rank(), 0, sumInt64, rma.Value{}, rma.Value{})).Low == 0 {
-				succeed(w.Sync())
-			}
-			if c.Rank() != 0 {
-				succeed(add(w, words(1, 1), next, 0))
-			}
-			succeed(errors.Join(w.UnlockAll(), w.Free()))
 		}
 	})
 }
