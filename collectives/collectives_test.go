@@ -159,6 +159,7 @@ func TestTuningFile(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                       "not a tuning file",
 		"{\n\"version\": 1,\n}":                  "line 3",
+		"{\n\"version\": 1,\n\"rules\": 7}":      "line 3",
 		`{"version": 3, "new": 1}`:               "version 3",
 		`{"version": 2, "racks": {"a": "x//y"}}`: `the rack of "a"`,
 		`{"version": 2, "uplinks": [{"latency": 1}]}`:                               "uplinks",

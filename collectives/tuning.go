@@ -188,10 +188,7 @@ func ReadTuning(r io.Reader) (*Tuning, error) {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	var head struct{ Version int }
 	if err := json.Unmarshal(text, &head); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
-		}
-		return nil, fmt.Errorf("not a tuning file: %w", err)
+		return nil, notTuning(text, err)
 	}
 	if head.Version < 1 || head.Version > latestVersion {
 		return nil, fmt.Errorf("the tuning file has version %d, and this gompi reads versions 1 to %d", head.Version, latestVersion)
@@ -200,12 +197,25 @@ func ReadTuning(r io.Reader) (*Tuning, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&f); err != nil {
-		return nil, fmt.Errorf("not a tuning file: %w", err)
+		return nil, notTuning(text, err)
 	}
 	if err := f.Validate(); err != nil {
 		return nil, err
 	}
 	return f.Tuning, nil
+}
+
+// notTuning explains an error of the JSON decoder, with its line if it has one.
+func notTuning(text []byte, err error) error {
+	var offset int64
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		offset = syntax.Offset
+	} else if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		offset = mistyped.Offset
+	} else {
+		return fmt.Errorf("not a tuning file: %w", err)
+	}
+	return fmt.Errorf("not a tuning file: line %d: %w", 1+bytes.Count(text[:min(int(offset), len(text))], []byte("\n")), err)
 }
 
 // Write writes t as a tuning file.
