@@ -72,14 +72,12 @@ func (r *run) executeMonitored(ctx context.Context) error {
 		r.beforeKill = m.fetchProfiles
 	}
 	if r.job.Trace != "" {
-		if m.file, err = os.Create(r.job.Trace); err != nil {
+		if m.file, err = openResultFile(r.job.Trace); err != nil {
 			return fmt.Errorf("cannot write the trace: %w", limits.Explain(err))
 		}
-		warn := func(err error) { m.logInOrder("warning: the trace ends here: %v", err) }
-		m.timeline = diag.NewTimeline(&warningWriter{w: m.file, warn: warn}, m.monitor.Hosts)
+		defer m.file.Close()
 	}
 	if m.profile, err = createProfile(r.job.ProfileFile, m.file, m.pprof.cpu.file, m.pprof.memory.file); err != nil {
-		m.file.Close()
 		return err
 	}
 	defer m.profile.file.Close()
@@ -96,6 +94,18 @@ func (r *run) executeMonitored(ctx context.Context) error {
 
 func (m *diagnosis) start() {
 	m.started = true
+	for _, f := range []*os.File{m.file, m.profile.file, m.pprof.cpu.file, m.pprof.memory.file} {
+		if f == nil {
+			continue
+		}
+		if err := emptyResultFile(f); err != nil {
+			m.logInOrder("warning: %v", err)
+		}
+	}
+	if m.file != nil {
+		warn := func(err error) { m.logInOrder("warning: the trace ends here: %v", err) }
+		m.timeline = diag.NewTimeline(&warningWriter{w: m.file, warn: warn}, m.monitor.Hosts)
+	}
 	port, err := m.monitor.Start(m.done)
 	if err != nil {
 		m.logInOrder("warning: gompi status will not find this job: %v", err)

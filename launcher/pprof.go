@@ -29,7 +29,6 @@ type pprofFile struct {
 	err       error
 }
 
-// createPprofFiles creates the files before the job starts, so that a bad path costs no run.
 func createPprofFiles(job *Job, size int) (*pprofFiles, error) {
 	p := &pprofFiles{last: make([]*diag.Pprof, size)}
 	if err := p.cpu.create("CPU profile", job.CPUProfile); err != nil {
@@ -51,7 +50,7 @@ func (f *pprofFile) create(name, path string) (err error) {
 	if path == "" {
 		return nil
 	}
-	if f.file, err = os.Create(path); err != nil {
+	if f.file, err = openResultFile(path); err != nil {
 		return fmt.Errorf("cannot write the %s: %w", name, limits.Explain(err))
 	}
 	return nil

@@ -22,14 +22,13 @@ type jobProfile struct {
 	file    *os.File // nil unless the job asks for one
 }
 
-// createProfile creates the file before the job starts, so that a bad path costs no run. Others are
-// the job's other files, which may be nil.
+// createProfile opens the file. Others are the job's other files, which may be nil.
 func createProfile(path string, others ...*os.File) (p *jobProfile, err error) {
 	p = &jobProfile{start: time.Now(), reports: map[int][]byte{}}
 	if path == "" {
 		return p, nil
 	}
-	if p.file, err = os.Create(path); err != nil {
+	if p.file, err = openResultFile(path); err != nil {
 		return nil, fmt.Errorf("cannot write the profile: %w", limits.Explain(err))
 	}
 	for _, other := range others {

@@ -124,6 +124,28 @@ func TestGoTools(t *testing.T) {
 		local(t, profiled(dir, "-H", "localhost:2", solver, "ok")...).ends(0, "")
 		wantProfiles(t, dir, map[string]int64{"0@localhost": unit, "1@localhost": 2 * unit})
 	})
+	t.Run("earlier results last until a job starts", func(t *testing.T) {
+		dir, earlier := t.TempDir(), strings.Repeat("earlier", 100_000)
+		names := []string{"cpu", "memory", "trace"}
+		for _, name := range names {
+			check(os.WriteFile(filepath.Join(dir, name), []byte(earlier), 0o600))
+		}
+		check(os.WriteFile(dir+"/broken.go", []byte("package main\nfunc main() { nothing() }\n"), 0o600))
+		for _, started := range []bool{false, true} {
+			args := profiled(dir, "--trace", dir+"/trace", "-H", "localhost:1")
+			if started {
+				local(t, append(args, solver, "ok")...).ends(0, "")
+			} else {
+				local(t, append(args, dir+"/broken.go")...).ends(1, "nothing")
+			}
+			for _, name := range names {
+				text, err := os.ReadFile(filepath.Join(dir, name))
+				if err != nil || strings.Contains(string(text), "earlierearlier") == started || !started && string(text) != earlier {
+					t.Errorf("started is %v, and %s has %d bytes, %v", started, name, len(text), err)
+				}
+			}
+		}
+	})
 	t.Run("profiles of a job that is interrupted", func(t *testing.T) {
 		dir := t.TempDir()
 		j := local(t, profiled(dir, "-H", "localhost:1", solver, "sleep")...)
