@@ -57,10 +57,10 @@ func fileLibraries(o options, tree checkout) (libs []library, err error) {
 	}
 	absent := map[string]string{gompiGo: "the files' benchmark is a C program", "ucx": "the files' benchmark runs Open MPI as ob1"}
 	if o.mpich == "" {
-		absent["mpich"] = "give its prefix with -mpich"
+		absent["mpich"] = withoutMPICH
 	}
 	if o.openMPI == "" {
-		absent["ob1"] = "give its prefix with -openmpi"
+		absent["ob1"] = withoutOpenMPI
 	}
 	return namedLibraries(o.libraryNames, libs, absent)
 }

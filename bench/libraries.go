@@ -27,6 +27,9 @@ type library struct {
 
 func isPeer(library string) bool { return library != gompiGo && library != gompiC }
 
+// Why a peer cannot run.
+const withoutOpenMPI, withoutMPICH = "give its prefix with -openmpi", "give its prefix with -mpich"
+
 func selectLibraries(o options, tree checkout) ([]library, error) {
 	var libs []library
 	absent := map[string]string{}
@@ -47,9 +50,9 @@ func selectLibraries(o options, tree checkout) ([]library, error) {
 	}
 	consider(tree.goLibrary(), true, "")
 	consider(tree.cLibrary(), tree.has("Makefile"), "the checkout has no Makefile")
-	consider(tree.openMPI(openMPI, "ob1", "Open MPI"), o.openMPI != "", "give its prefix with -openmpi")
-	consider(tree.openMPI(openMPI, "ucx", "Open MPI, UCX"), o.openMPI != "", "give its prefix with -openmpi")
-	consider(tree.mpich(mpich), o.mpich != "", "give its prefix with -mpich")
+	consider(tree.openMPI(openMPI, "ob1", "Open MPI"), o.openMPI != "", withoutOpenMPI)
+	consider(tree.openMPI(openMPI, "ucx", "Open MPI, UCX"), o.openMPI != "", withoutOpenMPI)
+	consider(tree.mpich(mpich), o.mpich != "", withoutMPICH)
 	if o.libraryNames == "" {
 		return filter(libs, func(l library) bool { return o.matrix == "" || l.name != gompiC }), nil
 	}
