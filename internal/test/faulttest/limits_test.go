@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gompi/gompi/mpi"
 )
 
@@ -26,8 +28,13 @@ var namesOpenFiles = fmt.Sprintf("the limit on open files, ulimit -n, is %d", ma
 func useUpDescriptors(left int) {
 	setLimit(syscall.RLIMIT_NOFILE, maxOpenFiles)
 	var held []int
-	for fd, err := syscall.Dup(0); err == nil; fd, err = syscall.Dup(0) {
-		held = append(held, fd)
+	// A failed Dup does not show that all are in use: a listener's accept reserves a number even if it then finds no connection.
+	for number := 0; number < maxOpenFiles; {
+		if _, err := unix.FcntlInt(uintptr(number), unix.F_GETFD, 0); err == nil {
+			number++
+		} else if fd, err := syscall.Dup(0); err == nil {
+			held = append(held, fd)
+		}
 	}
 	for _, fd := range held[len(held)-left:] {
 		check(syscall.Close(fd))
