@@ -202,6 +202,9 @@ func TestInterReductionsOfDifferentSizesFail(t *testing.T) {
 }
 
 func TestScratchDoesNotGrowWithTheMessage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reduces 48 MiB")
+	}
 	const ranks, bytes = 4, 48 << 20
 	const limit = ranks * 12 << 20 // as the manual says
 	send, recvs := make([]uint8, bytes), make([]uint8, ranks*bytes)

@@ -35,6 +35,10 @@ func (l *tcpLane) Start(addresses func(peer int) []byte, sink lane.Sink) error {
 	return l.Mesh.Start(addresses, sink)
 }
 
+// Poll is written out because, under -race, the wrapper that Go 1.26 makes for a promoted method
+// leaves a frame on the detector's stack (go.dev/issue/73915): a waiting rank would grow without bound.
+func (l *tcpLane) Poll() bool { return l.Mesh.Poll() }
+
 func (l *tcpLane) Link(peer int) lane.Link { return link{l.Peer(peer)} }
 
 // link is a lane.Streamer.
