@@ -48,6 +48,9 @@ var features = []string{
 func TestSimulatedJobsFollowTheModel(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // the offload workers, which are kept out, get no core to spin on
 	first, last := uint64(1), *simRuns
+	if testing.Short() {
+		last = min(last, defaultRuns/5)
+	}
 	if *simSeed != 0 {
 		first, last = *simSeed, *simSeed
 	}

@@ -139,7 +139,7 @@ func build(t *testing.T, prefix, script string) {
 	}{
 		{"-np", []string{"go", "build", "-o", bin, "./cmd/gompirun"}},
 		{"gompi info", []string{"go", "build", "-o", bin, "./cmd/gompi"}},
-		{" messages| reuse", []string{"make", "install", "PREFIX=" + prefix, "BUILD=" + work}},
+		{" messages| reuse", []string{"make", "install", "GOMPI_FC=", "PREFIX=" + prefix, "BUILD=" + work}},
 		{" reuse", []string{bin + "gompicc", "-o", bin + "reuse", "internal/test/system/verbs/testdata/reuse.c"}},
 		{" messages", []string{bin + "gompicc", "-I", testdata, "-o", bin + "messages", testdata + "/programs/messages.c"}},
 		{" windows", []string{bin + "gompicc", "-I", testdata, "-o", bin + "windows", testdata + "/programs/windows.c"}},
