@@ -46,6 +46,10 @@ func (p countingPort) Deregister(r card.Region) {
 }
 
 func startCounting(t *testing.T) (*lanetest.Job, *counting) {
+	// While Go's scavenger releases memory without a pause the cache is not used, which would add to the counts.
+	percent := debug.SetGCPercent(-1)
+	t.Cleanup(func() { debug.SetGCPercent(percent) })
+	debug.FreeOSMemory()
 	c := &counting{Library: cards()}
 	j := lanetest.Start(t, on(c), 2)
 	if err := j.Ranks[0].Lane.(*adapter).Limited(); err != nil && guest.Inside() {

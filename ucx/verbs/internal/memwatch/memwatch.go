@@ -25,9 +25,9 @@ type Watcher interface {
 	// Changes calls f with the ranges that have changed since its last call, or with larger ones.
 	// It costs a load if there are none.
 	Changes(f func(Range))
-	// Settled reports whether the next Changes will include every change made so far. It is
-	// false while another thread is in the middle of one.
-	Settled() bool
+	// Settle waits for the changes that are under way, and reports whether the next Changes will
+	// include every one made so far. It gives up if other threads begin new ones without a pause.
+	Settle() bool
 	// EventFD is readable after a change, until TakeEvents. All Watchers share it.
 	EventFD() int
 	TakeEvents()

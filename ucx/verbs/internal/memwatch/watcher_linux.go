@@ -159,11 +159,25 @@ func (w *watcher) Changes(f func(Range)) {
 	}
 }
 
-// Settled closes a gap. The kernel reports an unmapping after the fact, so another thread can map
+// maxAwaited is how many changes Settle waits through. Threads that unmap all the time may leave no gap.
+const maxAwaited = 32
+
+// Settle closes two gaps. The kernel reports an unmapping after the fact, so another thread can map
 // and use the same addresses first. But from before the fact until the event has been read, it
-// answers this request with EAGAIN before it looks at the argument.
-func (w *watcher) Settled() bool {
-	return ioctl(int(w.faults.Fd), ioctlWriteProtect, nil) == unix.EFAULT && atomic.LoadUint64(&w.reading) == 0
+// answers this request with EAGAIN before it looks at the argument. And the read wakes the event's
+// cause, which often takes the reader's core before that has counted the event.
+func (w *watcher) Settle() bool {
+	for start := atomic.LoadUint64(&w.count); atomic.LoadUint64(&w.count)-start < maxAwaited; {
+		switch errno := ioctl(int(w.faults.Fd), ioctlWriteProtect, nil); {
+		case errno != unix.EFAULT && errno != unix.EAGAIN: // the program has closed the descriptor
+			return false
+		case errno == unix.EFAULT && atomic.LoadUint64(&w.reading) == 0:
+			return true
+		}
+		// A yield would not reach a thread of lower priority.
+		_ = unix.Nanosleep(&unix.Timespec{Nsec: 1}, nil)
+	}
+	return false
 }
 
 func (w *watcher) EventFD() int { return int(w.eventFD) }

@@ -42,7 +42,7 @@ func newWatcher(t *testing.T) Watcher {
 }
 
 func changed(w Watcher, r Range) (found bool) {
-	for !w.Settled() {
+	for !w.Settle() { // Go's scavenger may be busy
 		runtime.Gosched()
 	}
 	w.Changes(func(c Range) { found = found || c.Overlaps(r) })
@@ -77,6 +77,25 @@ func TestEveryLossOfPagesIsReported(t *testing.T) {
 	}
 	if w.Watch(rangeOf(mapMemory(unix.MAP_SHARED))) {
 		t.Error("shared memory is accepted")
+	}
+}
+
+// Otherwise the transfer that follows a free would often find the cache shut.
+func TestOneSettleIsEnoughAfterAChange(t *testing.T) {
+	w, memory := newWatcher(t), mapMemory(unix.MAP_PRIVATE)
+	w.Watch(rangeOf(memory))
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	debug.FreeOSMemory() // which leaves the scavenger nothing to do
+	for i := range 200 {
+		must(0, unix.Madvise(memory, unix.MADV_DONTNEED))
+		if !w.Settle() {
+			t.Fatalf("change %d has not settled", i)
+		}
+		reported := false
+		w.Changes(func(c Range) { reported = reported || c.Overlaps(rangeOf(memory)) })
+		if !reported {
+			t.Fatalf("change %d is not reported", i)
+		}
 	}
 }
 

@@ -53,7 +53,7 @@ func rangeOf(memory []byte) memwatch.Range {
 func (c *Cache) Acquire(memory []byte, access card.Access) (*Entry, error) {
 	wanted := rangeOf(memory)
 	region, onDevice := device.Locate(unsafe.Pointer(&memory[0]))
-	trusted := onDevice || c.Watcher != nil && c.Watcher.Settled()
+	trusted := onDevice || c.Watcher != nil && c.Watcher.Settle()
 	c.Purge()
 	for i, e := range slices.Backward(c.entries) {
 		if trusted && e.addresses.Contains(wanted) && e.access&access == access && e.allocation == region {
