@@ -50,9 +50,13 @@ func pingPong(world *mpi.Comm, sizes ...int) {
 	}
 }
 
+// unreachableGbits makes a receiver try writes after its first reads, however quick those were. It
+// tries a protocol only if the ports' speed promises about what it has measured for the best so far.
+const unreachableGbits = 1 << 14
+
 func TestTheLaneIsChosenAndRendezvousReadsAndWrites(t *testing.T) {
 	const size, count = 256 << 10, 24
-	f := new(simulated.Fabric)
+	f := &simulated.Fabric{Gbits: unreachableGbits}
 	run(t, f, 2, func(world *mpi.Comm) { pingPong(world, slices.Repeat([]int{size}, count)...) })
 	if c := f.Counts(); c.Bytes[card.Read] < 6*size || c.Bytes[card.Write] < size/2 || c.Pinned != 0 {
 		t.Errorf("got %+v", c)
@@ -121,7 +125,7 @@ func TestDeviceMemory(t *testing.T) {
 		"registered": {allowed: true}, "refused": {staged: true}, "managed": {allowed: true, managed: true, staged: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			driver, f := devices.New(devices.Config{Devices: 1, NoHandles: c.managed}), new(simulated.Fabric)
+			driver, f := devices.New(devices.Config{Devices: 1, NoHandles: c.managed}), &simulated.Fabric{Gbits: unreachableGbits}
 			driver.Install(t)
 			if c.allowed {
 				f.DeviceMemory = driver.Backing

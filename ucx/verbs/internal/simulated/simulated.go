@@ -6,6 +6,7 @@
 package simulated
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -28,6 +29,8 @@ type Fabric struct {
 	// Infos is every host's ports. With none, each has Rails ports of RoCE v2, in a subnet each.
 	Infos []card.PortInfo
 	Rails int
+	// Gbits is the speed that those ports report, or 0 for 100. It does not slow their work.
+	Gbits int
 	// PinLimit is the most bytes that a port can have registered, unless it is 0.
 	PinLimit int
 	// DeviceMemory returns the bytes behind a device's addresses. If it is nil they are refused.
@@ -92,7 +95,7 @@ func (f *Fabric) Ports() ([]card.PortInfo, error) {
 	for i := 0; f.Infos == nil && i < max(f.Rails, 1); i++ {
 		addr := netip.AddrFrom4([4]byte{10, 0, byte(i), 1})
 		gid := card.GID{Protocol: card.RoCEv2, Value: addr.As16(), Subnet: netip.PrefixFrom(addr, 24)}
-		infos = append(infos, card.PortInfo{Device: "sim0", Number: uint8(i + 1), MTU: 5, Gbits: 100, GIDs: []card.GID{gid}, Atomics: true, MaxReads: 16})
+		infos = append(infos, card.PortInfo{Device: "sim0", Number: uint8(i + 1), MTU: 5, Gbits: cmp.Or(f.Gbits, 100), GIDs: []card.GID{gid}, Atomics: true, MaxReads: 16})
 	}
 	return infos, nil
 }
