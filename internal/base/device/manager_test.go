@@ -177,6 +177,10 @@ func TestMappingsAreCachedUntilTheAddressIsReused(t *testing.T) {
 		t.Fatal("the simulated device did not reuse the address")
 	}
 	use(second)
+	// A new mapping does not wait for the old one to close. Asking of another peer waits, and closes nothing.
+	for !p.manager.CloseImport(2, first.ID) {
+		runtime.Gosched()
+	}
 	if n := driver.Counts(); n.Maps != 2 || n.Unmaps != 1 || !slices.Equal(p.unmapped, []int{1}) {
 		t.Errorf("after reuse: %+v, unmapped by %v", n, p.unmapped)
 	}
