@@ -185,6 +185,23 @@ func (c *culprit) sum() {
 	c.total = sum
 }
 
+// slowedBy reports whether too few slow routes are left without those of other hosts that lose
+// packets. A loss that takes a timeout to repair slows whichever route it happens to hit.
+func (c *culprit) slowedBy(lossy []*culprit) bool {
+	left := slices.Clone(c.routes)
+	for _, l := range lossy {
+		if l.scope == Pair || l.via != c.via {
+			continue
+		}
+		host := l.hosts()[0]
+		if slices.Equal(c.hosts(), l.hosts()) {
+			return false
+		}
+		left = slices.DeleteFunc(left, func(r *route) bool { return r.from == host || r.to == host })
+	}
+	return len(left) < min(len(c.routes), 2)
+}
+
 // hosts returns the host that is to blame, or the two of a pair.
 func (c *culprit) hosts() []string {
 	switch c.scope {
@@ -245,9 +262,14 @@ func slowLinks(ranks []*Activity, hosts, late []string, waitShare float64) []Bot
 	}
 	routes := routesOf(ranks, hosts)
 	setUsual(routes)
+	lossy := worstFirst(explain(routes, func(r *route) bool { return r.segments > 0 }, (*route).lossy), func(r *route) float64 { return -r.loss() })
+	lossy = slices.DeleteFunc(lossy, func(c *culprit) bool { return c.total.retransmissions < minLost })
 	var found linkFindings
 	for _, c := range worstFirst(explain(routes, func(r *route) bool { return r.speed() > 0 }, (*route).slow), (*route).speed) {
 		r := &c.total
+		if c.slowedBy(lossy) {
+			continue
+		}
 		if r.longest < max(Seconds(max(minShare, waitShare))*elapsed, minDelay) || c.scope == Pair && r.speed()*pairFactor > r.usualSpeed {
 			continue
 		}
@@ -261,11 +283,9 @@ func slowLinks(ranks []*Activity, hosts, late []string, waitShare float64) []Bot
 		}
 		found.add(SlowLink, c, "at "+Rate(r.speed()), others)
 	}
-	for _, c := range worstFirst(explain(routes, func(r *route) bool { return r.segments > 0 }, (*route).lossy), func(r *route) float64 { return -r.loss() }) {
-		if r := &c.total; r.retransmissions >= minLost {
-			own := fmt.Sprintf("with %d retransmissions (%.1f%% of the packets)", r.retransmissions, 100*r.loss())
-			found.add(LossyLink, c, own, fmt.Sprintf("where the others have %.1f%%", 100*r.usualLoss))
-		}
+	for _, c := range lossy {
+		own := fmt.Sprintf("with %d retransmissions (%.1f%% of the packets)", c.total.retransmissions, 100*c.total.loss())
+		found.add(LossyLink, c, own, fmt.Sprintf("where the others have %.1f%%", 100*c.total.usualLoss))
 	}
 	if len(found) > maxLinkFindings {
 		found[maxLinkFindings-1].Text += fmt.Sprintf(" (%d more such findings are left out)", len(found)-maxLinkFindings)

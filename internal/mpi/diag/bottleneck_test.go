@@ -3,6 +3,7 @@ package diag
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -41,6 +42,16 @@ func TestSlowLinksAreBlamedOnTheirHost(t *testing.T) {
 		}
 	}
 	sender := slowIf(func(from int, _ *Link) bool { return from == 1 })
+	lossAtH2 := func(slow ...[2]int) func(int, *Link) {
+		return func(from int, l *Link) {
+			if from == 2 || l.Peer == 2 {
+				l.Retransmissions = 300
+			}
+			if slices.Contains(slow, [2]int{from, l.Peer}) {
+				l.Speed = 5e6
+			}
+		}
+	}
 	for name, c := range map[string]struct {
 		hosts, rails int
 		change       func(int, *Link)
@@ -74,7 +85,11 @@ func TestSlowLinksAreBlamedOnTheirHost(t *testing.T) {
 				l.Retransmissions = 300
 			}
 		}, "loss sender [h3] eth0"},
-		"loss everywhere": {4, 1, func(_ int, l *Link) { l.Retransmissions = 300 }, ""},
+		"loss that slows two pairs":    {4, 1, lossAtH2([2]int{1, 2}, [2]int{2, 3}), "loss receiver [h2] eth0"},
+		"loss and one more slow route": {4, 1, lossAtH2([2]int{2, 3}, [2]int{0, 3}), "loss receiver [h2] eth0"},
+		"loss and a slow pair":         {4, 1, lossAtH2([2]int{0, 1}), "bandwidth pair [h0 h1] eth0; loss receiver [h2] eth0"},
+		"loss and a slow sender":       {4, 1, lossAtH2([2]int{0, 1}, [2]int{0, 2}, [2]int{0, 3}), "bandwidth sender [h0] eth0; loss receiver [h2] eth0"},
+		"loss everywhere":              {4, 1, func(_ int, l *Link) { l.Retransmissions = 300 }, ""},
 	} {
 		if got := culpritsOf(cluster(c.hosts, c.rails, c.change)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
