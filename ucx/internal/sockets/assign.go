@@ -160,7 +160,10 @@ func (c *connector) follow(v verdict, event connEvent) error {
 	case c.closed || state.gone:
 		return net.ErrClosed
 	case v.Gone:
-		c.giveUp(event.peer, errPeerGaveUp)
+		// While all rails are connected their own ends will say so, after the peer's last messages.
+		if _, lost := state.longestLost(); lost || !state.connected() {
+			c.giveUp(event.peer, errPeerGaveUp)
+		}
 		return errPeerGaveUp
 	case v.Generation == 0:
 		return errNotNeeded
