@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -369,17 +368,11 @@ func (m creator) shareFile(contiguous bool) error {
 	var err error
 	path := make([]byte, page)
 	if m.comm.Rank() == 0 {
-		file, err = os.CreateTemp("", "gompi-window-")
-		if err == nil {
+		var name string
+		var remove bool
+		if file, name, remove, err = createWindowFile(); err == nil {
 			defer file.Close()
-			// Where others can open it by its descriptor, a kill leaves no name behind.
-			name := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), file.Fd())
-			_, err = os.Stat(name)
-			if err == nil {
-				err = os.Remove(file.Name())
-			}
-			if err != nil {
-				name = file.Name()
+			if remove {
 				defer os.Remove(name)
 			}
 			path, err = []byte(name), cmp.Or(file.Truncate(int64(total)), reserveDisk(file, int64(total)))

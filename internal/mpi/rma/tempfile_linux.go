@@ -4,8 +4,15 @@ import (
 	"os"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gompi/gompi/internal/base/limits"
 )
+
+// createUnnamed makes a temporary file that never has a name, if the file system can.
+func createUnnamed() (*os.File, error) {
+	return os.OpenFile(os.TempDir(), os.O_RDWR|unix.O_TMPFILE, 0o600)
+}
 
 // reserveDisk takes the blocks of a sparse file, since on a full disk a store to its
 // mapping would be a SIGBUS. Not every file system can, so only a limit is an error.

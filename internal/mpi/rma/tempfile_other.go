@@ -2,7 +2,12 @@
 
 package rma
 
-import "os"
+import (
+	"errors"
+	"os"
+)
+
+func createUnnamed() (*os.File, error) { return nil, errors.ErrUnsupported }
 
 // reserveDisk leaves the file sparse, for want of fallocate.
 func reserveDisk(*os.File, int64) error { return nil }
