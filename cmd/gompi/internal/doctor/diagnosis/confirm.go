@@ -9,9 +9,9 @@ import (
 const (
 	// confirmations is how many trials in a row a suspect must fail, with the cluster to itself.
 	confirmations = 6
-	// decisiveTrials is how many trials a link gets whose fault alone decides a finding: that
-	// of a pair, and one between suspects, which makes the difference between them and a group.
-	decisiveTrials = 4
+	// decisiveTrials is how many trials a link gets whose fault alone decides a finding: that of a
+	// pair, one that turns a pair into a node, and one between suspects, which keeps them from being a group.
+	decisiveTrials = confirmations
 	// maxAttempts is how often the same suspicion is tested before it is dismissed.
 	maxAttempts = 3
 	// mostAlone is the most links of a doubtful group that are all measured one at a time.
@@ -68,25 +68,36 @@ func suspects(faults []fault) (nodes []int) {
 }
 
 // doubtful returns the faulty links that are due another trial in rounds, which is the quick way to
-// clear what noise has caused. Those of one node would need a round each, and are left to confirm.
+// clear what noise has caused. Those of one node would need a round each, and are mostly left to confirm.
 func (e *examiner) doubtful(network *Network, faults []fault) (links []*Link) {
 	if len(faults) == 0 {
 		return nil
 	}
 	due := func(l *Link, trials int) bool { return len(l.Trials) < trials && l.Best().Error == "" }
 	for _, f := range faults {
-		switch {
-		case f.isPair():
-			links = append(links, filter(f.evidence(), func(l *Link) bool { return due(l, decisiveTrials) })...)
-		case len(f.nodes) > 1:
-			links = append(links, filter(f.evidence(), func(l *Link) bool { return due(l, 2) })...)
-		}
+		nodes := len(endpoints(f.evidence()))
+		links = append(links, filter(f.evidence(), func(l *Link) bool { return due(l, f.trialsFor(l, nodes)) })...)
 	}
 	nodes := suspects(faults)
 	return append(links, filter(network.Links, func(l *Link) bool {
 		return contains(nodes, l.From) && contains(nodes, l.To) && len(l.Trials) > 0 && due(l, decisiveTrials) &&
 			faults[0].norm.faulty(l) && !slices.Contains(links, l)
 	})...)
+}
+
+// trialsFor returns how many trials a link of the evidence gets before the fault is confirmed. All
+// of the evidence joins so many nodes.
+func (f *fault) trialsFor(l *Link, nodes int) int {
+	// One or two links confirm these problems, but all of them decide the scope. A link that loses
+	// nothing may be slow by chance, and a fault among three nodes is one link away from a pair's.
+	fewConfirm := f.problem == result.Unreachable || f.problem == result.Loss
+	switch {
+	case f.isPair(), fewConfirm && (!lossy(l) || nodes <= 3):
+		return decisiveTrials
+	case len(f.nodes) > 1:
+		return 2
+	}
+	return 1
 }
 
 type nodeOn struct {
