@@ -208,8 +208,19 @@ func (m *Monitor) status(_ context.Context, detail jobport.Detail) *diag.Status 
 }
 
 // activities has the ranks watch themselves for a moment. An entry is nil if that rank gave no answer.
-func (m *Monitor) activities() (ranks []*diag.Activity) {
-	for _, a := range m.Ask(diag.AskActivity, AnswerLimit) {
+//
+// A moment holds few messages, and a host that stalls during them looks like a slow link. So a link
+// is named only if a second and longer watch shows it too.
+func (m *Monitor) activities() []*diag.Activity {
+	ranks := m.askActivities(diag.AskActivity, AnswerLimit)
+	if slices.ContainsFunc(diag.Bottlenecks(ranks, m.AllHosts()), func(b diag.Bottleneck) bool { return b.Problem == diag.SlowLink }) {
+		return m.askActivities(diag.AskRecheck, diag.RecheckTime+AnswerLimit)
+	}
+	return ranks
+}
+
+func (m *Monitor) askActivities(topic string, limit time.Duration) (ranks []*diag.Activity) {
+	for _, a := range m.Ask(topic, limit) {
 		activity, err := diag.Decode[diag.Activity](a.Body)
 		if err != nil {
 			activity = nil

@@ -82,11 +82,11 @@ func (s *sampler) activity() *diag.Activity {
 	return a
 }
 
-// sampleBriefly answers diag.AskActivity.
-func (j *Job) sampleBriefly() *diag.Activity {
+// sampleFor watches the rank for so long, for gompi status.
+func (j *Job) sampleFor(d time.Duration) *diag.Activity {
 	s := j.startSampler(briefSamplePeriod)
 	defer s.stop()
-	time.Sleep(diag.SampleTime)
+	time.Sleep(d)
 	a := s.activity()
 	a.Links, a.Inflows = j.shownLinks(a.Links), byShown(j, a.Inflows)
 	a.Links = diag.Busiest(a.Links)

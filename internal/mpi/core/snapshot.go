@@ -108,7 +108,9 @@ func (j *Job) diagnose(topic string) ([]byte, error) {
 		}
 		return diag.Encode(&s)
 	case diag.AskActivity:
-		return diag.Encode(j.sampleBriefly())
+		return diag.Encode(j.sampleFor(diag.SampleTime))
+	case diag.AskRecheck:
+		return diag.Encode(j.sampleFor(diag.RecheckTime))
 	case diag.AskPing:
 		return nil, nil
 	case diag.AskRelease:

@@ -22,6 +22,7 @@ const (
 	AskSnapshot  = "snapshot"  // a Snapshot
 	AskStacks    = "stacks"    // a Snapshot with Stacks
 	AskActivity  = "activity"  // an Activity, after SampleTime
+	AskRecheck   = "recheck"   // an Activity, after RecheckTime
 	AskPing      = "ping"      // an empty answer, at once
 	AskRelease   = "release"   // buffer the sends that the checks hold; no answer
 	AskInterrupt = "interrupt" // end a deferred call that waits during a panic or Goexit; no answer
@@ -36,8 +37,8 @@ const (
 	ReportSession  = "session"  // text that names a session which keeps the rank in the job, or nothing
 )
 
-// SampleTime is how long a rank watches itself to answer AskActivity.
-const SampleTime = 500 * time.Millisecond
+// How long a rank watches itself to answer AskActivity and AskRecheck.
+const SampleTime, RecheckTime = 500 * time.Millisecond, 2 * time.Second
 
 // InInit is what a rank answers until it has a listener.
 const InInit = bootstrap.InInit
@@ -93,8 +94,8 @@ type Snapshot struct {
 	Failures []Failure `json:"failures,omitempty"`
 	Stacks   string    `json:"stacks,omitempty"`
 
-	// The monitor adds these for gompi status. Computing is the part of the last SampleTime that
-	// the rank spent outside the library, from 0 to 1.
+	// The monitor adds these for gompi status. Computing is the part of the time for which the rank
+	// watched itself that it spent outside the library, from 0 to 1.
 	Computing *float64 `json:"computing,omitempty"`
 	Links     []Link   `json:"links,omitempty"`
 }
