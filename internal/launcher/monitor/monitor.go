@@ -199,27 +199,35 @@ func (m *Monitor) status(_ context.Context, detail jobport.Detail) *diag.Status 
 		topic = diag.AskStacks
 	}
 	activities := make(chan []*diag.Activity, 1)
-	go func() { activities <- m.activities() }()
+	go func() { activities <- m.activities(diag.AskActivity, AnswerLimit) }()
 	s.Ranks = m.PromptSnapshots(topic)
 	s.Lags = diag.Lags(s.Ranks)
-	s.AddActivity(<-activities, m.AllHosts())
+	first := <-activities
+	s.AddActivity(first, m.AllHosts())
+	m.recheckLinks(s, first)
 	s.Size = cmp.Or(len(s.Ranks), s.Size) // ranks may have been spawned meanwhile
 	return s
 }
 
-// activities has the ranks watch themselves for a moment. An entry is nil if that rank gave no answer.
-//
-// A moment holds few messages, and a host that stalls during them looks like a slow link. So a link
-// is named only if a second and longer watch shows it too.
-func (m *Monitor) activities() []*diag.Activity {
-	ranks := m.askActivities(diag.AskActivity, AnswerLimit)
-	if slices.ContainsFunc(diag.Bottlenecks(ranks, m.AllHosts()), func(b diag.Bottleneck) bool { return b.Problem == diag.SlowLink }) {
-		return m.askActivities(diag.AskRecheck, diag.RecheckTime+AnswerLimit)
+// recheckLinks watches the ranks again, and for longer, if the first watch has shown a slow link. That
+// one holds few messages, and a host that stalls during them looks the same.
+func (m *Monitor) recheckLinks(s *diag.Status, first []*diag.Activity) {
+	slowLink := func(b diag.Bottleneck) bool { return b.Problem == diag.SlowLink }
+	if !slices.ContainsFunc(s.Findings, slowLink) {
+		return
 	}
-	return ranks
+	second := m.activities(diag.AskRecheck, diag.RecheckTime+AnswerLimit)
+	for rank, a := range first {
+		if a != nil && (rank >= len(second) || second[rank] == nil) { // it has ended or stopped meanwhile
+			s.Findings = slices.DeleteFunc(s.Findings, slowLink)
+			return
+		}
+	}
+	s.AddActivity(second, m.AllHosts())
 }
 
-func (m *Monitor) askActivities(topic string, limit time.Duration) (ranks []*diag.Activity) {
+// activities has the ranks watch themselves. An entry is nil if that rank gave no answer.
+func (m *Monitor) activities(topic string, limit time.Duration) (ranks []*diag.Activity) {
 	for _, a := range m.Ask(topic, limit) {
 		activity, err := diag.Decode[diag.Activity](a.Body)
 		if err != nil {

@@ -26,15 +26,16 @@ func activityOf(rank, slowSender int) *diag.Activity {
 }
 
 func TestStatusNamesOnlyALinkThatStaysSlow(t *testing.T) {
-	const none = -1
+	const none, ended = -1, -2
 	for name, c := range map[string]struct {
 		// slowSender has an entry for each watch that the monitor may ask for.
 		slowSender map[string]int
 		want       []string
 	}{
-		"healthy":     {map[string]int{diag.AskActivity: none}, nil},
-		"a stall":     {map[string]int{diag.AskActivity: 1, diag.AskRecheck: none}, nil},
-		"a slow link": {map[string]int{diag.AskActivity: 1, diag.AskRecheck: 1}, []string{"h1"}},
+		"healthy":      {map[string]int{diag.AskActivity: none}, nil},
+		"a stall":      {map[string]int{diag.AskActivity: 1, diag.AskRecheck: none}, nil},
+		"the job ends": {map[string]int{diag.AskActivity: 1, diag.AskRecheck: ended}, nil},
+		"a slow link":  {map[string]int{diag.AskActivity: 1, diag.AskRecheck: 1}, []string{"h1"}},
 	} {
 		m := &Monitor{Hosts: []string{"h0", "h1", "h2", "h3"}}
 		m.Query = func(_ context.Context, topic string) []Answer {
@@ -45,6 +46,9 @@ func TestStatusNamesOnlyALinkThatStaysSlow(t *testing.T) {
 					t.Errorf("%s: the ranks were watched again", name)
 				}
 				return answers
+			}
+			if slow == ended {
+				return nil
 			}
 			for rank := range answers {
 				var err error
