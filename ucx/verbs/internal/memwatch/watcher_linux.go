@@ -174,8 +174,9 @@ func (w *watcher) Settle() bool {
 		case errno == unix.EFAULT && atomic.LoadUint64(&w.reading) == 0:
 			return true
 		}
-		// A yield would not reach a thread of lower priority.
-		_ = unix.Nanosleep(&unix.Timespec{Nsec: 1}, nil)
+		// A yield would not reach a thread of lower priority. Nor would a sleep that is over before this
+		// thread has left its core, as the shortest are for a real-time thread, which has no timer slack.
+		_ = unix.Nanosleep(&unix.Timespec{Nsec: 20_000}, nil)
 	}
 	return false
 }
