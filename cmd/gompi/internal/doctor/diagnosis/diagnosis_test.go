@@ -111,7 +111,17 @@ func TestOneFaultGetsItsFinding(t *testing.T) {
 	}
 }
 
-// Among four nodes, one disturbed trial beside a faulty pair already sets a node apart.
+// Among four nodes, one disturbed trial beside a slow pair already sets a node apart.
+func TestASlowPairAndNoiseAreNoSlowNode(t *testing.T) {
+	for seed := range *seeds {
+		c := newSimulated(t, uint64(seed), 4, 1)
+		c.noise = 0.15
+		c.defects = []defect{{0, func(from, to int) bool { return from == 2 && to == 3 }, result.LowBandwidth, 0.03}}
+		expect(t, seed, c, summary(result.LowBandwidth, result.Pair, "rail0", "h2", "h3"))
+	}
+}
+
+// The same holds for the other problems and scopes.
 func TestNoiseDoesNotWidenAFault(t *testing.T) {
 	for scope, nodes := range map[result.Scope][]int{
 		result.Pair: {2, 3}, result.PairBoth: {1, 2}, result.Sender: {2}, result.Receiver: {2}, result.BothWays: {2},
